@@ -1,0 +1,82 @@
+"""What happens in a session, in order. Texts are previews; the transcript holds them whole."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from squad.models import FinishReason, Record, Status, Usage
+
+__all__ = [
+    "Event",
+    "MessageReceived",
+    "ModelReplied",
+    "Notice",
+    "SessionCreated",
+    "StatusChanged",
+    "ToolCalled",
+    "ToolReturned",
+]
+
+
+class _Event(Record):
+    id: str
+    """Pass it to `events(after=)` to resume."""
+    session_id: str
+    at: datetime
+
+
+class SessionCreated(_Event):
+    type: Literal["created"] = "created"
+    label: str
+    preset: str
+    parent: str | None = None
+
+
+class StatusChanged(_Event):
+    type: Literal["status"] = "status"
+    status: Status
+    finish_reason: FinishReason | None = None
+    error: str | None = None
+
+
+class MessageReceived(_Event):
+    """A follow-up was accepted."""
+
+    type: Literal["message"] = "message"
+    text: str
+
+
+class ModelReplied(_Event):
+    type: Literal["reply"] = "reply"
+    text: str
+    usage: Usage
+
+
+class ToolCalled(_Event):
+    """The model asked for a tool. Each call is followed by one `ToolReturned`, in the same order."""
+
+    type: Literal["tool_call"] = "tool_call"
+    name: str
+    summary: str
+
+
+class ToolReturned(_Event):
+    type: Literal["tool_result"] = "tool_result"
+    name: str
+    ok: bool
+    text: str
+
+
+class Notice(_Event):
+    """Something that squad did on its own, such as choosing another model or retrying a call."""
+
+    type: Literal["notice"] = "notice"
+    kind: str
+    text: str
+
+
+Event = Annotated[
+    SessionCreated | StatusChanged | MessageReceived | ModelReplied | ToolCalled | ToolReturned | Notice,
+    Field(discriminator="type"),
+]

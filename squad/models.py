@@ -1,0 +1,68 @@
+"""What squad tells its callers about sessions."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, computed_field
+
+Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled"]
+FinishReason = Literal["completed", "max_iterations", "max_tokens", "budget", "timeout", "cancelled", "error"]
+
+SETTLED: frozenset[Status] = frozenset({"completed", "failed", "cancelled"})
+
+
+class Record(BaseModel):
+    # Built on first use, so that a short command pays only for the models that it touches.
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Usage(Record):
+    """What model calls consumed. `cost` is in US dollars, or None if any call's price is unknown."""
+
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    """The part of `input_tokens` that the provider read from its prompt cache."""
+    cost: float | None = 0.0
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            requests=self.requests + other.requests,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
+
+class Report(Record):
+    """A session at one moment. `usage` covers all of its own turns, and not its subagents."""
+
+    id: str
+    label: str
+    preset: str
+    model: str
+    task: str
+    parent: str | None = None
+    conversation: str
+    status: Status
+    finish_reason: FinishReason | None = None
+    text: str = ""
+    error: str | None = None
+    note: str | None = None
+    """Why an unsettled session is not moving, when squad knows."""
+    usage: Usage
+    created_at: datetime
+    started_at: datetime | None = None
+    """When a worker first took up the latest turn."""
+    finished_at: datetime | None = None
+
+    @property
+    def settled(self) -> bool:
+        return self.status in SETTLED

@@ -1,0 +1,17 @@
+"""The built-in tools' names, in the groups that presets grant."""
+
+READ = ("read_file", "list_files", "search")
+WRITE = ("write_file", "edit_file")
+RUN = ("run_command",)
+CODING = (*READ, *WRITE, *RUN)
+DELEGATE = (
+    "start_subagent",
+    "message_subagent",
+    "get_subagent",
+    "cancel_subagent",
+    "list_subagents",
+    "list_agent_presets",
+)
+ALWAYS = ("list_skills", "get_skill", "save_handoff", "read_handoff", "list_handoffs")
+
+GROUPS = {"read": READ, "write": WRITE, "run": RUN, "delegate": DELEGATE}

@@ -1,0 +1,51 @@
+"""What the agent loop needs from a model."""
+
+import enum
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from squad.models import Usage
+
+Message = dict[str, Any]
+"""One chat message in OpenAI's format, with whatever fields its provider needs to get back."""
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence[Message]
+    tools: Sequence[dict[str, Any]] = ()
+    max_tokens: int | None = None
+    on_text: Callable[[str], None] | None = None
+    """Set only while someone watches, because streaming costs several times the CPU."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    usage: Usage
+    finish: Literal["stop", "length", "filtered"] = "stop"
+
+
+class Failure(enum.Enum):
+    REFUSED = "asking again cannot help: a bad request, key, balance or model name"
+    OVERFLOW = "the messages do not fit the model's window"
+    RATE_LIMITED = "the provider asked us to slow down"
+    TRANSIENT = "a server error, a timeout, or a broken connection or stream"
+
+
+class ModelError(Exception):
+    """A call gave no reply. The message names the cause and never holds a key."""
+
+    def __init__(
+        self, message: str, failure: Failure, *, status: int | None = None, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.failure = failure
+        self.status = status
+        """The provider's HTTP status; None if it sent none, so that the call's outcome is unknown."""
+        self.retry_after = retry_after
+
+
+class Model(Protocol):
+    async def complete(self, request: Request) -> Reply: ...
