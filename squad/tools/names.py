@@ -14,4 +14,5 @@ DELEGATE = (
 )
 ALWAYS = ("list_skills", "get_skill", "save_handoff", "read_handoff", "list_handoffs")
 
-GROUPS = {"read": READ, "write": WRITE, "run": RUN, "delegate": DELEGATE}
+# Not "read" and "write": in presets written for other programs, each of those names a single tool.
+GROUPS = {"explore": READ, "modify": WRITE, "run": RUN, "delegate": DELEGATE}

@@ -1,0 +1,76 @@
+"""What the catalog holds."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field
+
+from squad.models import Record
+from squad.tools import names
+
+Source = Literal["bundled", "global", "project"]
+
+
+class Entry(Record):
+    name: str
+    description: str = ""
+    source: Source
+    path: str
+
+
+class Preset(Entry):
+    """A kind of agent: its prompt, its model and what it may do."""
+
+    prompt: str = Field(repr=False)
+    provider_id: str | None = None
+    model_id: str | None = None
+    """As written. The aliases `sonnet`, `opus`, `haiku` and `inherit` are in lower case, and not resolved."""
+    cwd: str | None = None
+    max_iterations: int | None = None
+    queue: str | None = None
+    isolation: Literal["worktree"] | None = None
+    sandbox: Literal["required"] | None = None
+    network: bool = True
+    skills: tuple[str, ...] = ()
+    """The skills to preload."""
+    tools: tuple[str, ...] = names.CODING
+    """Built-in tools, beyond those that every agent has."""
+    worker_tools: tuple[str, ...] = ()
+    """Names that only a worker can know: its registered tools and MCP servers."""
+
+
+class Skill(Entry):
+    """Instructions that an agent loads when it needs them."""
+
+    instructions: str = Field(repr=False)
+    files: dict[str, str] = Field(default_factory=dict, repr=False)
+    """The text files beside a SKILL.md, by relative path."""
+
+
+class Problem(Record):
+    """Something wrong in a file. An error keeps the file from loading; a warning does not."""
+
+    path: str
+    line: int
+    message: str
+    severity: Literal["error", "warning"]
+
+    def __str__(self) -> str:
+        path = self.path if self.path.isprintable() else repr(self.path)
+        return f"{path}:{self.line}: {self.message}"
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """The outcome of reading one file. A broken file has no entry, claims its name all the same, and has one error."""
+
+    name: str
+    path: str
+    entry: Preset | Skill | None
+    problems: tuple[Problem, ...]
+
+
+class BrokenFileError(Exception):
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(message)
+        self.line = line

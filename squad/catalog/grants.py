@@ -1,0 +1,88 @@
+"""Turns a preset's `tools` and `disallowedTools` into the tools that it gets. Any doubt means fewer tools."""
+
+import re
+from fnmatch import fnmatchcase
+
+from squad.catalog.document import Document, as_flag, as_names
+from squad.catalog.entries import BrokenFileError
+from squad.catalog.frontmatter import Setting
+from squad.catalog.tool_names import BUILT_IN, LACKING, MEANINGS
+from squad.limits import shorten
+from squad.tools import names
+
+_NAME = re.compile(r"[\w.:/*-]{1,200}")
+_MOST_NAMES = 1000
+
+
+def resolve(document: Document) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The built-in tools, and the names that are left to the worker."""
+    grant = _Grant(document)
+    listed, disallowed = document.get("tools"), document.get("disallowedtools")
+    if listed is None:
+        grant.built_in.update(names.CODING)
+    elif isinstance(listed.value, dict):
+        grant.switch(listed)
+    else:
+        if not as_names(listed) and listed.value != []:
+            document.warn(listed.line, f"{listed.key} is empty, so it grants none. Remove it to get the default tools.")
+        grant.allow(as_names(listed), listed.line)
+    if disallowed:
+        grant.deny(as_names(disallowed), disallowed.line)
+    return tuple(name for name in BUILT_IN if name in grant.built_in), tuple(grant.workers)
+
+
+class _Grant:
+    def __init__(self, document: Document) -> None:
+        self.warn = document.warn
+        self.built_in: set[str] = set()
+        self.workers: list[str] = []
+
+    def switch(self, setting: Setting) -> None:
+        """A map adjusts a default, so it need not mention reading. One that grants anything must grant all the rest."""
+        flags = {
+            name: as_flag(value, setting.line, f"The tool {shorten(name, 60)!r}")
+            for name, value in setting.value.items()
+        }
+        if flags.get("*", True):
+            self.built_in.update(names.READ if any(flags.values()) else names.CODING)
+        self.allow([name for name, on in flags.items() if on], setting.line)
+        self.deny([name for name, on in flags.items() if not on and name != "*"], setting.line)
+
+    def allow(self, items: list[str], line: int) -> None:
+        for item, name in _checked(items, line):
+            if name != item:
+                self.warn(line, f"squad cannot enforce {shorten(item, 60)!r}, so it is dropped. {name} allows any use.")
+            elif name.lower() in MEANINGS:
+                self.built_in.update(MEANINGS[name.lower()])
+            elif name.lower() in LACKING:
+                self.warn(line, f"squad has no tool like {name}, so it is dropped.")
+            elif (worker_tool := name.removesuffix("__*")) not in self.workers:
+                self.workers.append(worker_tool)
+
+    def deny(self, items: list[str], line: int) -> None:
+        for item, name in _checked(items, line):
+            pattern = name.lower().removesuffix("__*")
+            denied = {tool for spelling in MEANINGS if fnmatchcase(spelling, pattern) for tool in MEANINGS[spelling]}
+            if name != item and denied & self.built_in:
+                self.warn(line, f"squad cannot enforce {shorten(item, 60)!r}, so all of {name} is denied.")
+            if "*" not in pattern and denied.intersection(names.ALWAYS):
+                self.warn(line, f"{name} cannot be denied: every agent has the skill and handoff tools.")
+            self.built_in -= denied
+            self.workers = [tool for tool in self.workers if self._survives(tool, pattern, line)]
+
+    def _survives(self, tool: str, pattern: str, line: int) -> bool:
+        if pattern.startswith(f"{tool.lower()}__"):
+            self.warn(line, f"Part of {tool} is denied, so all of it is dropped. List the tools that you want from it.")
+            return False
+        return not (fnmatchcase(tool.lower(), pattern) or fnmatchcase(tool.lower(), f"{pattern}__*"))
+
+
+def _checked(items: list[str], line: int) -> list[tuple[str, str]]:
+    """Each item with its tool's name, which differs for a rule such as `Bash(git diff:*)`."""
+    if len(items) > _MOST_NAMES:
+        raise BrokenFileError(line, f"The tool list is longer than the limit of {_MOST_NAMES} names.")
+    pairs = [(item, item.partition("(")[0].strip()) for item in items]
+    for item, name in pairs:
+        if not _NAME.fullmatch(name):
+            raise BrokenFileError(line, f"{shorten(item, 60)!r} is not a tool's name. Put commas between plain names.")
+    return pairs

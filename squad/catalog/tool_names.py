@@ -1,0 +1,37 @@
+"""What each name in a tool list stands for. Names are matched in lower case."""
+
+from squad.tools import names
+
+BUILT_IN = tuple(dict.fromkeys((*names.CODING, "fetch_url", *names.DELEGATE, "apply_changes")))
+
+_FOREIGN: dict[tuple[str, ...], tuple[str, ...]] = {
+    ("read", "read_files"): ("read_file",),
+    ("glob", "ls", "list"): ("list_files",),
+    ("grep", "search_codebase", "search_files"): ("search",),
+    ("write", "write_to_file"): ("write_file",),
+    ("edit", "multiedit", "replace_in_file"): ("edit_file",),
+    ("editor", "apply_patch"): names.WRITE,
+    ("bash", "run_commands", "execute_command"): ("run_command",),
+    ("webfetch", "web_fetch", "fetch_web_content"): ("fetch_url",),
+    ("task", "agent"): names.DELEGATE,
+    ("skill", "skills", "use_skill"): ("list_skills", "get_skill"),
+}
+
+MEANINGS: dict[str, tuple[str, ...]] = {
+    **{spelling: ours for spellings, ours in _FOREIGN.items() for spelling in spellings},
+    **{name: (name,) for name in (*BUILT_IN, *names.ALWAYS)},
+    **names.GROUPS,
+    "*": names.CODING,
+    "all": names.CODING,
+    "none": (),
+}
+
+# Other programs' built-in tools. No worker will have them, so the warning can come when the file is read.
+LACKING = {
+    *("websearch", "web_search", "codesearch", "browser_action", "lsp", "patch", "powershell"),
+    *("todowrite", "todoread", "taskcreate", "taskget", "tasklist", "taskupdate", "taskoutput", "taskstop"),
+    *("notebookedit", "notebookread", "bashoutput", "killbash", "killshell", "slashcommand", "toolsearch"),
+    *("askuserquestion", "question", "ask_question", "ask_followup_question", "enterplanmode", "exitplanmode"),
+    *("sendmessage", "teamcreate", "teamdelete", "listmcpresourcestool", "readmcpresourcetool"),
+    *("attempt_completion", "submit_and_exit", "wait_subagents"),
+}
