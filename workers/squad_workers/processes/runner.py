@@ -1,0 +1,145 @@
+"""Runs commands on the asyncio loop, each in its own session and in the watchdog's care."""
+
+import asyncio
+import secrets
+import signal
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from squad.errors import SquadError
+from squad_workers.processes.link import Watch, WatchdogLink
+from squad_workers.processes.output import Output
+from squad_workers.processes.waiting import see_through
+from squad_workers.processes.watchdog import MARKER_VARIABLE, kill_commands
+
+# The command begins when a line arrives. If the worker dies first, `read` fails and it never does.
+GATE = ("/bin/sh", "-c", 'read -r _ && exec "$@" </dev/null', "sh")
+REGISTRATION_SECONDS = 10
+POLL_SECONDS = 0.1
+
+
+class CommandStartError(SquadError):
+    """The command did not begin, so it had no effect."""
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    output: str
+    exit_code: int | None
+    """Negative for a signal; None if the command timed out or was interrupted."""
+    timed_out: bool = False
+    interrupted: bool = False
+    """The watchdog killed it, because the lease deadline passed or the runner was closed."""
+
+
+class CommandRunner:
+    """One for each worker. `start`, `extend` and `close` may be called from any thread."""
+
+    def __init__(self) -> None:
+        self._link = WatchdogLink()
+        # Its own threads, so that a cancel never queues behind file reads.
+        self._killers = ThreadPoolExecutor(4, "squad-kill")
+
+    def start(self) -> None:
+        self._link.start()
+
+    def extend(self, deadline: float) -> None:
+        """Let commands live until this `time.monotonic()`. Before the first call there is no deadline."""
+        self._link.extend(deadline)
+
+    def close(self) -> None:
+        """End the watchdog, which first kills the commands that still run."""
+        self._link.close()
+
+    async def run(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        environment: Mapping[str, str],
+        timeout: float,
+        guard: Callable[[], None],
+    ) -> CommandResult:
+        """However this ends, the command's processes are gone. `guard` is called on the loop, so it must be quick."""
+        if not self._link.is_open:
+            raise CommandStartError("The command did not start, because the worker's command runner is not running.")
+        loop, reported, marker = asyncio.get_running_loop(), asyncio.Event(), secrets.token_hex(8)
+
+        def on_report() -> None:
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(reported.set)
+
+        process = spawn(argv, cwd, {**environment, MARKER_VARIABLE: marker})
+        assert process.stdin and process.stdout
+        with process.stdin, process.stdout:
+            watch, output = Watch(marker, process.pid, on_report), Output(process.stdout.fileno())
+            self._link.watch(watch)
+            try:
+                await self._await_registration(reported)
+                guard()
+                if not watch.killed:
+                    with suppress(BrokenPipeError):
+                        process.stdin.write(b"\n")
+                ended = await wait_for_exit(process, output, timeout)
+            finally:
+                try:
+                    await see_through(loop.run_in_executor(self._killers, self._kill, watch, process))
+                finally:
+                    output.finish()
+        if watch.killed and process.returncode in (None, -signal.SIGKILL):
+            return CommandResult(output.text(), None, interrupted=True)
+        return CommandResult(output.text(), process.returncode if ended else None, timed_out=not ended)
+
+    async def _await_registration(self, reported: asyncio.Event) -> None:
+        if not await wait_for_event(reported, REGISTRATION_SECONDS):
+            self._link.replace()
+            raise CommandStartError("The command did not start, because the watchdog did not answer. Try again.")
+
+    def _kill(self, watch: Watch, process: subprocess.Popen[bytes]) -> None:
+        try:
+            kill_commands({watch.marker: watch.pid}, self._link.sessions())
+        finally:
+            self._link.forget(watch)
+            process.poll()
+
+
+def spawn(argv: Sequence[str], cwd: Path, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(
+            [*GATE, *argv],
+            cwd=cwd,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            bufsize=0,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        raise CommandStartError(f"The command did not start: {error}.") from None
+
+
+async def wait_for_event(event: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
+
+
+async def wait_for_exit(process: subprocess.Popen[bytes], output: Output, timeout: float) -> bool:
+    """Polls, as asyncio's own wait takes a thread for each process on Python 3.11 and also waits for the pipe."""
+    clock = asyncio.get_running_loop().time
+    deadline, pause = clock() + timeout, 0.001
+    while process.poll() is None:
+        if (left := deadline - clock()) <= 0:
+            return False
+        if output.ended.is_set():  # The exit usually follows at once.
+            await asyncio.sleep(min(pause, left))
+            pause = min(pause * 2, POLL_SECONDS)
+        else:
+            await wait_for_event(output.ended, min(POLL_SECONDS, left))
+    return True

@@ -1,0 +1,71 @@
+"""Changes a file all at once or not at all."""
+
+import asyncio
+import os
+import secrets
+import stat
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from squad_workers.processes.waiting import see_through
+from squad_workers.tools.paths import explained, locate_for_writing
+from squad_workers.tools.workbench import Workbench
+
+Change = Callable[[Path], tuple[bytes, str]]
+"""Given the real path, returns the file's new content and a message for the model."""
+
+_LOCKS = tuple(threading.Lock() for _ in range(64))
+
+
+async def change_file(bench: Workbench, path: str, change: Change) -> str:
+    """If cancelled, this still waits until the write has happened or no longer can."""
+    cancelled = threading.Event()
+
+    def guard() -> None:
+        if cancelled.is_set():
+            raise InterruptedError("The write was cancelled.")
+        bench.guard()
+
+    def write() -> str:
+        with explained(path):
+            real = locate_for_writing(bench.root, path)
+        with _LOCKS[hash(str(real).casefold()) % len(_LOCKS)]:
+            with explained(path):
+                content, message = change(real)
+            replace(real, path, content, guard)
+        return message
+
+    return await see_through(asyncio.get_running_loop().run_in_executor(None, write), cancelled.set)
+
+
+def replace(real: Path, path: str, content: bytes, guard: Callable[[], None]) -> None:
+    """`guard` is called outside `explained`, so that even an OSError from it propagates."""
+    if not os.path.isdir(real.parent):
+        guard()
+        with explained(path):
+            real.parent.mkdir(parents=True, exist_ok=True)
+    draft = real.with_name(f".squad-{secrets.token_hex(8)}.tmp")
+    try:
+        with explained(path):
+            write_draft(draft, real, content)
+        guard()
+        with explained(path):
+            os.replace(draft, real)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise
+
+
+def write_draft(draft: Path, real: Path, content: bytes) -> None:
+    old = real.stat() if real.exists() else None
+    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if old else 0o666)) as file:
+        file.write(content)
+        file.flush()
+        if old:
+            with suppress(OSError):  # Only root may give a file away.
+                os.fchown(file.fileno(), old.st_uid, old.st_gid)
+            os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+        os.fsync(file.fileno())

@@ -1,0 +1,83 @@
+"""run_command, and the environment that commands get."""
+
+import asyncio
+import shutil
+from collections.abc import Mapping, Sequence
+
+from pydantic import Field
+
+from squad import limits
+from squad.toolchain import is_toolchain_variable
+from squad.tools.base import Arguments, Effect, ToolError, tool
+from squad_workers.processes import CommandResult, CommandStartError
+from squad_workers.tools.workbench import Workbench
+
+COMMAND_BYTES = 100_000  # Linux allows 128 KiB in one argument.
+NON_INTERACTIVE = {
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "PIP_NO_INPUT": "1",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "PYTHONUNBUFFERED": "1",
+}
+
+
+def command_environment(environ: Mapping[str, str], extra_names: Sequence[str]) -> dict[str, str]:
+    """The toolchain's variables and the operator's extra ones. The worker's own secrets never pass, even if named."""
+    names = [name for name in environ if is_toolchain_variable(name) or name in extra_names]
+    return NON_INTERACTIVE | {name: environ[name] for name in names if not is_worker_secret(name)}
+
+
+def is_worker_secret(name: str) -> bool:
+    name = name.upper()
+    return name.endswith("_API_KEY") or name in ("SQUAD_REDIS_URL", "ANTHROPIC_AUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK")
+
+
+class RunArguments(Arguments):
+    command: str
+    timeout: float | None = Field(
+        None, gt=0, le=limits.LONGEST_COMMAND_SECONDS, description=f"Seconds; {limits.COMMAND_SECONDS} by default."
+    )
+
+
+@tool(Effect.ONCE)
+async def run_command(bench: Workbench, arguments: RunArguments) -> str:
+    """Run a shell command in the workspace and return its output, stdout and stderr together. Each call is a new
+    shell with no input. Whatever it starts is killed when it ends, so start a server and use it in one command."""
+    if not arguments.command.strip():
+        raise ToolError("The command is empty.")
+    if len(arguments.command.encode(errors="replace")) > COMMAND_BYTES:
+        raise ToolError(f"The command is over the limit of {COMMAND_BYTES:,} bytes. Write a script and run that.")
+    shell = await asyncio.to_thread(shutil.which, "bash") or "/bin/sh"
+    timeout = arguments.timeout or limits.COMMAND_SECONDS
+    argv = bench.confine([shell, "-c", arguments.command])
+    try:
+        result = await bench.runner.run(
+            argv, cwd=bench.root, environment=bench.environment, timeout=timeout, guard=bench.guard
+        )
+    except CommandStartError as error:
+        raise ToolError(str(error)) from None
+    output = result.output or "(no output)"
+    if result.exit_code != 0:
+        raise ToolError(f"{describe_failure(result, timeout)}\n{output}")
+    return output
+
+
+def describe_failure(result: CommandResult, timeout: float) -> str:
+    if result.interrupted:
+        return (
+            "The command was stopped part-way, because its worker stalled or shut down. "
+            "Its effects are unknown: check them before you run it again. Output so far:"
+        )
+    if result.exit_code is None:
+        return (
+            f"The command timed out after {timeout:g} s and was killed. "
+            f"A timeout can be up to {limits.LONGEST_COMMAND_SECONDS} s. Output so far:"
+        )
+    if result.exit_code < 0:
+        return f"The command was killed by signal {-result.exit_code}."
+    return f"The command failed with exit status {result.exit_code}."

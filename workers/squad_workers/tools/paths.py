@@ -1,0 +1,69 @@
+"""Turns a model's path into a real one inside the workspace, and opens it safely."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from squad.tools.base import ToolError
+from squad_workers.tools.scan import SNIFF_BYTES
+
+PathText = Annotated[str, Field(max_length=4096, description="Relative to the workspace, or absolute and inside it.")]
+
+
+@contextmanager
+def explained(path: str) -> Iterator[None]:
+    """Report the system's refusals to the model."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise ToolError(f"{path!r} does not exist. Use list_files to find the right path.") from None
+    except OSError as error:
+        raise ToolError(f"Cannot use {path!r}: {error.strerror or error}.") from None
+
+
+def locate(root: Path, path: str) -> Path:
+    """The path with every symlink followed. It need not exist."""
+    try:
+        real = Path(os.path.realpath(root / path))
+    except ValueError:
+        raise ToolError(f"{path!r} is not a valid path.") from None
+    if not real.is_relative_to(os.path.realpath(root)):
+        raise ToolError(f"{path!r} leads outside the workspace. Use a path inside {root}.")
+    return real
+
+
+def locate_for_writing(root: Path, path: str) -> Path:
+    real, real_root = locate(root, path), Path(os.path.realpath(root))
+    inner = real.relative_to(real_root)
+    named_git = any(part.casefold() == ".git" for part in inner.parts)
+    if named_git or any(is_git_directory(real_root / folder) for folder in inner.parents):
+        raise ToolError(f"{path!r} is in git's own directory, whose hooks and settings run programs. Leave it to git.")
+    if path.endswith("/"):
+        raise ToolError(f"{path!r} names a folder. Name a file; its folders are made as needed.")
+    return real
+
+
+def is_git_directory(folder: Path) -> bool:
+    """Bare repositories, and the targets of `.git` links, go by other names."""
+    return all(os.path.exists(folder / name) for name in ("HEAD", "objects", "refs"))
+
+
+def open_regular(real: Path, path: str) -> BufferedReader:
+    mode = real.stat().st_mode
+    if stat.S_ISDIR(mode):
+        raise ToolError(f"{path!r} is a folder. Use list_files to see what it holds.")
+    if not stat.S_ISREG(mode):
+        raise ToolError(f"{path!r} is a pipe, socket or device, not a regular file.")
+    # The flags cover a swap since the check.
+    return open(real, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK | os.O_NOFOLLOW))
+
+
+def check_is_text(file: BufferedReader, path: str) -> None:
+    if b"\0" in os.pread(file.fileno(), SNIFF_BYTES, 0):
+        raise ToolError(f"{path!r} is binary, or text in UTF-16 or UTF-32. Convert text to UTF-8 first, with iconv.")
