@@ -86,10 +86,10 @@ def _key_by_key(header: str, first_line: int) -> list[Setting]:
             blocks.append((match[1], number, [match[2].strip()]))
         elif _TOOL_LIST.match(line) and not (in_prose and blocks[-1][2][0].startswith(("|", ">"))):
             raise BrokenFileError(number, "This tool list is not a key. Write it unindented, as `tools: ...`.")
-        elif blocks:
+        elif blocks and (in_prose or not line[:1].isalpha()):
             blocks[-1][2].append(line)
         elif line.strip() and not line.lstrip().startswith("#"):
-            raise BrokenFileError(number, f"Expected `key: value`, but found {shorten(line, 40)!r}.")
+            raise BrokenFileError(number, f"Expected `key: value` or the closing ---, not {shorten(line, 40)!r}.")
     return [_setting(key, number, "\n".join(lines)) for key, number, lines in blocks]
 
 

@@ -83,6 +83,6 @@ def _checked(items: list[str], line: int) -> list[tuple[str, str]]:
         raise BrokenFileError(line, f"The tool list is longer than the limit of {_MOST_NAMES} names.")
     pairs = [(item, item.partition("(")[0].strip()) for item in items]
     for item, name in pairs:
-        if not _NAME.fullmatch(name):
+        if not _NAME.fullmatch(name) or item.count("(") != item.count(")"):
             raise BrokenFileError(line, f"{shorten(item, 60)!r} is not a tool's name. Put commas between plain names.")
     return pairs
