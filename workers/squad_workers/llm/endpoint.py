@@ -1,0 +1,52 @@
+"""Where a model is, and the credentials that reach it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from squad.routes import GATEWAYS, PROVIDERS, available_routes, is_provider_variable, resolve
+
+_CLINE_URL = "https://api.cline.bot/api/v1"
+_CLAUDE_HOSTS = ("anthropic", "bedrock", "vertex_ai", "azure_ai", *GATEWAYS)
+_SECRET_VARIABLE = re.compile(r".*(KEY|KEY_ID|TOKEN|SECRET|JWT|PASSWORD|TOKEN_BEDROCK)")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: str
+    model_id: str
+    url: str | None = field(repr=False)
+    key: str | None = field(repr=False)
+    secrets: frozenset[str] = field(repr=False)
+    """Every provider's key in the environment, since LiteLLM finds those of other providers by itself."""
+
+    @classmethod
+    def of(cls, name: str, environ: Mapping[str, str]) -> Self:
+        provider, _, model_id = resolve(name, available_routes(environ), replaceable=False).model.partition("/")
+        variables = PROVIDERS.get(provider)
+        url, key = (variables.url(environ), variables.key(environ)) if variables else (None, None)
+        secrets = frozenset(
+            value.strip()
+            for variable, value in environ.items()
+            if value.strip() and _SECRET_VARIABLE.fullmatch(variable) and is_provider_variable(variable)
+        )
+        return cls(provider, model_id, url or (_CLINE_URL if provider == "cline" else None), key, secrets)
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}/{self.model_id}"
+
+    @property
+    def is_gateway(self) -> bool:
+        return self.provider in GATEWAYS
+
+    @property
+    def must_stream(self) -> bool:
+        """Cline's gateway wraps a reply that is not streamed in an envelope of its own."""
+        return self.provider == "cline"
+
+    @property
+    def needs_cache_marks(self) -> bool:
+        """Claude caches only the prefixes that a request marks."""
+        return self.provider in _CLAUDE_HOSTS and "claude" in self.model_id.lower()

@@ -1,0 +1,67 @@
+"""A stored transcript, made fit to send. The stored messages are never changed."""
+
+import copy
+import json
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from squad_workers.agent.model import Message
+from squad_workers.llm.endpoint import Endpoint
+
+_CACHE = {"type": "ephemeral"}
+
+
+def outgoing(messages: Sequence[Message], endpoint: Endpoint) -> list[Message]:
+    sent = copy.deepcopy(list(messages))
+    for message in sent:
+        _mend(message)
+    if endpoint.needs_cache_marks:
+        for index in _cache_points(sent):
+            _mark(sent[index], in_content=endpoint.is_gateway)
+    return sent
+
+
+def call_ids(messages: Sequence[Message]) -> set[str]:
+    return {call["id"] for message in messages for call in message.get("tool_calls") or ()}
+
+
+def _mend(message: Message) -> None:
+    for call in message.get("tool_calls") or ():
+        function = call["function"]
+        function["name"] = function.get("name") or "unnamed"
+        function["arguments"] = _as_object(function.get("arguments") or "{}")
+    content = message.get("content")
+    if not content or (isinstance(content, str) and content.isspace()):
+        # Providers refuse blank text.
+        message["content"] = None if message.get("tool_calls") else "(empty)"
+
+
+def _as_object(arguments: str) -> str:
+    """Several providers take arguments only as an object. The model still gets to see what it wrote."""
+    try:
+        if isinstance(json.loads(arguments, parse_constant=_refuse), dict):
+            return arguments
+    except (ValueError, RecursionError):
+        pass
+    return json.dumps({"malformed_arguments": arguments})
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")
+
+
+def _cache_points(messages: list[Message]) -> set[int]:
+    """The system prompt, the end, and the previous request's end, which Claude seeks only 20 blocks back."""
+    roles = [message["role"] for message in messages]
+    system = [0] if roles[:1] == ["system"] else []
+    previous = [index - 1 for index, role in enumerate(roles) if role == "assistant"][-1:]
+    return {index for index in (*system, *previous, len(roles) - 1) if index >= 0 and messages[index]["content"]}
+
+
+def _mark(message: Message, *, in_content: bool) -> None:
+    target: dict[str, Any] = message
+    if in_content and isinstance(message["content"], str):
+        message["content"] = [{"type": "text", "text": message["content"]}]
+    if isinstance(message["content"], list):
+        target = message["content"][-1]
+    target["cache_control"] = dict(_CACHE)
