@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import signal
 import subprocess
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -41,8 +42,9 @@ class CommandRunner:
 
     def __init__(self) -> None:
         self._link = WatchdogLink()
-        # Its own threads, so that a cancel never queues behind file reads.
-        self._killers = ThreadPoolExecutor(4, "squad-kill")
+        # Its own thread, so that a cancel never queues behind file reads.
+        self._killer = ThreadPoolExecutor(1, "squad-kill")
+        self._doomed: deque[Watch] = deque()
 
     def start(self) -> None:
         self._link.start()
@@ -86,9 +88,12 @@ class CommandRunner:
                         process.stdin.write(b"\n")
                 ended = await wait_for_exit(process, output, timeout)
             finally:
+                self._doomed.append(watch)
                 try:
-                    await see_through(loop.run_in_executor(self._killers, self._kill, watch, process))
+                    await see_through(loop.run_in_executor(self._killer, self._kill_doomed))
                 finally:
+                    self._link.forget(watch)
+                    process.poll()
                     output.finish()
         if watch.killed and process.returncode in (None, -signal.SIGKILL):
             return CommandResult(output.text(), None, interrupted=True)
@@ -99,12 +104,10 @@ class CommandRunner:
             self._link.replace()
             raise CommandStartError("The command did not start, because the watchdog did not answer. Try again.")
 
-    def _kill(self, watch: Watch, process: subprocess.Popen[bytes]) -> None:
-        try:
-            kill_commands({watch.marker: watch.pid}, self._link.sessions())
-        finally:
-            self._link.forget(watch)
-            process.poll()
+    def _kill_doomed(self) -> None:
+        """Commands that end together share one look through the machine's processes."""
+        if batch := [self._doomed.popleft() for _ in range(len(self._doomed))]:
+            kill_commands({watch.marker: watch.pid for watch in batch}, self._link.sessions())
 
 
 def spawn(argv: Sequence[str], cwd: Path, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:

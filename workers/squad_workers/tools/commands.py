@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pydantic import Field
 
 from squad import limits
+from squad.routes import is_provider_variable
 from squad.toolchain import is_toolchain_variable
 from squad.tools.base import Arguments, Effect, ToolError, tool
 from squad_workers.processes import CommandResult, CommandStartError
@@ -33,8 +34,7 @@ def command_environment(environ: Mapping[str, str], extra_names: Sequence[str]) 
 
 
 def is_worker_secret(name: str) -> bool:
-    name = name.upper()
-    return name.endswith("_API_KEY") or name in ("SQUAD_REDIS_URL", "ANTHROPIC_AUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK")
+    return is_provider_variable(name) or name.upper() == "SQUAD_REDIS_URL"
 
 
 class RunArguments(Arguments):

@@ -33,6 +33,9 @@ def locate(root: Path, path: str) -> Path:
         real = Path(os.path.realpath(root / path))
     except ValueError:
         raise ToolError(f"{path!r} is not a valid path.") from None
+    # At a loop, realpath gives up and leaves the rest of the path's links unfollowed.
+    if any(os.path.islink(step) for step in (real, *real.parents)):
+        raise ToolError(f"{path!r} goes through a loop of symlinks. Use the file's real path.")
     if not real.is_relative_to(os.path.realpath(root)):
         raise ToolError(f"{path!r} leads outside the workspace. Use a path inside {root}.")
     return real

@@ -1,0 +1,30 @@
+import asyncio
+import os
+
+import pytest
+
+from squad_workers.processes import CommandRunner
+from squad_workers.tools import CODING_TOOLS, Workbench, command_environment
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "workspace").mkdir()
+    return tmp_path / "workspace"
+
+
+@pytest.fixture
+def bench(root):
+    return Workbench(root, CommandRunner(), lambda: None, command_environment(os.environ, []))
+
+
+@pytest.fixture
+def runner(bench):
+    bench.runner.start()
+    yield bench.runner
+    bench.runner.close()
+
+
+@pytest.fixture
+def call(bench):
+    return lambda name, **arguments: asyncio.run(CODING_TOOLS[name].call(bench, arguments))
