@@ -33,7 +33,7 @@ def failure(server, **options):
 
 
 def test_it_streams_only_for_a_watcher(scripted):
-    scripted.script = ["A reply that is long enough for several chunks"]
+    scripted.script = ["=" * 4000]
     pieces = []
     whole, streamed = ask(scripted), ask(scripted, on_text=pieces.append)
     assert whole == streamed and whole.usage.cost is None

@@ -57,7 +57,7 @@ class LiteLLMModel:
     def _arguments(self, request: Request) -> Json:
         endpoint = self._endpoint
         provider = "openai" if endpoint.provider == "cline" else endpoint.provider
-        arguments = {
+        arguments: Json = {
             "model": f"{provider}/{endpoint.model_id}",
             "messages": outgoing(request.messages, endpoint),
             "tools": copy.deepcopy(list(request.tools)) or None,

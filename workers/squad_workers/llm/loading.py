@@ -4,6 +4,7 @@ import asyncio
 import functools
 import importlib
 import os
+import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -16,8 +17,6 @@ _ENVIRONMENT = {
     "AIOHTTP_CONNECTOR_LIMIT": "100000",
     "AIOHTTP_CONNECTOR_LIMIT_PER_HOST": "100000",
 }
-# What LiteLLM would otherwise import during the first call, on the loop.
-_LATE_IMPORTS = ("openai.resources",)
 
 _lock = threading.Lock()
 _loaded = threading.Event()
@@ -32,8 +31,13 @@ def preload() -> None:
         import litellm
 
         litellm.suppress_debug_info = True
-        for module in _LATE_IMPORTS:
-            importlib.import_module(module)
+        litellm.disable_hf_tokenizer_download = True
+        # Otherwise a repetitive answer fails, but only when it is streamed.
+        setattr(litellm, "REPEATED_STREAMING_CHUNK_LIMIT", sys.maxsize)  # noqa: B010
+        # LiteLLM would otherwise load these during a first call, and stall the loop for most of a second.
+        importlib.import_module("openai.resources")
+        for model in ("gpt-5.5", "claude-sonnet-4-6"):
+            litellm.token_counter(model=model, text="load the tokenizer")
         model_map()
         _loaded.set()
 

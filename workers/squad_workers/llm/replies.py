@@ -22,8 +22,8 @@ def read_reply(completion: Json, usage: Usage, taken_ids: Collection[str] = ()) 
     raw = choice.get("message") or {}
     # LiteLLM moves the fields that it does not know aside, and providers read them back only from the top level.
     raw = {**(raw.get("provider_specific_fields") or {}), **_filled(raw)}
-    finish = "filtered" if raw.get("refusal") else _FINISHES.get(choice.get("finish_reason"), "stop")
-    return Reply(_message(raw, set(taken_ids)), usage, finish)
+    reason = "content_filter" if raw.get("refusal") else choice.get("finish_reason")
+    return Reply(_message(raw, set(taken_ids)), usage, _FINISHES.get(reason, "stop"))
 
 
 def read_usage(usage: Json | None, facts: Facts, *, trust_cost: bool) -> Usage:
