@@ -1,0 +1,100 @@
+"""Where Redis is, in the forms that redis-py and Celery each need."""
+
+import ssl
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+from redis.asyncio import ConnectionPool, Redis, SSLConnection, UnixDomainSocketConnection
+from redis.asyncio.sentinel import Sentinel
+
+from squad.errors import SettingsError
+
+CONNECT_SECONDS = 3
+REPLY_SECONDS = 10
+
+_TLS_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs"}
+_OPTIONS = {"redis": set(), "rediss": _TLS_OPTIONS, "unix": {"db"}, "sentinel": {"master", "sentinel_password"}}
+
+
+@dataclass(frozen=True)
+class Address:
+    scheme: str
+    hosts: tuple[tuple[str, int], ...]
+    path: str
+    db: int
+    username: str | None
+    password: str | None = field(repr=False)
+    options: dict[str, str] = field(repr=False)
+
+    @classmethod
+    def parse(cls, url: str) -> "Address":
+        try:
+            return cls._parse(url.strip())
+        except ValueError:
+            # The cause is left out because it may quote the password.
+            raise SettingsError(
+                "The Redis URL is not valid. Write redis://[:PASSWORD@]HOST[:PORT][/DB], the same with rediss:// "
+                "and ?ssl_ca_certs=FILE, unix:///PATH, or sentinel://[:PASSWORD@]HOST:PORT,HOST:PORT[/DB]?master=NAME; "
+                "percent-encode special characters in a password."
+            ) from None
+
+    @classmethod
+    def _parse(cls, url: str) -> "Address":
+        parts = urlsplit(url)
+        options = dict(parse_qsl(parts.query))
+        if parts.scheme not in _OPTIONS or options.keys() - _OPTIONS[parts.scheme] or parts.fragment:
+            raise ValueError
+        username, password = (unquote(part) if part else None for part in (parts.username, parts.password))
+        if parts.scheme == "unix":
+            return cls("unix", (), unquote(parts.path), int(options.get("db", 0)), username, password, options)
+        is_sentinel = parts.scheme == "sentinel"
+        places = [urlsplit(f"//{place}") for place in parts.netloc.rpartition("@")[2].split(",")]
+        hosts = tuple((place.hostname or "", place.port or (26379 if is_sentinel else 6379)) for place in places)
+        if not all(host for host, _ in hosts) or ("master" not in options if is_sentinel else len(hosts) > 1):
+            raise ValueError
+        return cls(parts.scheme, hosts, "", int(parts.path.strip("/") or 0), username, password, options)
+
+    def __str__(self) -> str:
+        return self.path or f"{self.scheme}://{','.join(self._places())}/{self.db}"
+
+    def client(self) -> Redis:
+        timeouts: dict[str, Any] = {"socket_timeout": REPLY_SECONDS, "socket_connect_timeout": CONNECT_SECONDS}
+        common = {"db": self.db, "username": self.username, "password": self.password, "protocol": 2, **timeouts}
+        if self.scheme == "sentinel":
+            sentinel = Sentinel(self.hosts, sentinel_kwargs=self._sentinel_options(), **common)
+            master: Redis = sentinel.master_for(self.options["master"])
+            return master
+        if self.scheme == "unix":
+            common |= {"connection_class": UnixDomainSocketConnection, "path": self.path}
+        else:
+            common |= {"host": self.hosts[0][0], "port": self.hosts[0][1], "socket_keepalive": True}
+        if self.scheme == "rediss":
+            common |= {"connection_class": SSLConnection, **self._tls_options()}
+        return Redis.from_pool(ConnectionPool(**common))
+
+    def broker_url(self) -> str:
+        login = f"{quote(self.username or '', safe='')}:{quote(self.password, safe='')}@" if self.password else ""
+        if self.scheme == "unix":
+            return f"redis+socket://{login}{quote(self.path)}?virtual_host={self.db}"
+        return ";".join(f"{self.scheme}://{login}{place}/{self.db}" for place in self._places())
+
+    def broker_tls(self) -> dict[str, Any] | None:
+        return self._tls_options() if self.scheme == "rediss" else None
+
+    def broker_options(self) -> dict[str, Any]:
+        if self.scheme != "sentinel":
+            return {}
+        return {"master_name": self.options["master"], "sentinel_kwargs": self._sentinel_options()}
+
+    def _places(self) -> list[str]:
+        return [f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in self.hosts]
+
+    def _tls_options(self) -> dict[str, Any]:
+        # Celery checks no certificate unless it is told to.
+        verify = self.options.get("ssl_cert_reqs") != "none"
+        requirement = ssl.CERT_REQUIRED if verify else ssl.CERT_NONE
+        return {**self.options, "ssl_cert_reqs": requirement, "ssl_check_hostname": verify}
+
+    def _sentinel_options(self) -> dict[str, Any]:
+        return {"password": self.options.get("sentinel_password"), "socket_timeout": 1, "socket_connect_timeout": 1}

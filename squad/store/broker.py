@@ -1,0 +1,118 @@
+"""Celery's side of the store: its settings, and the wake-ups. A wake-up carries ids only, and may be lost."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from squad.store.address import CONNECT_SECONDS, REPLY_SECONDS, Address
+
+if TYPE_CHECKING:
+    from celery import Celery
+
+TASK_NAME = "squad.turn"
+DEFAULT_QUEUE = "default"
+
+log = logging.getLogger("squad")
+
+
+class Wake(TypedDict):
+    session: str
+    lane: str
+    sent: int
+    preset: str
+    label: str
+
+
+def celery_settings(address: Address) -> dict[str, Any]:
+    url = address.broker_url()
+    return {
+        # The read and write URLs outrank a CELERY_BROKER_URL that is meant for the user's own app.
+        "broker_url": url,
+        "broker_read_url": url,
+        "broker_write_url": url,
+        "broker_use_ssl": address.broker_tls(),
+        "broker_transport_options": {
+            "global_keyprefix": "squad:celery:",
+            # With these, a lane's name is its list's name, which lets the sweeper see an empty one.
+            "priority_steps": [0, 1],
+            "sep": ":",
+            "socket_timeout": REPLY_SECONDS,
+            "socket_connect_timeout": CONNECT_SECONDS,
+            # The sweeper resends lost wake-ups, so Celery need not keep copies.
+            "ack_emulation": False,
+            **address.broker_options(),
+        },
+        "accept_content": ["json"],
+        "task_serializer": "json",
+        "task_default_queue": DEFAULT_QUEUE,
+        "task_ignore_result": True,
+        "task_send_sent_event": True,
+        "task_publish_retry": False,
+    }
+
+
+def celery_app(name: str, **options: Any) -> "Celery":
+    from celery import Celery
+
+    return Celery(name, backend="disabled", fixups=[], **options)
+
+
+class Waker:
+    """Publishes from a thread of its own, because Celery's publisher blocks."""
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="squad-waker")
+        self._producer: Any = None
+
+    def send(self, wakes: Sequence[Wake]) -> "asyncio.Future[None]":
+        return asyncio.wrap_future(self._thread.submit(self._publish, wakes))
+
+    def flush(self) -> None:
+        self._thread.submit(self._disconnect).result()
+
+    def close(self) -> None:
+        with suppress(RuntimeError):  # The interpreter is exiting.
+            self._thread.submit(self._disconnect)
+        self._thread.shutdown(wait=False)
+
+    def _publish(self, wakes: Sequence[Wake]) -> None:
+        # The second try is for a connection that broke while it was idle.
+        for _ in range(2):
+            try:
+                return self._publish_batch(wakes)
+            except Exception as error:
+                log.info("Could not send a wake-up, which a worker's sweeper will resend: %s", error)
+                self._disconnect()
+        return None
+
+    def _publish_batch(self, wakes: Sequence[Wake]) -> None:
+        if self._producer is None:
+            self._app = celery_app("squad", set_as_current=False)
+            self._app.conf.update(celery_settings(self._address))
+            connection = self._app.connection_for_write().ensure_connection(max_retries=0)
+            self._producer = self._app.amqp.Producer(connection, auto_declare=False)
+        with self._producer.batch():
+            for wake in wakes:
+                queue, _, priority = wake["lane"].partition(":")
+                self._app.send_task(
+                    TASK_NAME,
+                    (wake["session"], wake["lane"], wake["sent"]),
+                    queue=queue,
+                    priority=int(priority or 0),
+                    producer=self._producer,
+                    shadow=f"squad.{wake['preset']}",
+                    argsrepr=f"session={wake['session']} label={wake['label']!r}",
+                    ignore_result=True,
+                    add_to_parent=False,
+                    declare=[],
+                )
+
+    def _disconnect(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer is not None:
+            with suppress(Exception):
+                producer.connection.release()

@@ -1,0 +1,74 @@
+"""What a conversation holds besides sessions: handoffs and blobs. And its end."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from squad import limits
+from squad.errors import InvalidInputError
+from squad.store.connection import Connection
+from squad.store.turns import Actor
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A conversation, and what its client asks of it. None leaves a term as it is."""
+
+    id: str
+    retention: float | None = None
+
+    @property
+    def mailbox(self) -> str:
+        return f"conversation:{self.id}"
+
+    def stored(self) -> dict[str, Any]:
+        return {"id": self.id} | ({"retention": round(self.retention * 1000)} if self.retention else {})
+
+
+def _checked_path(path: str) -> str:
+    """The path in its one spelling, so that `a//b` and `./a/b` name the handoff `a/b`."""
+    is_plain = isinstance(path, str) and re.fullmatch(rf"[A-Za-z0-9._/-]{{1,{limits.HANDOFF_PATH_CHARACTERS}}}", path)
+    segments = [segment for segment in path.split("/") if segment not in ("", ".")] if is_plain else []
+    if not segments or ".." in segments or path.startswith("/") or path.endswith("/"):
+        raise InvalidInputError(
+            f"'{limits.shorten(str(path), 60)}' is not a handoff path. Use a relative one such as auth/recon.md: at "
+            f"most {limits.HANDOFF_PATH_CHARACTERS} characters of A-Z a-z 0-9 . _ / - and no '..' segment."
+        )
+    return "/".join(segments)
+
+
+class Conversations:
+    def __init__(self, connection: Connection) -> None:
+        self._run = connection.run
+
+    async def exists(self, conversation: str) -> bool:
+        result, _ = await self._run("conversation", conversation=conversation)
+        return bool(result["exists"])
+
+    async def save_handoff(self, terms: Terms, path: str, content: str, *, actor: Actor | None = None) -> str:
+        path = _checked_path(path)
+        limits.check_size("handoff", content, limits.HANDOFF_BYTES, "Split it into several.")
+        data = content.encode(errors="replace")
+        await self._run("save_handoff", data, conversation=terms.stored(), path=path, actor=actor)
+        return path
+
+    async def read_handoff(self, conversation: str, path: str) -> str:
+        _, (content,) = await self._run("read_handoff", conversation=conversation, path=_checked_path(path))
+        return content.decode()
+
+    async def handoffs(self, conversation: str) -> list[str]:
+        _, paths = await self._run("list_handoffs", conversation=conversation)
+        return sorted(path.decode() for path in paths)
+
+    async def blob(self, conversation: str, digest: str) -> bytes:
+        _, (content,) = await self._run("read_blob", conversation=conversation, digest=digest)
+        return content
+
+    async def delete(self, conversation: str) -> None:
+        while await self.delete_batch(conversation):
+            pass
+
+    async def delete_batch(self, conversation: str, *, only_expired: bool = False) -> bool:
+        """Returns whether more is left."""
+        result, _ = await self._run("delete", conversation=conversation, only_expired=only_expired)
+        return "more" in result

@@ -1,0 +1,71 @@
+"""The workers as a whole: who is alive, what waits for them, and the sweep that any of them runs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from squad.models import Record
+from squad.store.connection import Connection
+from squad.store.turns import Lease
+
+
+class WorkerInfo(Record):
+    id: str
+    version: str
+    queues: tuple[str, ...]
+    routes: tuple[str, ...]
+    """Names of providers, never their keys."""
+
+
+class Backlog(NamedTuple):
+    depth: int = 0
+    age_seconds: float = 0
+
+
+class FleetState(NamedTuple):
+    workers: list[WorkerInfo]
+    queued: dict[str, Backlog]
+    unsettled: dict[str, int]
+    running: int
+
+
+class Renewal(NamedTuple):
+    lost: list[str]
+    stopped: list[str]
+
+
+class Sweep(NamedTuple):
+    more: bool
+    expired: list[str]
+
+
+class Fleet:
+    def __init__(self, connection: Connection) -> None:
+        self._run = connection.run
+
+    async def heartbeat(self, worker: WorkerInfo, leases: Sequence[Lease], lease_seconds: float) -> Renewal:
+        result, _ = await self._run(
+            "heartbeat",
+            worker.model_dump_json().encode(),
+            worker=worker.id,
+            queues=worker.queues,
+            leases=leases,
+            lease_ms=round(lease_seconds * 1000),
+        )
+        return Renewal(list(result["lost"]), list(result["stopped"]))
+
+    async def leave(self, worker: str) -> None:
+        await self._run("leave", worker=worker)
+
+    async def sweep(self, lease_seconds: float, *, recover: bool = True) -> Sweep:
+        result, _ = await self._run("sweep", lease_ms=round(lease_seconds * 1000), recover=recover)
+        return Sweep(result["more"], list(result["expired"]))
+
+    async def state(self) -> FleetState:
+        result, workers = await self._run("fleet")
+        queued: dict[str, Backlog] = {}
+        for lane, waiting in result["lanes"].items():
+            queue = lane.partition(":")[0]
+            other = queued.get(queue, Backlog())
+            queued[queue] = Backlog(other.depth + waiting["depth"], max(other.age_seconds, waiting["age_ms"] / 1000))
+        unsettled = {queue: int(count) for queue, count in result["unsettled"].items()}
+        return FleetState([WorkerInfo.model_validate_json(w) for w in workers], queued, unsettled, result["running"])

@@ -1,0 +1,16 @@
+-- Cancel a session and its descendants.
+local s = visible(args.session, args.conversation)
+if not s then return refuse('session', args.session) end
+even_when_full()
+
+local is_new
+if args.actor then
+  local agent, why = acting_agent(args.actor)
+  if not agent then return refuse(why) end
+  if s.parent ~= agent.id then return refuse('not_yours', s.id) end
+  is_new = not is_replay(agent, args.actor)
+else
+  is_new = call('SADD', key.calls(s.id), args.call) == 1
+end
+if is_new then stop(s, 'cancelled', 'Cancelled on request.') end
+return reply({report = report(s)})

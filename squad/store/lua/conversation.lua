@@ -1,0 +1,1 @@
+return reply({exists = call('EXISTS', key.conversation(args.conversation)) == 1})

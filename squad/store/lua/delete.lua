@@ -1,0 +1,29 @@
+-- Delete one batch of a settled conversation. Once begun, the sweeper finishes it if the caller does not.
+local BATCH = 200
+local id = args.conversation
+local name = key.conversation(id)
+if call('EXISTS', name) == 0 then return reply() end
+if args.only_expired and (tonumber(call('ZSCORE', key.expiry, id)) or math.huge) > now then return reply() end
+local live = number(call('HGET', name, 'live'))
+if live > 0 then return refuse('live', live) end
+
+even_when_full()
+call('HSET', name, 'deleting', 1)
+call('ZADD', key.expiry, 0, id)
+
+for _, member in ipairs(call('RPOP', key.members(id), BATCH) or {}) do
+  local mailbox = call('HGET', key.session(member), 'mailbox')
+  for _, steer in ipairs(call('HKEYS', key.outbox(member))) do call('ZREM', key.steers(mailbox), steer) end
+  call('ZREM', key.recent, member)
+  call('UNLINK', key.session(member), key.transcript(member), key.unread(member), key.later(member),
+    key.calls(member), key.children(member), key.outbox(member), key.events(member))
+end
+for _, retry in ipairs(call('SPOP', key.retry_keys(id), BATCH)) do
+  -- Another conversation may have taken the key over since this deletion began.
+  if not first_call({key = retry}) then call('HDEL', key.retries, retry) end
+end
+if call('EXISTS', key.members(id), key.retry_keys(id)) > 0 then return reply({more = true}) end
+
+call('UNLINK', name, key.handoffs(id), key.blobs(id))
+call('ZREM', key.expiry, id)
+return reply()

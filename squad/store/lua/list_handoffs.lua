@@ -1,0 +1,1 @@
+return reply({}, call('HKEYS', key.handoffs(args.conversation)))

@@ -1,0 +1,31 @@
+-- A checkpoint: append the raw messages at `position`, and end the turn if they do.
+-- Returns the messages that the model must see after them.
+local s = owned(args.lease)
+if not s then return refuse('fenced') end
+local transcript = key.transcript(s.id)
+
+local function append()
+  local changes = {
+    open = #args.open > 0 and cjson.encode(args.open), text = args.text, begun = false, lost = false, attempts = false,
+  }
+  -- A tool that kills its worker does so between checkpoints. Only one that returns clears the turn.
+  if args.tool_returned then changes.suspicion = false end
+  for field, amount in pairs(args.usage or {}) do changes[field] = number(s[field]) + amount end
+  if args.usage then changes.steps = number(s.steps) + 1 end
+  if #ARGV > 1 then call('RPUSH', transcript, unpack(ARGV, 2)) end
+  set(s, changes)
+  emit(s, args.events)
+
+  if args.failure then return fail(s, args.failure.reason, args.failure.error) end
+  local has_news = not s.open and not s.stop and read_unread(s) > 0
+  if args.answered and not has_news then
+    -- Going back to waiting is not an iteration, or a parent's limit would cap how many children it can hear.
+    set(s, {steps = s.steps - 1})
+    rest(s)
+  end
+end
+
+if call('LLEN', transcript) == args.position then append() end
+if not s.owner then return reply({report = report(s)}) end
+if s.stop then return refuse('stopped') end
+return reply({}, call('LRANGE', transcript, args.position + #ARGV - 1, -1))

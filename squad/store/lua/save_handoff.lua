@@ -1,0 +1,11 @@
+local conversation = args.conversation.id
+if is_being_deleted(conversation) then return refuse('deleting', conversation) end
+if args.actor then
+  local agent, why = acting_agent(args.actor)
+  if not agent then return refuse(why) end
+  if is_replay(agent, args.actor) then return reply() end
+end
+call('HSET', key.handoffs(conversation), args.path, ARGV[2])
+open_conversation(args.conversation)
+touch(conversation)
+return reply()

@@ -1,0 +1,93 @@
+-- A script takes one JSON object and then raw values, and returns the same shape.
+
+local call = redis.call
+local args = cjson.decode(ARGV[1])
+local clock = call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+-- Sessions whose Celery wake-up the caller must send.
+local wakes = {}
+
+local function reply(result, raw)
+  result = result or {}
+  if #wakes > 0 then result.wakes = wakes end
+  return {cjson.encode(result), raw or {}}
+end
+
+local function refuse(reason, detail)
+  return reply({refused = reason, detail = detail})
+end
+
+local stored_format = tonumber(call('GET', key.format))
+if stored_format and stored_format > FORMAT then return refuse('format', stored_format) end
+
+-- A full Redis refuses only a script's first write, so scripts are all or nothing. Those that must
+-- work in order to free memory or keep leases begin with a write that it always allows.
+local function even_when_full()
+  call('DEL', 'squad:nothing')
+end
+
+local function read_hash(name)
+  local flat, hash = call('HGETALL', name), {}
+  for i = 1, #flat, 2 do hash[flat[i]] = flat[i + 1] end
+  return hash
+end
+
+local function number(value)
+  return tonumber(value) or 0
+end
+
+local function due(zset, moment, limit)
+  return call('ZRANGEBYSCORE', zset, '-inf', moment, 'LIMIT', 0, limit)
+end
+
+local loaded = {}
+
+local function session(id)
+  if loaded[id] == nil then
+    local hash = read_hash(key.session(id))
+    loaded[id] = hash.id and hash or false
+  end
+  return loaded[id]
+end
+
+-- Write fields through to Redis. `false` removes one.
+local function set(s, fields)
+  local put, drop = {}, {}
+  for field, value in pairs(fields) do
+    if value then
+      put[#put + 1] = field
+      put[#put + 1] = value
+    elseif s[field] then
+      drop[#drop + 1] = field
+    end
+    s[field] = value or nil
+  end
+  if #put > 0 then call('HSET', key.session(s.id), unpack(put)) end
+  if #drop > 0 then call('HDEL', key.session(s.id), unpack(drop)) end
+end
+
+local function is_settled(s)
+  return s.finish_reason ~= nil
+end
+
+-- The session, if `lease` is the claim that holds it now. This is the fence.
+local function owned(lease)
+  local s = session(lease.session)
+  return s and s.owner == lease.token and s
+end
+
+local function emit(s, events)
+  if #events == 0 then return end
+  for _, event in ipairs(events) do
+    event.session_id, event.at = s.id, now
+    call('RPUSH', key.events(s.root), cjson.encode(event))
+  end
+  call('PUBLISH', channel.events(s.root), '')
+end
+
+local function set_status(s, status)
+  if s.status == status then return end
+  set(s, {status = status})
+  emit(s, {{type = 'status', status = status, finish_reason = s.finish_reason, error = s.error}})
+end

@@ -1,0 +1,50 @@
+-- Every key and channel. The variable part comes last, so no text can make one key collide with another.
+
+local function under(prefix)
+  return function(name) return 'squad:' .. prefix .. ':' .. name end
+end
+
+local key = {
+  format = 'squad:format',              -- string: the stored format's version
+  recent = 'squad:recent',              -- zset: session -> when it was created
+  retries = 'squad:retries',            -- hash: a producer's idempotency key -> its first call
+  expiry = 'squad:expiry',              -- zset: settled conversation -> when it goes
+  leases = 'squad:leases',              -- zset: running session -> when its lease runs out
+  delayed = 'squad:delayed',            -- zset: postponed session -> when it is due
+  deadlines = 'squad:deadlines',        -- zset: session -> when its timeout ends it
+  unsettled = 'squad:unsettled',        -- hash: queue -> number of unsettled sessions
+  lanes = 'squad:lanes',                -- set: lanes that hold queued sessions
+  workers = 'squad:workers',            -- hash: worker -> what it advertises
+  alive = 'squad:alive',                -- zset: worker -> until when it counts as alive
+  served = 'squad:served',              -- zset: queue -> until when a worker serves it
+  suspects = 'squad:suspects',          -- hash: worker -> the one suspect turn that it runs
+
+  session = under('session'),           -- hash: state
+  transcript = under('transcript'),     -- list: messages, only ever appended
+  unread = under('unread'),             -- list: messages and steers that the model has not seen
+  later = under('later'),               -- list: messages sent while the turn was being stopped
+  calls = under('calls'),               -- set: ids of producers' calls that were already applied
+  children = under('children'),         -- list: sessions that it started
+  outbox = under('outbox'),             -- hash: steer -> its text and report, until acknowledged
+  events = under('events'),             -- list, for a root session: the whole tree's events
+
+  conversation = under('conversation'), -- hash: state
+  members = under('members'),           -- list: its sessions
+  handoffs = under('handoffs'),         -- hash: path -> content
+  blobs = under('blobs'),               -- hash: digest -> content
+  retry_keys = under('retry-keys'),     -- set: its entries in `retries`
+
+  steers = under('steers'),             -- zset, for a mailbox: unacknowledged steer -> its place
+  coming = under('coming'),             -- set, for a mailbox: sessions that still owe it a steer
+
+  queued = under('queued'),             -- zset, for a lane: session -> when its wake-up was sent
+  lane = under('lane'),                 -- hash: how far workers have read the lane
+  broker = under('celery'),             -- list, for a lane: Celery's messages (see broker.py)
+}
+
+local channel = {
+  settled = under('on-settled'),        -- a session
+  events = under('on-events'),          -- a root session
+  steers = under('on-steers'),          -- a mailbox
+  stop = under('on-stop'),              -- a worker
+}

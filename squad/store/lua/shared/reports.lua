@@ -1,0 +1,41 @@
+-- What callers are told about a session.
+
+local REPORTED = {
+  'id', 'label', 'preset', 'model', 'parent', 'root', 'conversation', 'queue', 'status', 'finish_reason', 'text',
+  'error', 'note', 'created', 'started', 'finished', 'requests', 'input_tokens', 'output_tokens', 'cached_tokens',
+  'nanodollars', 'unpriced',
+}
+
+local function report(s)
+  local fields = {first_message = call('LINDEX', key.transcript(s.id), 0)}
+  for _, field in ipairs(REPORTED) do fields[field] = s[field] end
+  if s.status == 'queued' and number(call('ZSCORE', key.served, s.queue)) < now then fields.unserved = true end
+  return fields
+end
+
+local function duration(milliseconds)
+  local seconds = math.floor(milliseconds / 1000)
+  if seconds < 60 then return seconds .. 's' end
+  return math.floor(seconds / 60) .. 'm ' .. seconds % 60 .. 's'
+end
+
+local function cut_for_steer(text)
+  local characters = 0
+  if #text <= STEER_CHARACTERS then return text end
+  for position in string.gmatch(text, '()[^\128-\191]') do
+    characters = characters + 1
+    if characters > STEER_CHARACTERS then
+      return string.sub(text, 1, position - 1) .. '\n[Cut at ' .. STEER_CHARACTERS ..
+        ' characters. get_subagent returns more.]'
+    end
+  end
+  return text
+end
+
+local function steer_text(s)
+  local body = s.text or '(no answer)'
+  if s.error then body = s.error .. (s.text and '\n\nIts last words:\n' .. s.text or '') end
+  local took = duration(now - (s.started or now))
+  local headline = 'Sub-agent "' .. s.label .. '" ' .. s.status .. ' (' .. took .. ').'
+  return headline .. '\n\n' .. cut_for_steer(body) .. '\n\nSession ID: ' .. s.id
+end

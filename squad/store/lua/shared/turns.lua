@@ -1,0 +1,117 @@
+-- How turns begin and end. docs/guarantees.md draws the states.
+
+local function move_all(source, destination)
+  local moved = 0
+  while call('LMOVE', source, destination, 'LEFT', 'RIGHT') do moved = moved + 1 end
+  return moved
+end
+
+local function read_unread(s)
+  return move_all(key.unread(s.id), key.transcript(s.id))
+end
+
+local function want_steer(s, wanted)
+  if not wanted then return end
+  set(s, {notify = 1})
+  if s.mailbox then call('SADD', key.coming(s.mailbox), s.id) end
+end
+
+local function count_live(s, change)
+  touch(s.conversation, change)
+  count_unsettled(s.queue, change)
+  local parent = s.parent and session(s.parent)
+  if parent then set(parent, {live = number(parent.live) + change}) end
+end
+
+local function begin_turn(s, notify, is_new)
+  set(s, {
+    turn = number(s.turn) + 1, time_left = s.timeout, finish_reason = false, text = false, error = false,
+    started = false, finished = false, steps = false,
+  })
+  want_steer(s, notify)
+  count_live(s, 1)
+  enqueue(s, is_new)
+end
+
+local function send_steer(s)
+  local text = steer_text(s)
+  if s.parent then
+    call('RPUSH', key.unread(s.parent), cjson.encode({role = 'user', content = text}))
+    return
+  end
+  local id = s.id .. '-' .. s.turn
+  local last = call('ZRANGE', key.steers(s.mailbox), -1, -1, 'WITHSCORES')
+  call('HSET', key.outbox(s.id), id, cjson.encode({id = id, text = text, report = report(s)}))
+  call('ZADD', key.steers(s.mailbox), number(last[2]) + 1, id)
+  call('SREM', key.coming(s.mailbox), s.id)
+  call('PUBLISH', channel.steers(s.mailbox), '')
+end
+
+-- Give every unanswered tool call a result, so that the transcript stays valid.
+local function close_open_calls(s)
+  if not s.open then return end
+  for i, open in ipairs(cjson.decode(s.open)) do
+    local text = 'Error: the turn ended before this call ran.'
+    if i == 1 and s.begun then
+      text = 'Error: the turn ended while this call ran. Its outcome is unknown; check before you repeat it.'
+    end
+    call('RPUSH', key.transcript(s.id), cjson.encode({role = 'tool', tool_call_id = open.id, content = text}))
+    emit(s, {{type = 'tool_result', name = open.name, ok = false, text = text}})
+  end
+  set(s, {open = false, begun = false})
+end
+
+local rest
+
+local function settle(s)
+  local reason, next_turn = s.stop or 'completed', s.next_turn
+  local status = (reason == 'completed' or reason == 'cancelled') and reason or 'failed'
+  close_open_calls(s)
+  read_unread(s)
+  pause_timeout(s)
+  set(s, {finish_reason = reason, error = s.stop_error, finished = now})
+  set_status(s, status)
+  if s.notify then send_steer(s) end
+  set(s, {
+    stop = false, stop_error = false, notify = false, next_turn = false, lost = false, suspicion = false,
+    attempts = false,
+  })
+  count_live(s, -1)
+  call('PUBLISH', channel.settled(s.id), '')
+  if move_all(key.later(s.id), key.unread(s.id)) > 0 then begin_turn(s, next_turn == 'notify') end
+  local parent = s.parent and session(s.parent)
+  if parent and parent.status == 'waiting' then rest(parent) end
+end
+
+-- Decide what becomes of a session that has nothing to do itself: it has answered, or it must stop.
+function rest(s)
+  detach(s)
+  if not s.stop and call('EXISTS', key.unread(s.id)) == 1 then
+    enqueue(s)
+  elseif number(s.live) > 0 then
+    set_status(s, 'waiting')
+  else
+    settle(s)
+  end
+end
+
+-- Mark a subtree. Each session settles once its worker has let go and its children have settled,
+-- so a settled status always means that the processes are gone.
+local function stop(s, reason, error)
+  local turn = s.turn
+  if not is_settled(s) and not s.stop then
+    set(s, {stop = reason, stop_error = error})
+  elseif reason == 'cancelled' then
+    move_all(key.later(s.id), key.unread(s.id))
+  end
+  for _, child in ipairs(children(s)) do
+    stop(session(child), 'cancelled', 'Cancelled, because its parent\'s turn ended.')
+  end
+  if is_settled(s) or s.turn ~= turn then return end
+  if s.owner then call('PUBLISH', channel.stop(s.worker), '') else rest(s) end
+end
+
+local function fail(s, reason, error)
+  detach(s)
+  if s.stop then rest(s) else stop(s, reason, error) end
+end

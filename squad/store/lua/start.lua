@@ -1,0 +1,42 @@
+-- Create a session and queue its first turn. ARGV[2] is its task; attached blobs follow.
+local fields, conversation = args.session, args.conversation.id
+local parent, why
+
+if args.actor then
+  parent, why = acting_agent(args.actor)
+  if not parent then return refuse(why) end
+end
+if session(fields.id) then return reply({report = report(session(fields.id))}) end
+local first = first_call(args.retry)
+if first then
+  if first.fingerprint ~= args.retry.fingerprint then return refuse('key') end
+  return reply({report = report(session(first.session))})
+end
+if is_being_deleted(conversation) then return refuse('deleting', conversation) end
+for _, digest in ipairs(args.assumed) do
+  if call('HEXISTS', key.blobs(conversation), digest) == 0 then return reply({missing_blobs = true}) end
+end
+
+fields.conversation, fields.created, fields.root = conversation, now, fields.id
+if parent then
+  local root = session(parent.root)
+  if number(parent.depth) >= DELEGATION_DEPTH then return refuse('depth', DELEGATION_DEPTH) end
+  if number(root.spawned) >= DELEGATED_SESSIONS then return refuse('breadth', DELEGATED_SESSIONS) end
+  set(root, {spawned = number(root.spawned) + 1})
+  call('RPUSH', key.children(parent.id), fields.id)
+  fields.parent, fields.root, fields.depth = parent.id, root.id, number(parent.depth) + 1
+  fields.queue = fields.queue or parent.queue
+end
+
+open_conversation(args.conversation)
+put_blobs(conversation, args.attached, 3)
+local s = {id = fields.id}
+loaded[s.id] = s
+set(s, fields)
+call('RPUSH', key.transcript(s.id), ARGV[2])
+call('RPUSH', key.members(conversation), s.id)
+call('ZADD', key.recent, now, s.id)
+remember_call(args.retry, s)
+emit(s, {{type = 'created', label = s.label, preset = s.preset, parent = s.parent}})
+begin_turn(s, s.notifies, not parent)
+return reply({report = report(s)})

@@ -1,0 +1,3 @@
+local s = visible(args.session)
+if not s then return refuse('session', args.session) end
+return reply({}, call('LRANGE', key.transcript(s.id), 0, -1))

@@ -1,0 +1,42 @@
+"""The Lua scripts, each joined to the shared files that it builds on."""
+
+import hashlib
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from squad import limits
+
+FORMAT = 1
+"""The stored format's version. Raise it, with a migration, when older code could misread the store."""
+
+_SHARED = ("keys", "basics", "conversations", "reports", "scheduling", "turns")
+_CONSTANTS = {
+    "FORMAT": FORMAT,
+    "DEFAULT_RETENTION": limits.RETENTION_SECONDS * 1000,
+    "STEER_CHARACTERS": limits.STEER_CHARACTERS,
+    "DELEGATION_DEPTH": limits.DELEGATION_DEPTH,
+    "DELEGATED_SESSIONS": limits.DELEGATED_SESSIONS,
+}
+
+
+class Script(NamedTuple):
+    source: str
+    sha: str
+
+
+@cache
+def _read(name: str) -> str:
+    return (files("squad.store") / f"lua/{name}.lua").read_text(encoding="utf-8")
+
+
+@cache
+def script(name: str) -> Script:
+    constants = [f"local {constant} = {value}" for constant, value in _CONSTANTS.items()]
+    source = "\n".join([*constants, *(_read(f"shared/{shared}") for shared in _SHARED), _read(name)])
+    return Script(source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest())
+
+
+def channel(topic: str, name: str) -> str:
+    """One of the channels in lua/shared/keys.lua."""
+    return f"squad:on-{topic}:{name}"

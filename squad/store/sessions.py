@@ -1,0 +1,148 @@
+"""What producers, and agents through their tools, do with sessions."""
+
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from squad.blobs import Blob
+from squad.limits import shorten
+from squad.models import Report
+from squad.store.connection import Connection, encode
+from squad.store.conversations import Terms
+from squad.store.decoding import to_report
+from squad.store.scripts import channel
+from squad.store.turns import Actor
+
+PREVIEW_CHARACTERS = 200
+_PAGE = 200
+
+
+class Retry(TypedDict):
+    """A producer's idempotency key, and a hash of the arguments that it was given with."""
+
+    key: str
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class NewSession:
+    id: str
+    task: str
+    label: str
+    preset: str
+    model: str
+    spec: str
+    blobs: Sequence[Blob]
+    notify: bool = True
+    queue: str | None = None
+    """None for the parent's."""
+    timeout: float | None = None
+
+
+def _user_message(text: str) -> bytes:
+    return encode({"role": "user", "content": text})
+
+
+class Sessions:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._run = connection.run
+        self._uploaded: set[str] = set()
+
+    async def start(
+        self, new: NewSession, terms: Terms, *, retry: Retry | None = None, actor: Actor | None = None
+    ) -> Report:
+        fields = {
+            "id": new.id,
+            "label": new.label,
+            "preset": new.preset,
+            "model": new.model,
+            "spec": new.spec,
+            "queue": new.queue,
+            "notifies": 1 if new.notify else None,
+            "timeout": new.timeout and max(round(new.timeout * 1000), 1),
+            "mailbox": None if actor else terms.mailbox,
+        }
+        session = {field: value for field, value in fields.items() if value is not None}
+        # Send only the blobs that the conversation may lack; the script says so if that guess was wrong.
+        attached = [blob for blob in new.blobs if not actor and blob.digest not in self._uploaded]
+        while True:
+            result, _ = await self._run(
+                "start",
+                _user_message(new.task),
+                *(blob.data for blob in attached),
+                session=session,
+                conversation=terms.stored(),
+                attached=[blob.digest for blob in attached],
+                assumed=[blob.digest for blob in new.blobs if blob not in attached],
+                retry=retry,
+                actor=actor,
+            )
+            if "report" in result:
+                self._uploaded.update(blob.digest for blob in attached if not actor)
+                return to_report(result["report"])
+            attached = list(new.blobs)
+
+    async def message(
+        self,
+        session: str,
+        text: str,
+        *,
+        notify: bool | None = None,
+        conversation: str | None = None,
+        queue: str | None = None,
+        retry: Retry | None = None,
+        actor: Actor | None = None,
+    ) -> Report:
+        result, _ = await self._run(
+            "message",
+            _user_message(text),
+            session=session,
+            preview=shorten(text, PREVIEW_CHARACTERS),
+            call=secrets.token_hex(8),
+            notify=notify,
+            conversation=conversation,
+            queue=queue,
+            retry=retry,
+            actor=actor,
+        )
+        return to_report(result["report"])
+
+    async def cancel(self, session: str, *, conversation: str | None = None, actor: Actor | None = None) -> Report:
+        call = secrets.token_hex(8)
+        result, _ = await self._run("cancel", session=session, conversation=conversation, actor=actor, call=call)
+        return to_report(result["report"])
+
+    async def get(self, session: str, *, conversation: str | None = None) -> Report:
+        result, _ = await self._run("get", session=session, conversation=conversation)
+        return to_report(result["report"])
+
+    async def root(self, session: str) -> str:
+        result, _ = await self._run("get", session=session)
+        return str(result["report"]["root"])
+
+    async def wait(self, session: str, timeout: float | None) -> Report:
+        async def settled() -> Report | None:
+            report = await self.get(session)
+            return report if report.settled else None
+
+        return await self._connection.watch(channel("settled", session), settled, timeout)
+
+    async def of_conversation(self, conversation: str) -> list[Report]:
+        reports: list[Report] = []
+        offset, more = 0, True
+        while more:
+            result, _ = await self._run("list", conversation=conversation, offset=offset, count=_PAGE)
+            reports += map(to_report, result["reports"])
+            offset, more = offset + _PAGE, result["more"]
+        return reports
+
+    async def recent(self, count: int) -> list[Report]:
+        result, _ = await self._run("list", offset=0, count=count)
+        return [to_report(fields) for fields in result["reports"]]
+
+    async def transcript(self, session: str) -> list[dict[str, Any]]:
+        _, messages = await self._run("transcript", session=session)
+        return [json.loads(message) for message in messages]

@@ -1,0 +1,22 @@
+"""All of the store's operations, over one connection."""
+
+from squad.store.address import Address
+from squad.store.connection import Connection
+from squad.store.conversations import Conversations
+from squad.store.fleet import Fleet
+from squad.store.mailboxes import Mailboxes
+from squad.store.sessions import Sessions
+from squad.store.turns import Turns
+
+
+class Store:
+    def __init__(self, address: Address, patience: float) -> None:
+        self.connection = Connection(address, patience)
+        self.sessions = Sessions(self.connection)
+        self.conversations = Conversations(self.connection)
+        self.mailboxes = Mailboxes(self.connection)
+        self.turns = Turns(self.connection)
+        self.fleet = Fleet(self.connection)
+
+    async def close(self) -> None:
+        await self.connection.close()

@@ -1,0 +1,100 @@
+"""What a worker does with the one turn that it holds. Every write is fenced by the lease's token."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypedDict
+
+from squad.blobs import Blob
+from squad.models import FinishReason, Report, Usage
+from squad.store.connection import Connection, encode
+from squad.store.decoding import from_usage, to_report
+
+Json = dict[str, Any]
+
+
+class Lease(TypedDict):
+    session: str
+    token: str
+
+
+class Actor(Lease):
+    """An agent's tool call, which its place in the transcript identifies across crashes."""
+
+    position: int
+
+
+class Failure(TypedDict):
+    reason: FinishReason
+    error: str
+
+
+class Claim(NamedTuple):
+    session: Json
+    messages: list[Json]
+
+
+class Recorded(NamedTuple):
+    news: list[Json]
+    """Messages and steers that now follow the recorded ones."""
+    ended: Report | None
+    """Set when the worker no longer holds the turn."""
+
+
+class Turns:
+    def __init__(self, connection: Connection) -> None:
+        self._run = connection.run
+
+    async def claim(self, lease: Lease, *, worker: str, lease_seconds: float, lane: str, sent: int) -> Claim | None:
+        lease_ms = round(lease_seconds * 1000)
+        result, messages = await self._run("claim", lease=lease, worker=worker, lease_ms=lease_ms, lane=lane, sent=sent)
+        return Claim(result["session"], [json.loads(message) for message in messages]) if "session" in result else None
+
+    async def prepare(self, lease: Lease, model: str, system: Blob, events: Sequence[Json]) -> None:
+        await self._run("prepare", system.data, lease=lease, model=model, system=system.digest, events=events)
+
+    async def begin_call(self, lease: Lease) -> None:
+        await self._run("begin_call", lease=lease)
+
+    async def record(
+        self,
+        lease: Lease,
+        position: int,
+        messages: Sequence[Json],
+        *,
+        events: Sequence[Json] = (),
+        open_calls: Sequence[Json] = (),
+        usage: Usage | None = None,
+        text: str | None = None,
+        tool_returned: bool = False,
+        answered: bool = False,
+        failure: Failure | None = None,
+    ) -> Recorded:
+        result, news = await self._run(
+            "record",
+            *map(encode, messages),
+            lease=lease,
+            position=position,
+            events=events,
+            open=open_calls,
+            usage=usage and from_usage(usage),
+            text=text or None,
+            tool_returned=tool_returned,
+            answered=answered,
+            failure=failure,
+        )
+        ended = to_report(result["report"]) if "report" in result else None
+        return Recorded([json.loads(message) for message in news], ended)
+
+    async def notice(self, lease: Lease, events: Sequence[Json]) -> None:
+        await self._run("notice", lease=lease, events=events)
+
+    async def release(self, lease: Lease, failure: Failure | None = None) -> Report:
+        """Fail the turn; or end it, if it was stopped; or else hand it to another worker."""
+        result, _ = await self._run("release", lease=lease, failure=failure)
+        return to_report(result["report"])
+
+    async def postpone(self, lease: Lease, seconds: float, note: str, attempts: int | None) -> Report:
+        result, _ = await self._run(
+            "release", lease=lease, delay_ms=round(seconds * 1000), note=note, attempts=attempts
+        )
+        return to_report(result["report"])
