@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import platformdirs
+import pydantic_settings
 from pydantic import AliasChoices, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -29,6 +30,9 @@ class Environment(BaseSettings):
     def load(cls) -> Self:
         try:
             return cls()
+        except pydantic_settings.SettingsError as error:
+            field = str(error).split('"')[1]
+            raise SettingsError(f"SQUAD_{field.upper()} is not valid JSON. Correct or unset it.") from None
         except ValidationError as error:
             problem = error.errors()[0]
             field, *inside = map(str, problem["loc"])
@@ -51,6 +55,7 @@ class Settings(Environment):
     default_preset: str = _also("SQUAD_DEFAULT_PRESET", "CLINE_SUBAGENT_DEFAULT_PRESET", "phantom")
     cwd: Path | None = _also("SQUAD_CWD", "CLINE_SUBAGENT_CWD", None)
     model: str | None = None
+    model_aliases: dict[str, str] = {}
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("squad"))
     lease_seconds: float = Field(10, ge=0.5, le=3600)
     idle_seconds: Seconds = 60
@@ -73,3 +78,14 @@ class Settings(Environment):
                 "CLINE_SUBAGENTS_BACKEND_MODE is hub, but SQUAD_REDIS_URL is not set, so squad runs on this machine."
             )
         return self.redis_url
+
+
+class WorkerSettings(Environment):
+    concurrency: int = Field(64, ge=1, le=10_000)
+    drain_seconds: float = Field(20, ge=0, le=24 * 3600)
+    model_timeout_seconds: Seconds = 600
+    model_attempts: int = Field(8, ge=1, le=1000)
+    command_env: CommaList = []
+    log_format: Literal["text", "json"] = "text"
+
+    _split = field_validator("command_env", mode="before")(split_commas)

@@ -1,0 +1,1 @@
+"""The delegation, skill and handoff tools, which producers and agents share."""

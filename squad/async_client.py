@@ -1,0 +1,171 @@
+"""The client for asyncio. client.py is the same, without await."""
+
+import os
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, Self, Unpack
+
+from squad.catalog import Preset, Skill
+from squad.errors import InvalidInputError
+from squad.events import Event
+from squad.models import Report
+from squad.options import Options, StartOptions
+from squad.producer import Producer
+from squad.store.event_log import read_events
+from squad.tools.outside import AsyncTools
+
+
+@dataclass(frozen=True)
+class AsyncSteer:
+    """How a top-level session's turn ended. It is kept, and delivered again, until it is acknowledged."""
+
+    id: str
+    session_id: str
+    text: str
+    report: Report
+    _acknowledge: Callable[[], Awaitable[None]] = field(repr=False, compare=False)
+
+    async def ack(self) -> None:
+        await self._acknowledge()
+
+
+class AsyncSubagent:
+    """A handle to a session. It holds no state, so any number of them, in any process, may name the same one."""
+
+    def __init__(self, producer: Producer, id: str) -> None:
+        self._producer = producer
+        self.id = id
+
+    def __repr__(self) -> str:
+        return f"AsyncSubagent({self.id!r})"
+
+    async def get(self) -> Report:
+        return await (await self._producer.store()).sessions.get(self.id)
+
+    async def wait(self, timeout: float | None = None) -> Report:
+        """Return when the session has settled, however it did. A `TimeoutError` leaves it running."""
+        store = await self._producer.store_to_wait_on()
+        try:
+            return await store.sessions.wait(self.id, timeout)
+        except TimeoutError:
+            raise TimeoutError(f"Session {self.id} has not settled after {timeout} s. It goes on.") from None
+
+    async def message(self, text: str, *, notify_parent: bool | None = None, key: str | None = None) -> None:
+        """Deliver `text` at the next step, or begin a new turn with it. `notify_parent` defaults to `start`'s."""
+        await self._producer.message(self.id, text, notify=notify_parent, key=key)
+
+    async def cancel(self) -> None:
+        """Stop the session and its descendants. `wait` returns once their processes are gone."""
+        await (await self._producer.store()).sessions.cancel(self.id)
+
+    async def events(
+        self, *, after: str | None = None, descendants: bool = False, follow: bool = True
+    ) -> AsyncGenerator[Event, None]:
+        """Past events after the one with the id `after`; then, if `follow`, live ones until the session settles."""
+        if after is not None and not (str(after).isdecimal() and len(str(after)) < 12):
+            raise InvalidInputError(f"{str(after)[:40]!r} is not an event id. Pass the `id` of an earlier event.")
+        store = await (self._producer.store_to_wait_on() if follow else self._producer.store())
+        root = await store.sessions.root(self.id)
+        events = read_events(
+            store.connection, self.id, root, after=int(after or 0), descendants=descendants, follow=follow
+        )
+        async for event in events:
+            yield event
+
+    async def transcript(self) -> list[dict[str, Any]]:
+        """Every message so far, in OpenAI's format, without the system prompt."""
+        return await (await self._producer.store()).sessions.transcript(self.id)
+
+
+class AsyncSquad:
+    """A client in one conversation: a new one, unless `conversation` names it. Closing never waits or cancels."""
+
+    def __init__(
+        self,
+        redis_url: str | None = None,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        conversation: str | None = None,
+        model: str | None = None,
+        project_files: bool = True,
+        retention: float | None = None,
+    ) -> None:
+        self._producer = Producer(
+            redis_url, cwd=cwd, conversation=conversation, model=model, project_files=project_files, retention=retention
+        )
+
+    @property
+    def conversation(self) -> str:
+        return self._producer.terms.id
+
+    async def start(self, task: str, *, key: str | None = None, **options: Unpack[StartOptions]) -> AsyncSubagent:
+        """Queue a subagent and return at once. With a `key`, repeating the call returns the first subagent."""
+        report, _ = await self._producer.start(task, Options.from_keywords(options), key)
+        return AsyncSubagent(self._producer, report.id)
+
+    async def subagent(self, id: str) -> AsyncSubagent:
+        """A handle to a session of any conversation."""
+        subagent = AsyncSubagent(self._producer, id)
+        await subagent.get()
+        return subagent
+
+    async def subagents(self) -> list[Report]:
+        """This conversation's sessions, descendants included, oldest first."""
+        return await (await self._producer.store()).sessions.of_conversation(self.conversation)
+
+    async def steers(self, timeout: float | None = None) -> AsyncGenerator[AsyncSteer, None]:
+        """Unacknowledged steers in order, until none is left or to come. Moving past one acknowledges it."""
+        mailboxes = (await self._producer.store_to_wait_on()).mailboxes
+        began = time.monotonic()
+        while True:
+            left = None if timeout is None else began + timeout - time.monotonic()
+            try:
+                received = await mailboxes.receive(self._producer.terms.mailbox, 1, left)
+            except TimeoutError:
+                raise TimeoutError(f"Steers are still to come after {timeout} s. Their sessions go on.") from None
+            if not received:
+                return
+            id, text, report = received[0]
+            steer = AsyncSteer(id, report.id, text, report, partial(mailboxes.acknowledge, [id]))
+            yield steer
+            await steer.ack()
+
+    async def save_handoff(self, path: str, content: str) -> None:
+        await (await self._producer.store()).conversations.save_handoff(self._producer.terms, path, content)
+
+    async def read_handoff(self, path: str) -> str:
+        return await (await self._producer.store()).conversations.read_handoff(self.conversation, path)
+
+    async def handoffs(self) -> list[str]:
+        return await (await self._producer.store()).conversations.handoffs(self.conversation)
+
+    async def presets(self) -> list[Preset]:
+        return list((await self._producer.catalog()).presets.values())
+
+    async def skills(self) -> list[Skill]:
+        return list((await self._producer.catalog()).skills.values())
+
+    async def skill(self, name: str) -> Skill:
+        return (await self._producer.catalog()).skill(name)
+
+    def tools(self) -> AsyncTools:
+        return self._tools
+
+    @cached_property
+    def _tools(self) -> AsyncTools:
+        return AsyncTools(self._producer)
+
+    async def delete(self) -> None:
+        """Remove this conversation and all that it stored. A `ConflictError` if any session is unsettled."""
+        await (await self._producer.store()).conversations.delete(self.conversation)
+
+    async def close(self) -> None:
+        await self._producer.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

@@ -1,0 +1,43 @@
+"""What a local worker inherits from the command that starts it. It gets nothing that does not also name it."""
+
+import hmac
+import json
+import os
+import secrets
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import squad
+from squad.routes import is_provider_variable
+from squad.settings import WorkerSettings
+from squad.store.decoding import LOCAL_QUEUE_PREFIX
+from squad.toolchain import is_toolchain_variable
+
+_NETWORK = {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
+_SETTINGS = {"SQUAD_LEASE_SECONDS", *(f"SQUAD_{field.upper()}" for field in WorkerSettings.model_fields)}
+# `squad down` should not keep anyone waiting for a long model call.
+_DEFAULTS = {"SQUAD_DRAIN_SECONDS": "3"}
+
+
+def worker_environment(environ: Mapping[str, str], settings: WorkerSettings) -> dict[str, str]:
+    def is_inherited(name: str) -> bool:
+        is_named = name in _SETTINGS or name in settings.command_env or name.upper() in _NETWORK
+        return is_named or is_provider_variable(name) or is_toolchain_variable(name)
+
+    return _DEFAULTS | {name: value for name, value in environ.items() if value and is_inherited(name)}
+
+
+def queue_name(home: Path, environment: Mapping[str, str]) -> str:
+    """Keyed with a secret on this disk, so that the name in Redis says nothing about the keys."""
+    identity = json.dumps([sys.executable, squad.__file__, squad.__version__, sorted(environment.items())])
+    return LOCAL_QUEUE_PREFIX + hmac.new(_secret(home), identity.encode(), "sha256").hexdigest()[:12]
+
+
+def _secret(home: Path) -> bytes:
+    path = home / "run" / "secret"
+    # A symlink is created together with its content, so racing commands agree on one.
+    with suppress(FileExistsError):
+        path.symlink_to(secrets.token_hex(16))
+    return os.readlink(path).encode()

@@ -1,0 +1,124 @@
+"""A producer's hold on the local Redis, and on the worker for its environment."""
+
+import asyncio
+import os
+import signal
+import sys
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
+from typing import IO
+from urllib.parse import quote
+
+from squad.errors import SettingsError
+from squad.local import redis_server
+from squad.local.environment import queue_name, worker_environment
+from squad.local.service import REDIS, Service
+from squad.routes import available_routes
+from squad.settings import Settings, WorkerSettings
+from squad.store.address import Address
+from squad.store.decoding import LOCAL_QUEUE_PREFIX
+from squad.store.fleet import Fleet
+
+_START_SECONDS = 90
+_STOP_SECONDS = 30
+
+
+class LocalStack:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._home = settings.home
+        self._environment = worker_environment(os.environ, WorkerSettings.load())
+        self._redis = Service(self._home, REDIS)
+        self._held: dict[str, IO[bytes]] = {}
+        self._ready: set[str] = set()
+        self.routes = available_routes(self._environment)
+
+    @cached_property
+    def url(self) -> str:
+        return f"unix://{quote(str(redis_server.socket_path(self._home)))}"
+
+    @property
+    def address(self) -> Address:
+        return Address.parse(self.url)
+
+    async def ensure_redis(self) -> None:
+        async def is_listening() -> bool:
+            return redis_server.is_listening(redis_server.socket_path(self._home))
+
+        await self._ensure(self._redis, lambda: redis_server.command(self._home), is_listening)
+
+    async def ensure_worker(self, fleet: Fleet) -> str:
+        """Returns its queue."""
+        queue = self._worker.name
+
+        async def is_serving() -> bool:
+            return any(queue in worker.queues for worker in (await fleet.state()).workers)
+
+        command = [sys.executable, "-P", "-m", "squad_workers", "--queues", queue]
+        await self._ensure(self._worker, lambda: command, is_serving)
+        return queue
+
+    async def resume_work(self, fleet: Fleet) -> None:
+        if not self._worker.is_running() and self._worker.name in (await fleet.state()).unsettled:
+            await self.ensure_worker(fleet)
+
+    def release(self) -> None:
+        self._ready.clear()
+        while self._held:
+            self._held.popitem()[1].close()
+
+    def is_running(self) -> bool:
+        return any(service.is_running() for service in (self._redis, *self._workers()))
+
+    def stop_workers(self) -> None:
+        _stop(self._workers())
+
+    def stop_redis(self) -> None:
+        _stop([self._redis])
+
+    @cached_property
+    def _worker(self) -> Service:
+        return Service(self._home, queue_name(self._home, self._environment))
+
+    def _workers(self) -> list[Service]:
+        return [Service(self._home, lock.stem) for lock in self._home.glob(f"run/{LOCAL_QUEUE_PREFIX}*.lock")]
+
+    async def _ensure(
+        self, service: Service, command: Callable[[], Sequence[str]], is_ready: Callable[[], Awaitable[bool]]
+    ) -> None:
+        if service.name in self._ready and service.is_running():
+            return
+        await asyncio.to_thread(self._launch, service, command)
+        deadline = time.monotonic() + _START_SECONDS
+        while not await is_ready():
+            if not service.is_running() or time.monotonic() > deadline:
+                what = "Redis" if service is self._redis else "worker"
+                raise SettingsError(f"The local {what} did not start ({service.last_words()}). See {service.log}.")
+            await asyncio.sleep(0.02)
+        self._ready.add(service.name)
+
+    def _launch(self, service: Service, command: Callable[[], Sequence[str]]) -> None:
+        try:
+            for folder in ("run", "logs", "redis"):
+                (self._home / folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+            if service.name not in self._held:
+                self._held[service.name] = service.use()
+            if not service.is_running():
+                service.launch(command(), self._environment_of(service), self._settings.idle_seconds, self.url)
+        except OSError as error:
+            raise SettingsError(f"Cannot use {self._home} ({error.strerror}). Set SQUAD_HOME to a folder.") from None
+
+    def _environment_of(self, service: Service) -> dict[str, str]:
+        if service is self._redis:
+            return {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
+        return self._environment | {"SQUAD_REDIS_URL": self.url, "SQUAD_HOME": str(self._home)}
+
+
+def _stop(services: Sequence[Service]) -> None:
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        for service in services:
+            service.signal(number)
+        deadline = time.monotonic() + _STOP_SECONDS
+        while any(service.is_running() for service in services) and time.monotonic() < deadline:
+            time.sleep(0.02)

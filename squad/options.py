@@ -1,0 +1,56 @@
+"""What a caller may ask of a new session."""
+
+import os
+from pathlib import Path
+from typing import TypedDict
+
+from pydantic import Field, ValidationError
+
+from squad.errors import InvalidInputError
+from squad.models import Record
+from squad.tools.base import describe
+
+
+class StartOptions(TypedDict, total=False):
+    """The keyword arguments of `start`."""
+
+    preset: str | None
+    instructions: str | None
+    label: str | None
+    model: str | None
+    cwd: str | os.PathLike[str] | None
+    max_iterations: int | None
+    notify_parent: bool
+    timeout: float | None
+    queue: str | None
+
+
+class Options(Record):
+    preset: str | None = None
+    instructions: str | None = None
+    label: str | None = None
+    model: str | None = None
+    cwd: Path | None = None
+    max_iterations: int | None = Field(None, ge=1, le=1_000_000)
+    notify_parent: bool = True
+    timeout: float | None = Field(None, gt=0, le=365 * 24 * 3600)
+    queue: str | None = None
+
+    # A model's choices, which count for less than the user's `model` and `cwd`.
+    provider_id: str | None = None
+    model_id: str | None = None
+    working_directory: str | None = None
+
+    @classmethod
+    def checked(cls, **options: object) -> "Options":
+        try:
+            return cls.model_validate(options)
+        except ValidationError as error:
+            raise InvalidInputError(f"Bad option: {describe(error)}.") from None
+
+    @classmethod
+    def from_keywords(cls, keywords: StartOptions) -> "Options":
+        if unknown := sorted(keywords.keys() - StartOptions.__optional_keys__):
+            known = ", ".join(StartOptions.__annotations__)
+            raise InvalidInputError(f"There is no option {unknown[0]!r}. The options are: {known}.")
+        return cls.checked(**keywords)

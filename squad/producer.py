@@ -1,0 +1,133 @@
+"""One conversation's link to a fleet, hub or local. Both clients and the outside tools are thin over it."""
+
+import asyncio
+import hashlib
+import json
+import os
+import secrets
+from dataclasses import replace
+from pathlib import Path
+
+from squad import limits, model_choice, routes
+from squad.catalog import Catalog, load_catalog
+from squad.errors import InvalidInputError
+from squad.local.stack import LocalStack
+from squad.models import Report
+from squad.options import Options
+from squad.planning import Origin, existing_directory, plan
+from squad.route_check import RouteCheck
+from squad.settings import Settings
+from squad.spec import Lineage
+from squad.store.address import Address
+from squad.store.broker import DEFAULT_QUEUE
+from squad.store.conversations import Terms
+from squad.store.sessions import Retry
+from squad.store.store import Store
+from squad.tools.caller import Started
+
+_PATIENCE_SECONDS = 15
+
+
+class Producer:
+    actor = None
+
+    def __init__(
+        self,
+        redis_url: str | None,
+        *,
+        cwd: str | os.PathLike[str] | None,
+        conversation: str | None,
+        model: str | None,
+        project_files: bool,
+        retention: float | None,
+    ) -> None:
+        settings = Settings.load()
+        if conversation is not None:
+            limits.check_name("conversation", conversation)
+        if retention is not None and not (isinstance(retention, int | float) and 1 <= retention <= 1e10):
+            raise InvalidInputError("The retention must be a number of seconds, from 1 to 10,000,000,000.")
+        self.terms = Terms(conversation or f"c{secrets.token_hex(8)}", retention)
+        url = settings.hub_url(redis_url)
+        self._fleet = Address.parse(url) if url else LocalStack(settings)
+        self.local = self._fleet if isinstance(self._fleet, LocalStack) else None
+        lineage = Lineage(
+            pinned_model=settings.model if model is None else model,
+            project_files=project_files,
+            local=self.local is not None,
+            **settings.model_dump(include={"default_provider", "default_model", "default_preset", "model_aliases"}),
+        )
+        if lineage.pinned_model is not None:
+            model_choice.named(lineage.pinned_model, lineage)
+        self.origin = Origin(existing_directory(Path(cwd or settings.cwd or ".")), lineage)
+        self._stores: dict[asyncio.AbstractEventLoop, Store] = {}
+        self._check_route = RouteCheck()
+
+    @property
+    def is_connected(self) -> bool:
+        return bool(self._stores)
+
+    async def store(self) -> Store:
+        """Connections belong to one event loop, so a forked child, whose loop is new, gets its own."""
+        if self.local:
+            await self.local.ensure_redis()
+        loop = asyncio.get_running_loop()
+        if loop not in self._stores:
+            address = self._fleet if isinstance(self._fleet, Address) else self._fleet.address
+            self._stores = {other: store for other, store in self._stores.items() if not other.is_closed()}
+            self._stores[loop] = Store(address, _PATIENCE_SECONDS)
+        return self._stores[loop]
+
+    async def store_to_wait_on(self) -> Store:
+        """Work that `squad down` or a reboot interrupted goes on as soon as someone waits for it."""
+        store = await self.store()
+        if self.local:
+            await self.local.resume_work(store.fleet)
+        return store
+
+    async def catalog(self, wanted: str | None = None) -> Catalog:
+        return await asyncio.to_thread(load_catalog, self.origin.cwd, self.origin.lineage.project_files, wanted)
+
+    async def start(self, task: str, options: Options, key: str | None = None) -> Started:
+        catalog = await self.catalog(options.preset or self.origin.lineage.default_preset)
+        new, spec = plan(secrets.token_hex(8), task, options, self.origin, catalog)
+        retry = _retry(key, "start", task, self.origin.cwd, options.model_dump(exclude_defaults=True))
+        if self.local:
+            routes.resolve(new.model, self.local.routes, replaceable=spec.model_is_replaceable)
+        store = await self.store()
+        queue = await self._local_queue(store) or new.queue or DEFAULT_QUEUE
+        if not self.local:
+            await self._check_route(store.fleet, queue, new.model, replaceable=spec.model_is_replaceable)
+        report = await store.sessions.start(replace(new, queue=queue), self.terms, retry=retry)
+        return Started(report, (*spec.tools, *spec.worker_tools))
+
+    async def message(
+        self, session: str, text: str, *, notify: bool | None, conversation: str | None = None, key: str | None = None
+    ) -> Report:
+        limits.check_text("message", text)
+        retry = _retry(key, "message", session, text, notify)
+        store = await self.store()
+        if self.local:
+            # Binding the session to an environment without its key would fail it, and its work under way.
+            report = await store.sessions.get(session, conversation=conversation)
+            routes.resolve(report.model, self.local.routes, replaceable=report.usage.requests == 0)
+        queue = await self._local_queue(store)
+        return await store.sessions.message(
+            session, text, notify=notify, conversation=conversation, queue=queue, retry=retry
+        )
+
+    async def close(self) -> None:
+        if store := self._stores.pop(asyncio.get_running_loop(), None):
+            await store.close()
+        if self.local:
+            self.local.release()
+
+    async def _local_queue(self, store: Store) -> str | None:
+        return await self.local.ensure_worker(store.fleet) if self.local else None
+
+
+def _retry(key: str | None, *arguments: object) -> Retry | None:
+    if key is None:
+        return None
+    limits.check_name("key", key)
+    spelled_out = json.dumps(arguments, sort_keys=True, default=str)
+    return Retry(key=key, fingerprint=hashlib.sha256(spelled_out.encode()).hexdigest()[:32])

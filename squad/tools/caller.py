@@ -1,0 +1,32 @@
+"""Who calls a delegation, skill or handoff tool: a producer, or an agent on a worker."""
+
+from typing import NamedTuple, Protocol
+
+from squad.catalog import Catalog
+from squad.models import Report
+from squad.options import Options
+from squad.store.conversations import Terms
+from squad.store.store import Store
+from squad.store.turns import Actor
+
+
+class Started(NamedTuple):
+    report: Report
+    tools: tuple[str, ...]
+
+
+class Caller(Protocol):
+    @property
+    def terms(self) -> Terms: ...
+
+    @property
+    def actor(self) -> Actor | None:
+        """None for a producer."""
+
+    async def store(self) -> Store: ...
+
+    async def catalog(self) -> Catalog: ...
+
+    async def start(self, task: str, options: Options) -> Started: ...
+
+    async def message(self, session: str, text: str, *, notify: bool | None, conversation: str | None) -> Report: ...

@@ -1,0 +1,107 @@
+"""The tools that start, steer and inspect subagents. Their argument and result names are Cline's."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from squad.errors import NotFoundError
+from squad.models import Report
+from squad.options import Options
+from squad.tools import names
+from squad.tools.base import Arguments, Effect, tool
+from squad.tools.caller import Caller
+from squad.tools.paging import Offset, excerpt, page
+
+SessionId = Annotated[str, Field(max_length=200, description="From start_subagent.")]
+Notify = Annotated[bool, Field(description="Default true. False means that you are not told the result.")]
+
+
+class Start(Arguments):
+    task: str = Field(description="The whole job. The subagent sees nothing of your conversation.")
+    label: str | None = Field(None, description="A short name for progress displays.")
+    preset: str | None = Field(None, description="A name from list_agent_presets.")
+    instructions: str | None = Field(None, description="Added to the preset's system prompt.")
+    providerId: str | None = Field(None, description="Leave out, unless the user named a provider.")
+    modelId: str | None = Field(None, description="Leave out, unless the user named a model.")
+    workingDirectory: str | None = Field(None, description="A directory inside yours. Default: yours.")
+    maxIterations: int | None = Field(None, ge=1, le=1_000_000, description="The most model calls in a turn.")
+    notifyParent: Notify = True
+
+
+class Message(Arguments):
+    sessionId: SessionId
+    prompt: str
+    notifyParent: Notify = True
+
+
+class Session(Arguments):
+    sessionId: SessionId
+
+
+class Get(Session):
+    offset: Offset = 0
+
+
+@tool(Effect.IDEMPOTENT)
+async def start_subagent(caller: Caller, arguments: Start) -> dict[str, Any]:
+    """Start a subagent in the background and return at once. Its result is sent to you when it ends: do not poll."""
+    # Models often fill optional arguments with empty strings.
+    options = Options.checked(
+        preset=arguments.preset,
+        instructions=arguments.instructions,
+        label=arguments.label or None,
+        provider_id=arguments.providerId or None,
+        model_id=arguments.modelId or None,
+        working_directory=arguments.workingDirectory,
+        max_iterations=arguments.maxIterations,
+        notify_parent=arguments.notifyParent,
+    )
+    report, tools = await caller.start(arguments.task, options)
+    return _started(caller, report, arguments.task) | {"preset": report.preset, "tools": [*tools, *names.ALWAYS]}
+
+
+@tool(Effect.IDEMPOTENT)
+async def message_subagent(caller: Caller, arguments: Message) -> dict[str, Any]:
+    """Send a follow-up. A working subagent reads it at its next step; a finished one resumes with all its history."""
+    report = await caller.message(
+        arguments.sessionId, arguments.prompt, notify=arguments.notifyParent, conversation=caller.terms.id
+    )
+    return _started(caller, report, arguments.prompt)
+
+
+@tool(Effect.READ)
+async def get_subagent(caller: Caller, arguments: Get) -> dict[str, Any]:
+    """Read a subagent's status and latest answer."""
+    store = await caller.store()
+    try:
+        report = await store.sessions.get(arguments.sessionId, conversation=caller.terms.id)
+    except NotFoundError as error:
+        return {"status": "unknown", "sessionId": arguments.sessionId, "text": str(error)}
+    ending = {"finishReason": report.finish_reason, "error": report.error}
+    return _summary(report) | {"task": excerpt(report.task)} | ending | page("text", report.text, arguments.offset)
+
+
+@tool(Effect.IDEMPOTENT)
+async def cancel_subagent(caller: Caller, arguments: Session) -> dict[str, Any]:
+    """Stop a subagent, its commands and its own subagents."""
+    store = await caller.store()
+    report = await store.sessions.cancel(arguments.sessionId, conversation=caller.terms.id, actor=caller.actor)
+    return _summary(report) | {"status": report.status if report.settled else "cancelling"}
+
+
+@tool(Effect.READ)
+async def list_subagents(caller: Caller, arguments: Arguments) -> dict[str, Any]:
+    """List this conversation's subagents, with the status of each."""
+    reports = await (await caller.store()).sessions.of_conversation(caller.terms.id)
+    rows = [_summary(report) | {"preset": report.preset, "parentSessionId": report.parent} for report in reports]
+    return {"subagents": rows}
+
+
+def _summary(report: Report) -> dict[str, Any]:
+    return {"status": report.status if report.settled else "running", "sessionId": report.id, "label": report.label}
+
+
+def _started(caller: Caller, report: Report, task: str) -> dict[str, Any]:
+    then = "end your reply, and its result will wake you" if caller.actor else "call wait_subagents for its result"
+    note = f"When you have nothing else to do, {then}."
+    return {"status": "started", "sessionId": report.id, "label": report.label, "task": excerpt(task), "note": note}

@@ -1,0 +1,42 @@
+"""The tools with which a conversation's agents leave documents for each other."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from squad.tools.base import Arguments, Effect, tool
+from squad.tools.caller import Caller
+from squad.tools.paging import Offset, page
+
+HandoffPath = Annotated[str, Field(description="A relative name such as auth/recon.md. Not a workspace file.")]
+
+
+class Save(Arguments):
+    path: HandoffPath
+    content: str
+
+
+class Read(Arguments):
+    path: HandoffPath
+    offset: Offset = 0
+
+
+@tool(Effect.IDEMPOTENT)
+async def save_handoff(caller: Caller, arguments: Save) -> dict[str, Any]:
+    """Save a document that every agent in this conversation can read, replacing any at that path."""
+    conversations = (await caller.store()).conversations
+    path = await conversations.save_handoff(caller.terms, arguments.path, arguments.content, actor=caller.actor)
+    return {"path": path, "handoffPath": path}
+
+
+@tool(Effect.READ)
+async def read_handoff(caller: Caller, arguments: Read) -> dict[str, Any]:
+    """Read a document that was saved with save_handoff."""
+    content = await (await caller.store()).conversations.read_handoff(caller.terms.id, arguments.path)
+    return {"path": arguments.path, "handoffPath": arguments.path} | page("content", content, arguments.offset)
+
+
+@tool(Effect.READ)
+async def list_handoffs(caller: Caller, arguments: Arguments) -> dict[str, Any]:
+    """List the saved handoffs."""
+    return {"handoffs": await (await caller.store()).conversations.handoffs(caller.terms.id)}
