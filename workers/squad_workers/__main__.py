@@ -1,0 +1,49 @@
+"""What `squad worker` and local mode run."""
+
+import asyncio
+import os
+import socket
+import sys
+
+import click
+
+from squad.errors import SquadError
+from squad.planning import check_queue
+from squad.settings import WorkerSettings, split_commas
+from squad.store.broker import DEFAULT_QUEUE
+from squad.store.store import Store
+from squad_workers.location import store_address
+
+
+async def _check_store() -> None:
+    """A worker outlasts any later outage, but a Redis that was never there is more likely a wrong setting."""
+    store = Store(store_address(), patience=30)
+    try:
+        await store.fleet.state()
+    finally:
+        await store.close()
+
+
+@click.command()
+@click.option("--concurrency", type=click.IntRange(1, 10_000))
+@click.option("--queues", default=DEFAULT_QUEUE)
+def main(concurrency: int | None, queues: str) -> None:
+    try:
+        names = split_commas(queues) or [queues]
+        for name in names:
+            check_queue(name)
+        settings = WorkerSettings.load()
+        asyncio.run(_check_store())
+    except SquadError as error:
+        click.echo(f"squad: {error}", err=True)
+        sys.exit(2)
+
+    from squad_workers.celery import app
+
+    options = [f"--concurrency={concurrency or settings.concurrency}", f"--queues={','.join(names)}", "--loglevel=INFO"]
+    options += [f"--hostname=squad-{os.getpid()}@{socket.gethostname()}", "--without-mingle", "--without-gossip"]
+    app.worker_main(["--quiet", "worker", *options])
+
+
+if __name__ == "__main__":
+    main()

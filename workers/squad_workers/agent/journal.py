@@ -1,0 +1,52 @@
+"""What the agent loop needs from whatever keeps its progress."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from squad.models import FinishReason, Usage
+from squad_workers.agent.model import Message
+from squad_workers.agent.transcript import Call
+
+
+class Ending(NamedTuple):
+    """Why a turn is cut short."""
+
+    reason: FinishReason
+    error: str
+
+
+class TurnFailedError(Exception):
+    def __init__(self, reason: FinishReason, error: str) -> None:
+        super().__init__(error)
+        self.ending = Ending(reason, error)
+
+
+class Journal(Protocol):
+    """Any method may raise a BaseException to take the turn away from the loop."""
+
+    @property
+    def messages(self) -> Sequence[Message]:
+        """The transcript. Messages and steers join it whenever no tool call is open."""
+
+    @property
+    def steps(self) -> int:
+        """Model calls so far in this turn."""
+
+    @property
+    def call_was_begun(self) -> bool:
+        """Whether an earlier attempt began the first open call, and left no result."""
+
+    @property
+    def is_over(self) -> bool: ...
+
+    def check(self) -> None:
+        """Called wherever another worker could take over at no cost."""
+
+    async def record_step(
+        self, messages: Sequence[Message], usage: Usage, *, answered: bool = False, ending: Ending | None = None
+    ) -> None:
+        """Append a model's reply, and any correction that follows it."""
+
+    async def begin_call(self) -> None: ...
+
+    async def record_result(self, call: Call, text: str, *, ran: bool = True) -> None: ...

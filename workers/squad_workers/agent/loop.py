@@ -1,0 +1,94 @@
+"""One attempt at a turn: call the model, run its tools, record each as it happens, repeat."""
+
+import asyncio
+from dataclasses import dataclass
+from itertools import takewhile
+
+from squad.limits import shorten
+from squad.tools.base import Effect
+from squad_workers.agent.journal import Ending, Journal, TurnFailedError
+from squad_workers.agent.model import Message, Model, Reply, Request
+from squad_workers.agent.toolbox import Toolbox
+from squad_workers.agent.transcript import ERROR_PREFIX, Call, calls_of, open_calls, repeated_failure, text_of
+
+_PARALLEL_READS = 8
+_REPEATED_FAILURES = 5
+_EMPTY_REPLIES = 3
+_NUDGE: Message = {"role": "user", "content": "Your reply was empty. Call a tool, or give your final answer."}
+_UNKNOWN_OUTCOME = (
+    f"{ERROR_PREFIX}the worker stopped while this call ran, so its outcome is unknown. "
+    "It was not run again. Check what it did before you repeat it."
+)
+_CUT_SHORT = {
+    "length": Ending("max_tokens", "The reply was cut off at the model's output limit. Ask for less at a time."),
+    "filtered": Ending("error", "The provider's content filter stopped the reply."),
+}
+
+
+@dataclass
+class Agent:
+    model: Model
+    toolbox: Toolbox
+    journal: Journal
+    system_prompt: str
+    max_iterations: int
+
+    async def run(self) -> None:
+        while not self.journal.is_over:
+            self.journal.check()
+            if calls := open_calls(self.journal.messages):
+                await self._run_next(calls)
+            else:
+                self._check_limits()
+                await self._record(await self._ask())
+
+    def _check_limits(self) -> None:
+        if self.journal.steps >= self.max_iterations:
+            problem = f"It reached its limit of {self.max_iterations} model calls. Send a message to let it go on."
+            raise TurnFailedError("max_iterations", problem)
+        if error := repeated_failure(self.journal.messages, _REPEATED_FAILURES):
+            problem = f"The model made the same failing call {_REPEATED_FAILURES} times in a row: {shorten(error, 300)}"
+            raise TurnFailedError("error", problem)
+
+    async def _ask(self) -> Reply:
+        messages = [{"role": "system", "content": self.system_prompt}, *self.journal.messages]
+        return await self.model.complete(Request(messages, self.toolbox.schemas))
+
+    async def _record(self, reply: Reply) -> None:
+        text = text_of(reply.message)
+        if reply.finish in _CUT_SHORT:
+            # Its tool calls may be incomplete, so only the text is kept.
+            kept = [{"role": "assistant", "content": text}] if text.strip() else []
+            await self.journal.record_step(kept, reply.usage, ending=_CUT_SHORT[reply.finish])
+        elif calls_of(reply.message):
+            await self.journal.record_step([reply.message], reply.usage)
+        elif text.strip():
+            await self.journal.record_step([reply.message], reply.usage, answered=True)
+        elif list(self.journal.messages[1 - _EMPTY_REPLIES :]) == [_NUDGE] * (_EMPTY_REPLIES - 1):
+            ending = Ending("error", f"The model gave {_EMPTY_REPLIES} empty replies in a row. Try another model.")
+            await self.journal.record_step([], reply.usage, ending=ending)
+        else:
+            await self.journal.record_step([_NUDGE], reply.usage)
+
+    async def _run_next(self, calls: list[Call]) -> None:
+        call, effect = calls[0], self.toolbox.effect(calls[0])
+        if self.journal.call_was_begun:
+            await self.journal.record_result(call, _UNKNOWN_OUTCOME, ran=False)
+        elif effect is Effect.READ:
+            reads = takewhile(lambda call: self.toolbox.effect(call) is Effect.READ, calls[:_PARALLEL_READS])
+            await self._run_together(list(reads))
+        else:
+            if effect is Effect.ONCE:
+                await self.journal.begin_call()
+            await self.journal.record_result(call, await self.toolbox.run(call))
+
+    async def _run_together(self, calls: list[Call]) -> None:
+        others = [asyncio.create_task(self.toolbox.run(call)) for call in calls[1:]]
+        try:
+            await self.journal.record_result(calls[0], await self.toolbox.run(calls[0]))
+            for call, task in zip(calls[1:], others, strict=True):
+                await self.journal.record_result(call, await task)
+        finally:
+            for task in others:
+                task.cancel()
+            await asyncio.gather(*others, return_exceptions=True)

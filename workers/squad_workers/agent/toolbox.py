@@ -1,0 +1,48 @@
+"""The tools granted to one session. Whatever goes wrong in a call becomes a result that the model can act on."""
+
+import json
+import logging
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from squad.errors import SquadError
+from squad.limits import TOOL_OUTPUT_CHARACTERS, shorten
+from squad.tools.base import Effect, Tool
+from squad_workers.agent.transcript import ERROR_PREFIX, Call
+
+log = logging.getLogger(__name__)
+
+
+class Granted(NamedTuple):
+    tool: Tool[Any]
+    context: object
+
+
+class Toolbox:
+    def __init__(self, granted: Iterable[Granted]) -> None:
+        self._granted = {grant.tool.name: grant for grant in granted}
+        self.schemas = [grant.tool.schema for grant in self._granted.values()]
+
+    def effect(self, call: Call) -> Effect:
+        return self._granted[call.name].tool.effect if call.name in self._granted else Effect.READ
+
+    async def run(self, call: Call) -> str:
+        if call.name not in self._granted:
+            return f"{ERROR_PREFIX}you have no tool '{shorten(call.name, 80)}'. Use: {', '.join(self._granted)}."
+        tool, context = self._granted[call.name]
+        try:
+            result = await tool.call(context, call.arguments)
+            text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+        except SquadError as error:
+            text = f"{ERROR_PREFIX}{error}"
+        except Exception as error:
+            log.exception("The tool %s crashed", tool.name)
+            text = f"{ERROR_PREFIX}{tool.name} crashed with {type(error).__name__}: {error}"
+        return _fit(text) or "(no output)"
+
+
+def _fit(text: str) -> str:
+    if len(text) <= TOOL_OUTPUT_CHARACTERS:
+        return text
+    note = f"\n[Cut: the output has {len(text)} characters. Ask for a smaller part to see the rest.]"
+    return text[: TOOL_OUTPUT_CHARACTERS - len(note)] + note

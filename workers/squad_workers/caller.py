@@ -1,0 +1,52 @@
+"""An agent as the caller of the delegation, skill and handoff tools."""
+
+import asyncio
+import hashlib
+from dataclasses import dataclass
+
+from squad import limits
+from squad.catalog import Catalog
+from squad.models import Report
+from squad.options import Options
+from squad.planning import Origin, plan
+from squad.spec import SessionSpec
+from squad.store.conversations import Terms
+from squad.store.store import Store
+from squad.store.turns import Actor
+from squad.tools.caller import Started
+from squad_workers.journal import StoreJournal
+from squad_workers.services import Services
+
+
+@dataclass(frozen=True)
+class AgentCaller:
+    services: Services
+    journal: StoreJournal
+    terms: Terms
+    spec: SessionSpec
+    origin: Origin
+    queue: str
+
+    @property
+    def actor(self) -> Actor:
+        return self.journal.actor
+
+    async def store(self) -> Store:
+        return self.services.store
+
+    async def catalog(self) -> Catalog:
+        return await self.services.blobs.catalog(self.terms.id, self.spec)
+
+    async def start(self, task: str, options: Options) -> Started:
+        store, actor = self.services.store, self.actor
+        # The same call gets the same id when it is replayed after a crash, so it makes no second child.
+        child = hashlib.sha256(f"{actor['session']} {actor['position']}".encode()).hexdigest()[:16]
+        new, spec = await asyncio.to_thread(plan, child, task, options, self.origin, await self.catalog())
+        queue = new.queue or self.queue
+        await self.services.check_route(store.fleet, queue, new.model, replaceable=spec.model_is_replaceable)
+        return Started(await store.sessions.start(new, self.terms, actor=actor), (*spec.tools, *spec.worker_tools))
+
+    async def message(self, session: str, text: str, *, notify: bool | None, conversation: str | None) -> Report:
+        limits.check_text("message", text)
+        sessions = self.services.store.sessions
+        return await sessions.message(session, text, notify=notify, conversation=conversation, actor=self.actor)

@@ -1,0 +1,84 @@
+"""The Celery app. `celery -A squad_workers worker` finds it by this module's name."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from celery import bootsteps, signals
+
+from squad.settings import WorkerSettings
+from squad.store.broker import TASK_NAME, celery_app, celery_settings
+from squad_workers import logs
+from squad_workers.location import store_address
+
+if TYPE_CHECKING:
+    from squad_workers.runtime import Runtime
+
+
+class TurnFailedError(Exception):
+    """Marks the task as failed in Flower. It names only the reason, as an error's text may quote the prompt."""
+
+
+app = celery_app("squad_workers")
+app.add_defaults(lambda: _settings())
+
+
+def _settings() -> dict[str, Any]:
+    return celery_settings(store_address()) | {
+        "worker_pool": "squad_workers.pool:Pool",
+        "worker_concurrency": WorkerSettings.load().concurrency,
+        # Leases, not redelivery, recover a turn; and a message held by a full worker would wait for nothing.
+        "task_acks_late": False,
+        "worker_disable_prefetch": True,
+        "worker_prefetch_multiplier": 1,
+        # Flower needs events, and without them a worker idles for a second between tasks.
+        "worker_send_task_events": True,
+        "broker_connection_retry_on_startup": True,
+        "broker_connection_max_retries": None,
+        "worker_redirect_stdouts": False,
+    }
+
+
+class RuntimeStep(bootsteps.StartStopStep):
+    """Starts the runtime once the worker knows its queues, before it takes any task."""
+
+    runtime: ClassVar[Runtime]
+
+    def create(self, parent: Any) -> None:
+        from squad_workers.runtime import Runtime
+
+        RuntimeStep.runtime = Runtime(store_address(), sorted(app.amqp.queues.consume_from))
+        self.runtime.start()
+
+
+app.steps["worker"].add(RuntimeStep)
+
+
+@app.task(name=TASK_NAME, throws=(TurnFailedError,), shared=False)
+def run_turn(session: str, lane: str, sent: int) -> str:
+    report = RuntimeStep.runtime.run_turn(session, lane, sent)
+    if report and report.status == "failed":
+        raise TurnFailedError(report.finish_reason)
+    return report.status if report else "skipped"
+
+
+@signals.task_revoked.connect
+def _cancel_session(request: Any, **_: Any) -> None:
+    if request.args:
+        RuntimeStep.runtime.cancel(request.args[0])
+
+
+@signals.worker_shutting_down.connect
+def _drain(**_: Any) -> None:
+    RuntimeStep.runtime.drain()
+
+
+@signals.worker_shutdown.connect
+def _close(**_: Any) -> None:
+    RuntimeStep.runtime.close()
+
+
+@signals.setup_logging.connect
+def _configure_logs(loglevel: int | str | None, **_: Any) -> None:
+    logs.configure(WorkerSettings.load().log_format, loglevel or logging.INFO)

@@ -1,0 +1,97 @@
+"""The agent loop's journal, kept in the store under a lease."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from squad.limits import shorten
+from squad.models import Report, Usage
+from squad.store.sessions import PREVIEW_CHARACTERS
+from squad.store.turns import Actor, Claim, Failure, Turns
+from squad.tools.base import ToolError, parse_arguments
+from squad_workers.agent.journal import Ending
+from squad_workers.agent.model import Message
+from squad_workers.agent.transcript import ERROR_PREFIX, Call, calls_of, open_calls, text_of
+from squad_workers.leases import Holding, Leases
+
+_TELLING_ARGUMENTS = ("command", "pattern", "path", "url", "label", "preset", "name", "sessionId")
+
+
+class HandOverError(BaseException):
+    """This worker is shutting down, and another goes on from here."""
+
+
+def notice(kind: str, text: str) -> dict[str, Any]:
+    return {"type": "notice", "kind": kind, "text": text}
+
+
+def to_failure(ending: Ending) -> Failure:
+    return Failure(reason=ending.reason, error=ending.error)
+
+
+class StoreJournal:
+    def __init__(self, turns: Turns, leases: Leases, holding: Holding, claim: Claim) -> None:
+        self._turns, self._leases, self._holding = turns, leases, holding
+        self.messages = claim.messages
+        self.steps = int(claim.session.get("steps", 0))
+        self.call_was_begun = "begun" in claim.session
+        self.ended: Report | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.ended is not None
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(**self._holding.lease, position=len(self.messages))
+
+    def check(self) -> None:
+        if self._leases.is_draining:
+            raise HandOverError
+
+    async def record_step(
+        self, messages: Sequence[Message], usage: Usage, *, answered: bool = False, ending: Ending | None = None
+    ) -> None:
+        reply = next((message for message in messages if message["role"] == "assistant"), {})
+        text, calls = text_of(reply), calls_of(reply)
+        events = [{"type": "reply", "text": shorten(text, PREVIEW_CHARACTERS), "usage": usage.model_dump()}]
+        events += [{"type": "tool_call", "name": shorten(call.name, 80), "summary": _summary(call)} for call in calls]
+        self.steps += 1
+        await self._record(
+            messages,
+            calls,
+            events=events,
+            usage=usage,
+            text=text if text.strip() else None,
+            answered=answered,
+            failure=ending and to_failure(ending),
+        )
+
+    async def begin_call(self) -> None:
+        await self._turns.begin_call(self._holding.lease)
+        await self._holding.renewed()
+
+    async def record_result(self, call: Call, text: str, *, ran: bool = True) -> None:
+        ok, preview = not text.startswith(ERROR_PREFIX), shorten(text, PREVIEW_CHARACTERS)
+        event = {"type": "tool_result", "name": shorten(call.name, 80), "ok": ok, "text": preview}
+        result = {"role": "tool", "tool_call_id": call.id, "content": text}
+        await self._record([result], open_calls(self.messages)[1:], events=[event], tool_returned=ran)
+        self.call_was_begun = False
+
+    async def announce(self, kind: str, text: str) -> None:
+        await self._turns.notice(self._holding.lease, [notice(kind, text)])
+
+    async def _record(self, messages: Sequence[Message], still_open: Sequence[Call], **details: Any) -> None:
+        calls = [{"id": call.id, "name": shorten(call.name, 80)} for call in still_open]
+        position = len(self.messages)
+        news, self.ended = await self._turns.record(
+            self._holding.lease, position, messages, open_calls=calls, **details
+        )
+        self.messages += [*messages, *news]
+
+
+def _summary(call: Call) -> str:
+    try:
+        arguments = parse_arguments(call.arguments)
+    except ToolError:
+        return ""
+    return shorten(next((str(arguments[name]) for name in _TELLING_ARGUMENTS if arguments.get(name)), ""), 120)

@@ -1,0 +1,59 @@
+"""Asks again after a provider's passing faults."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from squad_workers.agent.model import Failure, Model, ModelError, Reply, Request
+
+LONGEST_WAIT_IN_A_SLOT = 3
+_FIRST_BACKOFF, _LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 0.5, 60, 3600
+# Being told to slow down is normal in a large fan-out, so it uses up attempts more slowly.
+_RATE_LIMIT_WEIGHT = 0.25
+
+
+class PostponedError(Exception):
+    """The turn gives up its slot, and goes on after `seconds`."""
+
+    def __init__(self, seconds: float, reason: str, attempts: int | None = None) -> None:
+        super().__init__(reason)
+        self.seconds = seconds
+        self.attempts = attempts
+
+
+@dataclass
+class Retrying:
+    model: Model
+    most_attempts: int
+    announce: Callable[[str], Awaitable[None]]
+    attempts: int = 0
+    """Failed calls since the last reply. It outlives a postponement."""
+
+    async def complete(self, request: Request) -> Reply:
+        while True:
+            try:
+                reply = await self.model.complete(request)
+            except ModelError as error:
+                await self._back_off(error)
+            else:
+                self.attempts = 0
+                return reply
+
+    async def _back_off(self, error: ModelError) -> None:
+        if error.failure not in (Failure.TRANSIENT, Failure.RATE_LIMITED):
+            raise error
+        self.attempts += 1
+        if self.attempts * (_RATE_LIMIT_WEIGHT if error.failure is Failure.RATE_LIMITED else 1) >= self.most_attempts:
+            raise ModelError(f"Gave up after {self.attempts} attempts. {error}", Failure.REFUSED, status=error.status)
+        seconds = self._delay(error.retry_after)
+        reason = f"Trying again in {seconds:.1f} s. {error}"
+        await self.announce(reason)
+        if seconds > LONGEST_WAIT_IN_A_SLOT:
+            raise PostponedError(seconds, reason, self.attempts)
+        await asyncio.sleep(seconds)
+
+    def _delay(self, retry_after: float | None) -> float:
+        if retry_after:
+            return min(retry_after, _LONGEST_RETRY_AFTER) * random.uniform(1, 1.2)
+        return min(_FIRST_BACKOFF * 2.0 ** min(self.attempts - 1, 20), _LONGEST_BACKOFF) * random.uniform(0.5, 1)

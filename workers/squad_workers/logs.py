@@ -1,0 +1,34 @@
+"""One line for each record, Celery's included, with the session that it is about."""
+
+import logging
+import sys
+
+import structlog
+from structlog.typing import EventDict
+
+
+def configure(style: str, level: int | str = logging.INFO) -> None:
+    shared: list[structlog.typing.Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.stdlib.add_log_level,
+        structlog.stdlib.ExtraAdder(["status", "finish_reason"]),
+        structlog.processors.TimeStamper(fmt="iso"),
+        structlog.processors.format_exc_info,
+    ]
+    text: list[structlog.typing.Processor] = [_escape, structlog.dev.ConsoleRenderer(colors=False)]
+    render = [structlog.processors.JSONRenderer()] if style == "json" else text
+    processors = [structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render]
+    handler = logging.StreamHandler(sys.__stderr__)
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(foreign_pre_chain=shared, processors=processors))
+    logging.basicConfig(handlers=[handler], level=level, force=True)
+    # Celery logs two lines for every task, and HTTP clients log URLs, which can hold keys.
+    for noisy in ("celery.worker.strategy", "celery.app.trace", "httpx", "httpx2", "LiteLLM"):
+        logging.getLogger(noisy).setLevel(logging.WARNING)
+
+
+def _escape(_logger: object, _method: str, record: EventDict) -> EventDict:
+    """Keeps a model's or a user's text from forging lines or driving the terminal."""
+    return {
+        field: repr(value) if isinstance(value, str) and field != "exception" and not value.isprintable() else value
+        for field, value in record.items()
+    }

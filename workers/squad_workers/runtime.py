@@ -1,0 +1,109 @@
+"""The part of a worker process that is not Celery: one loop for all turns, and one for leases and the sweeper."""
+
+import asyncio
+import gc
+import math
+import os
+import resource
+import secrets
+import socket
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+
+import squad
+from squad.errors import SquadError
+from squad.models import Report
+from squad.route_check import RouteCheck
+from squad.routes import available_routes
+from squad.settings import Settings, WorkerSettings
+from squad.store.address import Address
+from squad.store.fleet import WorkerInfo
+from squad.store.store import Store
+from squad_workers import llm
+from squad_workers.blob_cache import BlobCache
+from squad_workers.heartbeat import Heartbeat
+from squad_workers.leases import Leases
+from squad_workers.loop_thread import LoopThread
+from squad_workers.processes import CommandRunner
+from squad_workers.services import Services
+from squad_workers.sweeper import sweep_forever
+from squad_workers.tools import command_environment
+from squad_workers.turn import attempt
+
+_LET_GO_SECONDS = 5
+
+
+class Runtime:
+    def __init__(self, address: Address, queues: Sequence[str]) -> None:
+        settings, store = WorkerSettings.load(), Store(address, patience=math.inf)
+        info = WorkerInfo(
+            id=f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}",
+            version=squad.__version__,
+            queues=tuple(queues),
+            routes=tuple(sorted(available_routes(os.environ))),
+        )
+        self._services = Services(
+            info=info,
+            settings=settings,
+            lease_seconds=Settings.load().lease_seconds,
+            store=store,
+            blobs=BlobCache(store.conversations),
+            leases=Leases(),
+            runner=CommandRunner(),
+            command_environment=command_environment(os.environ, settings.command_env),
+            open_model=lru_cache(256)(partial(llm.open_model, timeout=settings.model_timeout_seconds)),
+            check_route=RouteCheck(),
+        )
+        self._upkeep_store = Store(address, patience=0)
+        self._turns, self._upkeep = LoopThread("squad-turns"), LoopThread("squad-upkeep")
+
+    def start(self) -> None:
+        services, store = self._services, self._upkeep_store
+        _allow_many_connections()
+        services.runner.start()
+        heartbeat = Heartbeat(store, services.info, services.leases, services.runner, services.lease_seconds)
+        self._upkeep.keep_running(heartbeat.run())
+        self._upkeep.keep_running(sweep_forever(store, services.lease_seconds))
+        threading.Thread(target=_warm_up, name="squad-preload", daemon=True).start()
+
+    def run_turn(self, session: str, lane: str, sent: int) -> Report | None:
+        """Blocks the calling Celery thread, which is what makes it a slot."""
+        return self._turns.submit(attempt(self._services, session, lane, sent)).result()
+
+    def cancel(self, session: str) -> None:
+        self._turns.submit(self._services.store.sessions.cancel(session))
+
+    def drain(self) -> None:
+        """Turns hand over after their present model or tool call, which is cut short when the grace period ends."""
+        if not self._services.leases.is_draining:
+            self._services.leases.is_draining = True
+            self._turns.submit(self._end_grace())
+
+    def close(self) -> None:
+        self._upkeep.cancel()
+        self._services.runner.close()
+        self._services.store.connection.flush()
+        with suppress(SquadError, TimeoutError):
+            self._upkeep.submit(self._upkeep_store.fleet.leave(self._services.info.id)).result(2)
+
+    async def _end_grace(self) -> None:
+        await asyncio.sleep(self._services.settings.drain_seconds)
+        for holding in self._services.leases.snapshot().values():
+            holding.interrupt()
+        await asyncio.sleep(_LET_GO_SECONDS)
+        # Redis is away, or a tool will not end. Leaving now is a crash, which loses nothing.
+        os._exit(1)
+
+
+def _warm_up() -> None:
+    llm.preload()
+    # What is loaded by now lives as long as the process. Looking through it would stall the loop again and again.
+    gc.freeze()
+
+
+def _allow_many_connections() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 24_000)), hard))

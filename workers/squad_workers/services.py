@@ -1,0 +1,27 @@
+"""What all the turns on one worker share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from squad.route_check import RouteCheck
+from squad.settings import WorkerSettings
+from squad.store.fleet import WorkerInfo
+from squad.store.store import Store
+from squad_workers.agent.model import Model
+from squad_workers.blob_cache import BlobCache
+from squad_workers.leases import Leases
+from squad_workers.processes import CommandRunner
+
+
+@dataclass(frozen=True)
+class Services:
+    info: WorkerInfo
+    settings: WorkerSettings
+    lease_seconds: float
+    store: Store
+    blobs: BlobCache
+    leases: Leases
+    runner: CommandRunner
+    command_environment: Mapping[str, str]
+    open_model: Callable[[str], Model]
+    check_route: RouteCheck
