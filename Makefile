@@ -1,0 +1,56 @@
+# Every target sets up what it needs. See docs/install.md.
+
+BIN := .venv/bin
+# Tests mostly wait on other processes, so two cores keep more than two of them busy.
+JOBS := 4
+
+export PATH := $(value PATH):$(CURDIR)/.tools/redis/bin
+
+# These are the user's text. `value` keeps make from expanding them, and the environment keeps the shell from it.
+override TASK := $(value TASK)
+override DIR := $(if $(filter command line,$(origin DIR)),$(value DIR))
+export TASK DIR
+MAKEOVERRIDES :=
+
+ifneq ($(filter run,$(MAKECMDGOALS)),)
+ifeq ($(strip $(TASK)),)
+$(error There is no task. Give one: make run TASK="Explain this repo")
+endif
+endif
+
+.NOTPARALLEL:
+.PHONY: help run demo test lint constraints install install-dev redis
+
+help:
+	@echo 'make run TASK="..." [DIR=/some/repo]  Run a task with your model key'
+	@echo 'make demo                             Run the demo, which needs no key'
+	@echo 'make test [JOBS=4]                    Run the tests'
+	@echo 'make lint                             Check style, types and imports'
+	@echo 'make constraints                      Pin the versions that .venv has now'
+
+run: install redis
+	@exec scripts/run-task
+
+demo: install redis
+	@exec $(BIN)/squad demo
+
+test: install-dev redis
+	@exec $(BIN)/python -m pytest --numprocesses=$(JOBS) --dist=worksteal
+
+lint: install-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+constraints:
+	@scripts/write-constraints
+
+install:
+	@scripts/install-squad
+
+install-dev:
+	@scripts/install-squad dev
+
+redis:
+	@scripts/install-redis
