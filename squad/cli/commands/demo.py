@@ -1,0 +1,47 @@
+import asyncio
+import sys
+from pathlib import Path
+
+import click
+
+from squad.async_client import AsyncSquad
+from squad.cli.following import conclude
+from squad.cli.launching import run_to_the_end
+from squad.cli.output import Exit, say, show
+from squad.models import Report
+
+_PAUSE_SECONDS = 0.4
+
+
+@click.command()
+def demo() -> Exit:
+    """Watch four agents fix a sample repo. Needs no key."""
+    # Here, because `squad --help` loads this module, and the model's server is slow to import.
+    from squad.demo import sample, script, stage
+
+    say("Only the model is scripted. Redis, the Celery worker, the tools and the files are real.")
+    # A script answers faster than anyone can watch.
+    with stage.private_stack(script.paced(_PAUSE_SECONDS if sys.stderr.isatty() else 0)) as folder:
+        repo = sample.create(folder / "sample")
+        before = sample.run_tests(repo)
+        if before.passed:
+            say("The demo failed: the sample's tests pass before any change.")
+            return Exit.FAILED
+        say(f"Before: the sample's tests fail: {before.verdict}")
+        say(f'Running: squad run "{script.TASK}"')
+        report, handoffs = asyncio.run(_run(repo, script.TASK))
+        if conclude(report) != Exit.OK:
+            return Exit.FAILED
+        show(f"\nHandoffs: {', '.join(handoffs)}\n\n{sample.diff(repo)}")
+        after = sample.run_tests(repo)
+    if not after.passed:
+        say(f"The demo failed: the sample's tests still fail: {after.verdict}")
+        return Exit.FAILED
+    show(f"After: the sample's tests pass: {after.verdict}")
+    show('The model was scripted. For a real one, set a key and use `squad run "TASK"`.')
+    return Exit.OK
+
+
+async def _run(repo: Path, task: str) -> tuple[Report, list[str]]:
+    async with AsyncSquad(cwd=repo, project_files=False) as squad:
+        return await run_to_the_end(squad, task, preset="lead"), await squad.handoffs()

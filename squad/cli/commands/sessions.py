@@ -1,0 +1,104 @@
+from datetime import UTC, datetime
+
+import click
+
+from squad.async_client import AsyncSquad
+from squad.cli import options, wording
+from squad.cli.connecting import connect
+from squad.cli.following import conclude, follow, status_of
+from squad.cli.output import Exit, one_line, say, show, show_content, show_json
+from squad.cli.progress import Progress, progress_for_stderr
+from squad.limits import shorten
+from squad.models import Report
+
+
+@click.command()
+@click.argument("id")
+@click.argument("text")
+@click.option("--wait", "then_wait", is_flag=True, help="Wait for the answer and print it.")
+@options.together(options.key, options.as_json)
+def message(id: str, text: str, then_wait: bool, key: str | None, as_json: bool) -> Exit:
+    """Send a follow-up to a session, running or settled.
+
+    A TEXT of - is read from standard input.
+    """
+    return _message(id, options.text_or_stdin("message", text), then_wait, key, as_json)
+
+
+@options.asynchronous
+async def _message(id: str, text: str, then_wait: bool, key: str | None, as_json: bool) -> Exit:
+    async with connect() as squad:
+        subagent = await squad.subagent(id)
+        await subagent.message(text, key=key)
+        if then_wait:
+            return await _wait(squad, id, None, as_json)
+        if as_json:
+            show_json(await subagent.get())
+        else:
+            say(f"Sent. `squad wait {id}` prints the answer.")
+    return Exit.OK
+
+
+@click.command()
+@click.argument("id")
+@click.option("--timeout", type=options.Seconds(0), help="Give up after this long, with exit status 124.")
+@options.as_json
+@options.asynchronous
+async def wait(id: str, timeout: float | None, as_json: bool) -> Exit:
+    """Wait until a session settles, and print its answer.
+
+    Neither Ctrl-C nor the timeout stops the session.
+    """
+    async with connect() as squad:
+        return await _wait(squad, id, timeout, as_json)
+
+
+async def _wait(squad: AsyncSquad, id: str, timeout: float | None, as_json: bool) -> Exit:
+    try:
+        report = await follow(squad, id, progress_for_stderr(Progress), timeout)
+    except TimeoutError:
+        report = await (await squad.subagent(id)).get()
+    if report.settled:
+        return conclude(report, as_json=as_json)
+    if as_json:
+        show_json(report)
+    say(f"Session {id} is still {report.status} after {timeout:g} s. {report.note or 'It goes on.'}")
+    return Exit.TIMED_OUT
+
+
+@click.command()
+@click.argument("id")
+@options.as_json
+@options.asynchronous
+async def get(id: str, as_json: bool) -> Exit:
+    """Show a session as it is now."""
+    async with connect() as squad:
+        report = await (await squad.subagent(id)).get()
+    if as_json:
+        show_json(report)
+    else:
+        show("\n".join(f"{name:<14}{one_line(value)}" for name, value in _facts(report).items() if value))
+        if report.text:
+            show("")
+            show_content(report.text)
+    return status_of(report)
+
+
+def _facts(report: Report) -> dict[str, str | None]:
+    reason = f" ({report.finish_reason})" if report.finish_reason not in (None, report.status) else ""
+    until = report.finished_at or datetime.now(UTC)
+    return {
+        "session": report.id,
+        "label": report.label,
+        "status": report.status + reason,
+        "note": report.note,
+        "error": report.error,
+        "task": shorten(report.task, 200),
+        "preset": report.preset,
+        "model": report.model,
+        "parent": report.parent,
+        "conversation": report.conversation,
+        "created": f"{report.created_at.astimezone():%Y-%m-%d %H:%M:%S}",
+        "time": wording.duration((until - report.started_at).total_seconds()) if report.started_at else None,
+        "usage": f"{wording.count(report.usage.requests, 'request')}, {wording.spending(report.usage)}",
+    }

@@ -1,0 +1,83 @@
+"""Ways to show a tree's progress on stderr."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from squad import events
+from squad.cli import wording
+from squad.cli.output import say
+from squad.cli.tree import Agent, Tree
+
+
+def event_line(agent: Agent, event: events.Event) -> str:
+    return f"{event.at.astimezone():%H:%M:%S} [{agent.label}] {wording.describe(event)}"
+
+
+class Progress:
+    """Shows only what nobody should miss."""
+
+    def __init__(self) -> None:
+        self.tree = Tree()
+
+    def add(self, event: events.Event) -> None:
+        agent = self.tree.apply(event)
+        if self._is_worth_a_line(event):
+            say(event_line(agent, event))
+
+    def refresh(self) -> None:
+        pass
+
+    @contextmanager
+    def shown(self) -> Iterator[None]:
+        yield
+
+    def _is_worth_a_line(self, event: events.Event) -> bool:
+        return isinstance(event, events.Notice)
+
+
+class PlainProgress(Progress):
+    @contextmanager
+    def shown(self) -> Iterator[None]:
+        yield
+        say(f"{wording.count(len(self.tree.agents), 'agent')}, {wording.spending(self.tree.usage)}")
+
+    def _is_worth_a_line(self, event: events.Event) -> bool:
+        match event:
+            case events.ModelReplied():
+                return False
+            case events.ToolReturned():
+                return not event.ok
+            case events.StatusChanged():
+                return event.status != "queued"
+        return True
+
+
+class LiveProgress(Progress):
+    """While it is shown, rich puts whatever is written to stderr above the tree."""
+
+    def __init__(self) -> None:
+        from rich.console import Console
+        from rich.live import Live
+
+        from squad.cli.tree_view import TreeView
+
+        super().__init__()
+        self._view = TreeView(self.tree)
+        console = Console(stderr=True, markup=False, emoji=False, highlight=False, force_terminal=True)
+        self._live = Live(self._view, console=console, auto_refresh=False, redirect_stdout=False)
+
+    def refresh(self) -> None:
+        self._live.refresh()
+
+    @contextmanager
+    def shown(self) -> Iterator[None]:
+        with self._live:
+            yield
+            self._view.is_live = False
+
+
+def progress_for_stderr(otherwise: type[Progress]) -> Progress:
+    can_redraw = sys.stderr.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
+    return LiveProgress() if can_redraw else otherwise()
