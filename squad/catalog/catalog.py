@@ -50,8 +50,9 @@ class Shelf(Generic[_Entry]):
         return (", ".join(sorted(closest)) or "none") + (f" and {others} more" if others else "")
 
     def pack(self) -> Blob:
+        """Without the entries' paths, which mean nothing on another machine."""
         content = {
-            "entries": {name: entry.model_dump() for name, entry in self.entries.items()},
+            "entries": {name: entry.model_dump() | {"path": ""} for name, entry in self.entries.items()},
             "broken": {name: problem.model_dump() for name, problem in self.broken.items()},
         }
         return Blob(zlib.compress(json.dumps(content, sort_keys=True).encode()))

@@ -88,7 +88,8 @@ def test_blobs_round_trip_and_depend_only_on_content(project):
     project.write(".squad/skills/pdf/a.txt", "A")
     catalog = project.load()
     copy = Catalog.from_blobs(catalog.presets_blob.data, catalog.skills_blob.data)
-    assert (copy.presets, copy.skills) == (catalog.presets, catalog.skills)
+    for copied, original in ((copy.presets, catalog.presets), (copy.skills, catalog.skills)):
+        assert copied == {name: entry.model_copy(update={"path": ""}) for name, entry in original.items()}
     assert (copy.presets_blob, copy.skills_blob) == (catalog.presets_blob, catalog.skills_blob)
     assert Catalog.from_blobs(None, catalog.skills_blob.data).presets == {}
 

@@ -36,11 +36,11 @@ class Fleet:
         hub = {"SQUAD_REDIS_URL": self.redis.url}
         self.environment = clean_environment() | self.model.environment | homes | hub | settings
 
-    def worker(self, concurrency=8, queues="default", *, wait=True, **settings):
+    def worker(self, concurrency=8, queues="default", *, wait=True, dies_after_a_write=False, **settings):
         """A setting of None is removed from this worker's environment."""
         environment = {name: value for name, value in (self.environment | settings).items() if value is not None}
         log = self.folder / f"worker-{len(self.workers)}.log"
-        worker = Worker(environment, [f"--concurrency={concurrency}", f"--queues={queues}"], log)
+        worker = Worker(environment, [f"--concurrency={concurrency}", f"--queues={queues}"], log, dies_after_a_write)
         self.workers.append(worker)
         self._cleanup.callback(worker.kill)
         if wait:

@@ -8,9 +8,28 @@ _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(["tests.harness.preloaded"])
 
 
-def _serve(environment, arguments, log):
+def _die_after_a_write():
+    """SIGKILL this process as soon as one of a turn's scripts has changed the store, before it reads the reply."""
+    from squad.store.connection import Connection
+
+    evaluate = Connection._evaluate
+
+    async def evaluate_and_die(self, name, *values):
+        reply = await evaluate(self, name, *values)
+        # A replayed tool call changes nothing, so dying after one would never get any further.
+        is_replay = name in ("start", "save_handoff") and await self._redis.sadd("test:seen", name) == 0
+        if name in ("prepare", "record", "begin_call", "start", "save_handoff") and not is_replay:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return reply
+
+    Connection._evaluate = evaluate_and_die
+
+
+def _serve(environment, arguments, log, dies_after_a_write):
     from squad_workers.__main__ import main
 
+    if dies_after_a_write:
+        _die_after_a_write()
     os.setsid()
     output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(output, sys.__stdout__.fileno())
@@ -24,9 +43,9 @@ def _serve(environment, arguments, log):
 class Worker:
     """A process that runs what `squad worker` runs."""
 
-    def __init__(self, environment, arguments, log):
+    def __init__(self, environment, arguments, log, dies_after_a_write=False):
         self.log = log
-        self.process = _forks.Process(target=_serve, args=(environment, arguments, str(log)))
+        self.process = _forks.Process(target=_serve, args=(environment, arguments, str(log), dies_after_a_write))
         self.process.start()
         self.pid = self.process.pid
 

@@ -26,7 +26,8 @@ app.add_defaults(lambda: _settings())
 
 def _settings() -> dict[str, Any]:
     return celery_settings(store_address()) | {
-        "worker_pool": "squad_workers.pool:Pool",
+        "worker_pool": "squad_workers.celery_parts:Pool",
+        "worker_consumer": "squad_workers.celery_parts:EagerConsumer",
         "worker_concurrency": WorkerSettings.load().concurrency,
         # Leases, not redelivery, recover a turn; and a message held by a full worker would wait for nothing.
         "task_acks_late": False,
