@@ -22,6 +22,7 @@ emit(s, {{type = 'message', text = args.preview}})
 if s.stop then
   call('RPUSH', key.later(s.id), ARGV[2])
   if notify then set(s, {next_turn = 'notify'}) end
+  if notify and s.mailbox then call('SADD', key.coming(s.mailbox), s.id) end
 else
   call('RPUSH', key.unread(s.id), ARGV[2])
   if is_settled(s) then

@@ -102,7 +102,10 @@ local function stop(s, reason, error)
   if not is_settled(s) and not s.stop then
     set(s, {stop = reason, stop_error = error})
   elseif reason == 'cancelled' then
+    -- Messages that waited for the next turn end with this one, so it owes the steer that they asked for.
     move_all(key.later(s.id), key.unread(s.id))
+    want_steer(s, s.next_turn == 'notify')
+    set(s, {next_turn = false})
   end
   for _, child in ipairs(children(s)) do
     stop(session(child), 'cancelled', 'Cancelled, because its parent\'s turn ended.')

@@ -1,0 +1,134 @@
+"""What the guarantees say should happen to sessions, without Redis. The state machine holds the store to it."""
+
+from dataclasses import dataclass, field
+
+DEATHS_TO_GIVE_UP = 4
+
+
+@dataclass(eq=False, repr=False)
+class Session:
+    """Transcript entries are plain strings: a message's text, `result CALL` or `steer SESSION STATUS`."""
+
+    id: str
+    conversation: str
+    notifies: bool
+    parent: "Session | None" = None
+    children: list = field(default_factory=list)
+    place: str = "settled"  # Or lane, delayed, leased, waiting.
+    lease: dict | None = None
+    stop: str | None = None
+    endings: list = field(default_factory=list)
+    owes_steer: bool = False
+    mailed: dict = field(default_factory=dict)
+    transcript: list = field(default_factory=list)
+    unread: list = field(default_factory=list)
+    later: list = field(default_factory=list)
+    later_wants_steer: bool = False
+    open_calls: list = field(default_factory=list)
+    begun: bool = False
+    deaths: int = 0
+
+    def __repr__(self):
+        return self.id
+
+    @property
+    def is_live(self):
+        return self.place != "settled"
+
+    @property
+    def depth(self):
+        return self.parent.depth + 1 if self.parent else 0
+
+    @property
+    def status(self):
+        if self.is_live:
+            return {"leased": "running", "waiting": "waiting"}.get(self.place, "queued")
+        return self.endings[-1] if self.endings[-1] in ("completed", "cancelled") else "failed"
+
+    def message(self, text, notify=None):
+        notify = self.notifies if notify is None else notify
+        if self.stop:
+            self.later.append(text)
+            self.later_wants_steer |= notify
+            return
+        self.unread.append(text)
+        self.owes_steer |= notify
+        if self.place in ("settled", "waiting"):
+            self.place = "lane"
+
+    def claim(self, lease):
+        if self.place != "lane":
+            return
+        if self.deaths >= DEATHS_TO_GIVE_UP:
+            self.end("error")
+        else:
+            self.place, self.lease = "leased", lease
+            self._read()
+
+    def record(self, entry, open_calls, *, answered=False, failed=False):
+        self.transcript.append(entry)
+        self.open_calls, self.begun, self.deaths = open_calls, False, 0
+        if failed:
+            self.fail()
+        elif not self._read() and answered:
+            self._rest()
+
+    def fail(self):
+        self.lease = None
+        if self.stop:
+            self._rest()
+        else:
+            self.end("error")
+
+    def let_go(self, place="lane"):
+        if self.stop:
+            self._rest()
+        else:
+            self.place, self.lease = place, None
+
+    def end(self, reason):
+        """Cancel, fail or time out. The descendants are cancelled first."""
+        ended = len(self.endings)
+        if self.is_live:
+            self.stop = self.stop or reason
+            self._absorb_later()
+        for child in self.children:
+            child.end("cancelled")
+        if self.is_live and len(self.endings) == ended and not self.lease:
+            self._rest()
+
+    def _absorb_later(self):
+        self.unread += self.later
+        self.owes_steer |= self.later_wants_steer
+        self.later, self.later_wants_steer = [], False
+
+    def _read(self):
+        if self.open_calls or self.stop:
+            return []
+        news, self.unread = self.unread, []
+        self.transcript += news
+        return news
+
+    def _rest(self):
+        self.lease = None
+        if self.unread and not self.stop:
+            self.place = "lane"
+        elif any(child.is_live for child in self.children):
+            self.place = "waiting"
+        else:
+            self._settle()
+
+    def _settle(self):
+        self.transcript += [f"result {call}" for call in self.open_calls] + self.unread
+        self.endings.append(self.stop or "completed")
+        self.place, self.stop, self.unread, self.open_calls, self.begun, self.deaths = "settled", None, [], [], False, 0
+        if self.owes_steer and self.parent:
+            self.parent.unread.append(f"steer {self.id} {self.status}")
+        elif self.owes_steer:
+            self.mailed[f"{self.id}-{len(self.endings)}"] = self.status
+        self.owes_steer = False
+        if self.later:
+            self._absorb_later()
+            self.place = "lane"
+        if self.parent and self.parent.place == "waiting":
+            self.parent._rest()

@@ -1,0 +1,132 @@
+"""Plays producers, workers and the sweeper: each move goes to the real store and to the model."""
+
+import itertools
+from contextlib import suppress
+
+import pytest
+
+from squad.blobs import Blob
+from squad.models import Usage
+from squad.store.conversations import Terms
+from squad.store.refusals import LeaseLostError, TurnStoppedError
+from squad.store.sessions import NewSession
+from tests.store import raw
+from tests.store.model import Session
+
+HOUR = 3600  # Nothing comes due by itself: the moves set the scores.
+FAILURE = {"reason": "error", "error": "It broke."}
+PROMPT = Blob(b"Be brief.")
+
+
+class Players:
+    def __init__(self, run, store, client):
+        self.run, self.store, self.client = run, store, client
+        self.sessions, self.leases = [], []
+        self._numbers = itertools.count()
+
+    def name(self, kind):
+        return f"{kind}{next(self._numbers)}"
+
+    def dump(self):
+        return raw.dump(self.client)
+
+    def changes_nothing(self, operation):
+        before = self.dump()
+        try:
+            return self.run(operation)
+        finally:
+            assert self.dump() == before
+
+    def refuses(self, error, operation):
+        with pytest.raises(error):
+            self.changes_nothing(operation)
+
+    def twice(self, operation):
+        """As after a lost reply. The second time may be refused, if the first let go of the lease."""
+        try:
+            return self.run(operation())
+        finally:
+            with suppress(LeaseLostError, TurnStoppedError):
+                self.changes_nothing(operation())
+
+    def starting(self, id, conversation, notify=True, **how):
+        queue = None if "actor" in how else "default"
+        new = NewSession(id, f"task {id}", id, "preset", "model", "{}", [PROMPT], notify, queue, HOUR)
+        return self.store.sessions.start(new, Terms(conversation), **how)
+
+    def started(self, id, conversation, notify, parent=None):
+        session = Session(id, conversation, notify, parent, place="lane", owes_steer=notify, transcript=[f"task {id}"])
+        self.sessions.append(session)
+        if parent:
+            parent.children.append(session)
+        return session
+
+    def claim(self, session, lane="default", sent=0):
+        lease = {"session": session.id, "token": self.name("token")}
+        how = {"worker": self.name("worker"), "lease_seconds": HOUR, "lane": lane, "sent": sent}
+        # Its one heartbeat is long past, so a lease that it loses counts as a death.
+        self.client.zadd("squad:alive", {how["worker"]: 0})
+        claim = self.twice(lambda: self.store.turns.claim(lease, **how))
+        session.claim(lease)
+        self.leases.append(lease)
+        assert bool(claim) == (session.lease is lease)
+        if claim:
+            assert [raw.entry(message) for message in claim.messages] == session.transcript
+
+    def reply(self, session, calls=0, *, failed=False):
+        ids = [self.name("call") for _ in range(calls)]
+        message = {"role": "assistant", "content": self.name("reply"), "tool_calls": [{"id": id} for id in ids]}
+        self._record(session, message, ids, answered=not (calls or failed), failed=failed)
+
+    def result(self, session):
+        first, *rest = session.open_calls
+        self._record(session, {"role": "tool", "tool_call_id": first, "content": "Done."}, rest)
+
+    def release(self, session, failure=None):
+        lease = session.lease
+        report = self.twice(lambda: self.store.turns.release(lease, failure))
+        session.fail() if failure else session.let_go()
+        assert report.status == session.status
+
+    def make_due(self, zset, session):
+        assert self.client.zadd(f"squad:{zset}", {session.id: 0}, xx=True, ch=True)
+        self.run(self.store.fleet.sweep(HOUR))
+
+    def wake(self, session):
+        self.make_due("delayed", session)
+        session.place = "lane"
+
+    def advance(self, session):
+        """One move that brings it nearer to settling."""
+        if session.place == "delayed":
+            self.wake(session)
+        elif session.place == "lane":
+            self.claim(session)
+        elif session.stop:
+            self.release(session)
+        else:
+            self.result(session) if session.open_calls else self.reply(session)
+
+    def _record(self, session, message, still_open, *, answered=False, failed=False):
+        lease, position = session.lease, len(session.transcript)
+        details = {
+            "open_calls": [{"id": id, "name": "tool"} for id in still_open],
+            "usage": Usage(requests=1) if message["role"] == "assistant" else None,
+            "answered": answered,
+            "failure": FAILURE if failed else None,
+        }
+
+        def recording():
+            return self.store.turns.record(lease, position, [message], **details)
+
+        session.record(raw.entry(message), still_open, answered=answered, failed=failed)
+        if not session.lease:
+            assert self.run(recording()).ended.status == session.status
+            self.refuses(LeaseLostError, recording())
+        elif session.stop:
+            with pytest.raises(TurnStoppedError):
+                self.twice(recording)
+        else:
+            recorded = self.run(recording())
+            assert [raw.entry(news) for news in recorded.news] == session.transcript[position + 1 :]
+            assert self.changes_nothing(recording()) == recorded

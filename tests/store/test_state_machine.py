@@ -1,0 +1,293 @@
+"""Any order of the store's operations, on real Redis, keeps the guarantees."""
+
+import sys
+from functools import partial
+
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+
+from squad import ConflictError, InvalidInputError, NotFoundError, limits
+from squad.store.conversations import Terms
+from squad.store.refusals import LeaseLostError, TurnStoppedError
+from tests.store import raw
+from tests.store.players import FAILURE, HOUR, PROMPT, Players
+
+CONVERSATIONS = ("left", "right")
+conversations = st.sampled_from(CONVERSATIONS)
+picks = st.integers(0, 11)
+flags = st.booleans()
+notifies = st.sampled_from([None, True, False])
+
+
+def choose(pick, candidates):
+    """A list of one candidate, or of none."""
+    candidates = list(candidates)
+    return [candidates[pick % len(candidates)]] if candidates else []
+
+
+class Machine(RuleBasedStateMachine):
+    def __init__(self, run, store, client):
+        super().__init__()
+        client.flushall()
+        self.play, self.run, self.store = Players(run, store, client), run, store
+        self.sessions = self.play.sessions
+        self.keyed = []  # A session, and a call that repeats what a key was used for.
+        self.effects = {}  # For a place in a transcript, the call that an agent made there.
+        self.transcripts, self.wake_ups = {}, {}
+
+    def at(self, pick, *places):
+        return choose(pick, (session for session in self.sessions if session.place in places))
+
+    def held(self, pick):
+        for session in self.at(pick, "leased", "lane"):
+            if not session.lease:
+                self.play.claim(session)
+            if session.lease:
+                yield session
+
+    # Producers
+
+    @initialize(notify=flags, children=st.lists(flags, max_size=2))
+    def start_a_tree(self, notify, children):
+        self.start("left", notify, keyed=False)
+        for child_notifies in children:
+            self.act(0, "start", 0, child_notifies, returns=True)
+
+    @rule(conversation=conversations, notify=flags, keyed=flags)
+    def start(self, conversation, notify, keyed):
+        id = self.play.name("s")
+        retry = {"key": id, "fingerprint": "same"} if keyed else None
+        assert self.play.twice(lambda: self.play.starting(id, conversation, notify, retry=retry)).id == id
+        session = self.play.started(id, conversation, notify)
+        if keyed:
+            self.keyed.append((session, id, partial(self.play.starting, "another", conversation, notify)))
+
+    @rule(pick=picks, notify=notifies, keyed=flags)
+    def message(self, pick, notify, keyed):
+        for session in choose(pick, self.sessions):
+            self.send(session, notify, keyed)
+
+    def send(self, session, notify, keyed=False):
+        text = self.play.name("message")
+        sending = partial(self.store.sessions.message, session.id, text, notify=notify)
+        self.run(sending(retry={"key": text, "fingerprint": "same"} if keyed else None))
+        session.message(text, notify)
+        if keyed:
+            self.keyed.append((session, text, sending))
+
+    @rule(pick=picks)
+    def repeat_a_key(self, pick):
+        for session, key, repeat in choose(pick, self.keyed):
+            assert self.play.changes_nothing(repeat(retry={"key": key, "fingerprint": "same"})).id == session.id
+            self.play.refuses(ConflictError, repeat(retry={"key": key, "fingerprint": "other"}))
+
+    @rule(pick=picks, then=st.lists(st.sampled_from(["cancel", None, True, False]), max_size=3))
+    def cancel(self, pick, then):
+        """What follows at once finds the session still stopping, if a worker holds it."""
+        for session in choose(pick, self.sessions):
+            for move in ["cancel", *then]:
+                if move == "cancel":
+                    self.run(self.store.sessions.cancel(session.id))
+                    session.end("cancelled")
+                else:
+                    self.send(session, move)
+
+    @rule(pick=picks)
+    def acknowledge(self, pick):
+        for session in choose(pick, (session for session in self.sessions if session.mailed)):
+            held = self.run(self.store.mailboxes.receive(Terms(session.conversation).mailbox, 1000, 0))
+            steer = next(steer for steer in held if steer.report.id == session.id)
+            self.play.twice(partial(self.store.mailboxes.acknowledge, [steer.id]))
+            assert session.mailed.pop(steer.id) == steer.report.status
+
+    @rule(conversation=conversations)
+    def delete(self, conversation):
+        members = [session for session in self.sessions if session.conversation == conversation]
+        if any(member.is_live for member in members):
+            self.play.refuses(ConflictError, self.store.conversations.delete(conversation))
+            return
+        self.play.twice(lambda: self.store.conversations.delete(conversation))
+        self.sessions[:] = [session for session in self.sessions if session not in members]
+        self.keyed = [keyed for keyed in self.keyed if keyed[0] not in members]
+        for member in members:
+            self.play.refuses(NotFoundError, self.store.sessions.message(member.id, "Too late"))
+        names = {conversation, *(member.id for member in members)}
+        assert not [key for key in self.play.dump() if key.rpartition(":")[2] in names]
+
+    # Workers
+
+    @rule(pick=st.integers(0, 40))
+    def deliver_any_wake_up(self, pick):
+        """Fresh, repeated or stale."""
+        for id, lane, sent in choose(pick, reversed(self.wake_ups.values())):
+            for session in [session for session in self.sessions if session.id == id]:
+                self.play.claim(session, lane, sent)
+
+    @rule(pick=picks)
+    def prepare(self, pick):
+        for session in self.held(pick):
+            before = self.play.dump()[f"session:{session.id}"]
+            model = self.play.name("model")
+            self.play.twice(partial(self.store.turns.prepare, session.lease, model, PROMPT, [{"type": "notice"}]))
+            assert self.run(self.store.sessions.get(session.id)).model == (
+                before["model"] if "system" in before else model
+            )
+
+    @rule(pick=picks, calls=st.integers(0, 2), failed=st.sampled_from([False, False, False, True]))
+    def record(self, pick, calls, failed):
+        for session in self.held(pick):
+            if session.open_calls:
+                self.play.result(session)
+            else:
+                self.play.reply(session, 0 if failed else calls, failed=failed)
+
+    @rule(pick=picks)
+    def finish(self, pick):
+        for session in self.held(pick):
+            while session.lease:
+                self.play.advance(session)
+
+    @rule(pick=picks)
+    def begin_call(self, pick):
+        for session in self.held(pick):
+            if not session.open_calls:
+                self.play.reply(session, 2)
+            if session.stop:
+                self.play.refuses(TurnStoppedError, self.store.turns.begin_call(session.lease))
+            else:
+                self.play.twice(partial(self.store.turns.begin_call, session.lease))
+                session.begun = True
+
+    @rule(pick=picks, tool=st.sampled_from(["start", "message", "cancel"]), child=picks, notify=flags, returns=flags)
+    def act(self, pick, tool, child, notify, returns):
+        """Unless the call returns, whoever holds the turn next replays it."""
+        for agent in self.held(pick):
+            if not agent.open_calls:
+                self.play.reply(agent, 1)
+            place = (agent.id, len(agent.transcript))
+            actor = agent.lease | {"position": place[1]}
+            if agent.stop:
+                self.play.refuses(TurnStoppedError, self.play.starting("late", agent.conversation, actor=actor))
+                continue
+            if place not in self.effects:
+                self.effects[place] = self.call_tool(agent, actor, tool, choose(child, agent.children), notify)
+            if self.effects[place]:
+                self.play.changes_nothing(self.effects[place](actor=actor))
+            if returns:
+                self.play.result(agent)
+
+    def call_tool(self, agent, actor, tool, children, notify):
+        name = self.play.name("s")
+        if tool == "start" or not children:
+            effect = partial(self.play.starting, name, agent.conversation, notify)
+            if agent.depth == limits.DELEGATION_DEPTH:
+                return self.play.refuses(InvalidInputError, effect(actor=actor))
+            self.play.started(name, agent.conversation, notify, agent)
+        elif tool == "message":
+            effect = partial(self.store.sessions.message, children[0].id, name, notify=notify)
+            children[0].message(name, notify)
+        else:
+            effect = partial(self.store.sessions.cancel, children[0].id)
+            children[0].end("cancelled")
+        self.run(effect(actor=actor))
+        return effect
+
+    @rule(pick=picks, how=st.sampled_from(["hand over", "postpone", "fail"]))
+    def let_go(self, pick, how):
+        for session in self.held(pick):
+            if how == "postpone":
+                self.play.twice(partial(self.store.turns.postpone, session.lease, HOUR, "Rate limited.", 1))
+                session.let_go("delayed")
+            else:
+                self.play.release(session, FAILURE if how == "fail" else None)
+
+    @rule(pick=picks, overtaken=flags)
+    def write_with_a_stale_token(self, pick, overtaken):
+        current = {session.id: session for session in self.sessions}
+        stale = [lease for lease in self.play.leases if lease["session"] in current]
+        for lease in choose(pick, (lease for lease in stale if current[lease["session"]].lease is not lease)):
+            session, turns, sessions = current[lease["session"]], self.store.turns, self.store.sessions
+            if overtaken:
+                self.play.claim(session)
+            position, child = len(session.transcript), [session, *session.children][-1].id
+            actor = lease | {"position": position}
+            for write in (
+                partial(turns.record, lease, position, [{"role": "assistant", "content": "Stale."}]),
+                partial(turns.prepare, lease, "stale", PROMPT, []),
+                partial(turns.begin_call, lease),
+                partial(turns.notice, lease, [{"type": "notice"}]),
+                partial(turns.release, lease),
+                partial(turns.postpone, lease, HOUR, "Stale.", 1),
+                partial(self.play.starting, "stale", session.conversation, actor=actor),
+                partial(sessions.message, child, "Stale.", actor=actor),
+                partial(sessions.cancel, child, actor=actor),
+                partial(self.store.conversations.save_handoff, Terms(session.conversation), "a", "b", actor=actor),
+            ):
+                self.play.refuses(LeaseLostError, write())
+
+    # The sweeper
+
+    @rule(pick=picks, times=st.sampled_from([1, 1, 2, 4]))
+    def lose_the_worker(self, pick, times):
+        for session in self.held(pick):
+            for again in range(times):
+                if again:
+                    self.play.claim(session)
+                if session.lease:
+                    self.play.make_due("leases", session)
+                    session.deaths += 1
+                    session.let_go()
+
+    @rule(pick=picks)
+    def end_a_delay(self, pick):
+        for session in self.at(pick, "delayed"):
+            self.play.wake(session)
+
+    @rule(pick=picks)
+    def time_out(self, pick):
+        deadlines = self.play.dump().get("deadlines", ())
+        for session in choose(pick, (session for session in self.sessions if session.id in deadlines)):
+            self.play.make_due("deadlines", session)
+            if not session.stop:
+                session.end("timeout")
+
+    @invariant()
+    def agrees_with_the_model(self):
+        keys = self.play.dump()
+        for stored in [*keys.get("celery:default", ()), *keys.get("celery:default:1", ())]:
+            if stored not in self.wake_ups:
+                self.wake_ups[stored] = raw.wake_up(stored)
+        for session in self.sessions:
+            raw.check_session(keys, session)
+            raw.check_place(keys, session, self.wake_ups.values())
+            before, self.transcripts[session] = self.transcripts.get(session, []), keys[f"transcript:{session.id}"]
+            assert self.transcripts[session][: len(before)] == before
+        raw.check_counters(keys, self.sessions)
+        for conversation in CONVERSATIONS:
+            raw.check_mailbox(keys, conversation, self.sessions)
+        assert set(keys.get("retries", ())) == {key for _, key, _ in self.keyed}
+
+    def teardown(self):
+        if sys.exception():
+            return
+        while movable := self.at(0, "lane", "delayed", "leased"):
+            self.play.advance(*movable)
+        self.agrees_with_the_model()
+        assert not any(session.is_live for session in self.sessions)
+        for conversation in CONVERSATIONS:
+            self.delete(conversation)
+        self.run(self.store.fleet.sweep(HOUR))
+        assert {key for key in self.play.dump() if not key.startswith("celery:")} <= {"format", "counters"}
+
+
+def test_any_order_of_operations_keeps_the_guarantees(play):
+    quick = settings(
+        max_examples=40,
+        stateful_step_count=40,
+        derandomize=True,
+        deadline=None,
+        phases=[Phase.generate],  # Shrinking takes minutes. Add Phase.shrink to study a failure.
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(lambda: Machine(play.run, play.store, play.client), settings=quick)
