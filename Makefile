@@ -25,6 +25,7 @@ help:
 	@echo 'make run TASK="..." [DIR=/some/repo]  Run a task with your model key'
 	@echo 'make demo                             Run the demo, which needs no key'
 	@echo 'make test [JOBS=4]                    Run the tests'
+	@echo 'make chaos                            Run 1,000 sessions under kills, freezes and restarts'
 	@echo 'make lint                             Check style, types and imports'
 	@echo 'make constraints                      Pin the versions that .venv has now'
 
@@ -54,3 +55,7 @@ install-dev:
 
 redis:
 	@scripts/install-redis
+
+.PHONY: chaos
+chaos: install-dev redis
+	@exec $(BIN)/python -m tests.chaos

@@ -1,0 +1,1 @@
+"""A seeded workload under worker kills, freezes and Redis restarts, audited from outside. See `make chaos`."""

@@ -1,0 +1,46 @@
+"""What can be seen of a run from outside."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Ending(NamedTuple):
+    status: str
+    error: str | None = None
+
+    @property
+    def is_given_up(self):
+        return self.status == "failed" and "times in a row while it ran this turn" in (self.error or "")
+
+
+class Delivery(NamedTuple):
+    id: str
+    session: str
+    text: str
+    acknowledged: bool
+
+
+@dataclass
+class Session:
+    id: str
+    name: str
+    parent: str | None
+    status: str
+    endings: list
+    transcript: list
+
+
+@dataclass
+class Evidence:
+    # From the plan
+    planned: set = field(default_factory=set)
+    cancelled: set = field(default_factory=set)
+    # From the client
+    accepted: dict = field(default_factory=dict)
+    """For each root's name, the follow-ups for which `message` returned."""
+    producer_errors: list = field(default_factory=list)
+    deliveries: list = field(default_factory=list)
+    sessions: list = field(default_factory=list)
+    # From the model server and the workspace
+    requests: list = field(default_factory=list)
+    effects: list = field(default_factory=list)

@@ -1,0 +1,114 @@
+"""One run: in each round some jobs start, and a fault strikes them."""
+
+import asyncio
+import random
+import statistics
+import time
+from contextlib import AsyncExitStack
+
+from squad.async_client import AsyncSquad
+from tests.chaos.audit import audit, given_up
+from tests.chaos.evidence import Evidence
+from tests.chaos.faults import WORKERS, Faults, recoveries
+from tests.chaos.plan import EFFECTS, Script, plan_jobs
+from tests.chaos.workload import produce, read_sessions, read_steers
+from tests.harness import Fleet, RedisServer
+
+_CONVERSATIONS = 4
+_ROUND_SECONDS = 1.5
+_SETTLE_SECONDS = 60
+_SHOWN = 5
+
+
+def run(folder, *, seed, sessions, lease, wanted):
+    """Prints a report, and returns whether all was well. `wanted` counts each kind of fault."""
+    began, jobs, chance = time.monotonic(), plan_jobs(seed, sessions), random.Random(seed)
+    kinds = [kind for kind, count in wanted.items() for _ in range(count)]
+    chance.shuffle(kinds)
+    evidence = Evidence(
+        planned={agent.name for job in jobs for agent in job.certain},
+        cancelled={job.root.name for job in jobs if job.is_cancelled},
+    )
+    # With `everysec`, Redis may answer before it has written, and a SIGKILL then loses what it confirmed.
+    redis = RedisServer(folder / "redis", "--appendfsync", "always")
+    with Fleet(folder, redis, SQUAD_LEASE_SECONDS=str(lease)) as fleet:
+        fleet.model.script = Script(seed, jobs)
+        faults = Faults(fleet, fleet.model.script, lease, chance)
+        (fleet.workspace / EFFECTS).touch()
+        asyncio.run(_play(fleet, jobs, faults, kinds, chance, evidence))
+        evidence.requests = fleet.model.requests
+        evidence.effects = (fleet.workspace / EFFECTS).read_text().split()
+        crashed = [f"see {log}" for log in faults.crashed()]
+    print(f"seed {seed}, lease {lease:g} s, {time.monotonic() - began:.0f} s")
+    _print_work(evidence)
+    landed = [_print_faults(kind, count, faults.done, evidence, lease) for kind, count in wanted.items()]
+    findings = audit(evidence) | {"workers that crashed": crashed}
+    for name, breaches in findings.items():
+        print(f"{name}: {len(breaches)}", *breaches[:_SHOWN], sep="\n    ")
+    print(f"turns given up, and reported so, after four worker deaths in a row: {len(given_up(evidence))}")
+    return all(landed) and not any(findings.values())
+
+
+async def _play(fleet, jobs, faults, kinds, chance, evidence):
+    for _ in range(WORKERS):
+        await faults.add_worker()
+    async with AsyncExitStack() as stack:
+        squads = [
+            AsyncSquad(fleet.redis.url, cwd=fleet.workspace, model=fleet.model.name) for _ in range(_CONVERSATIONS)
+        ]
+        for squad in squads:
+            await stack.enter_async_context(squad)
+        finished, producers, rounds = asyncio.Event(), [], kinds or [None]
+        readers = [asyncio.create_task(read_steers(squad, chance.random(), finished, evidence)) for squad in squads]
+        for number, kind in enumerate(rounds):
+            batch = jobs[number :: len(rounds)]
+            for place, job in enumerate(batch, 1):
+                pause = _ROUND_SECONDS * place / len(batch)
+                producers.append(asyncio.create_task(produce(chance.choice(squads), job, pause, evidence)))
+            await asyncio.sleep(chance.uniform(0.5, 1) * _ROUND_SECONDS)
+            if kind:
+                await getattr(faults, kind)()
+        await _finish(producers)
+        finished.set()
+        await _finish(readers)
+        evidence.sessions = [session for squad in squads async for session in read_sessions(squad)]
+
+
+async def _finish(tasks):
+    """Whatever a stuck task was waiting for shows in the audit."""
+    done, stuck = await asyncio.wait(tasks, timeout=_SETTLE_SECONDS)
+    for task in stuck:
+        task.cancel()
+    for task in done:
+        task.result()
+
+
+def _print_work(evidence):
+    sessions = evidence.sessions
+    endings = [ending.status for session in sessions for ending in session.endings]
+    results = [m["content"] for session in sessions for m in session.transcript if m["role"] == "tool"]
+    steers = {delivery.id for delivery in evidence.deliveries}
+    print(
+        f"sessions: {len(sessions)} ({sum(bool(session.parent) for session in sessions)} started by agents)",
+        f"turns: {len(endings)} ({endings.count('cancelled')} cancelled)",
+        f"follow-ups from producers: {sum(map(len, evidence.accepted.values()))}",
+        f"model calls: {len(evidence.requests)}",
+        f"side effects: {len(evidence.effects)}",
+        f"commands cut short by a fault: {sum('worker stopped' in r or 'worker stalled' in r for r in results)}",
+        f"steers to outside readers: {len(steers)} in {len(evidence.deliveries)} deliveries",
+        sep="\n",
+    )
+
+
+def _print_faults(kind, wanted, done, evidence, lease):
+    """Returns whether enough of them landed."""
+    landed = [fault for fault in done if fault.kind == kind and fault.interrupted]
+    calls = sum(len(fault.interrupted) for fault in landed)
+    print(f"{kind}s that landed on running work: {len(landed)} of {wanted} ({calls} model calls in flight)")
+    # A cancelled session's next call waits for its producer.
+    cancelled = {session.name for session in evidence.sessions if any(e.status != "completed" for e in session.endings)}
+    if seconds := recoveries(landed, evidence.requests, cancelled):
+        late = sum(each > lease + 2 for each in seconds)
+        figures = f"p50 {statistics.median(seconds):.2f} s, max {max(seconds):.2f} s"
+        print(f"    recovery: {figures}; {late} of {len(seconds)} over the lease plus 2 s")
+    return len(landed) >= wanted

@@ -1,0 +1,135 @@
+"""Every check of the audit can fail: each case doctors a sound run in one way."""
+
+import json
+from copy import deepcopy
+
+import pytest
+
+from squad.testing import Request
+from tests.chaos.audit import audit, given_up
+from tests.chaos.evidence import Delivery, Ending, Evidence, Session
+
+DIED = Ending("failed", "The worker died 4 times in a row while it ran this turn, so squad gave it up.")
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def answer(text="Done."):
+    return {"role": "assistant", "content": text}
+
+
+def tool(id, name, **arguments):
+    call = {"id": id, "function": {"name": name, "arguments": json.dumps(arguments)}}
+    return [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": id, "content": "ok"}]
+
+
+def steer(session, status="completed"):
+    return f'Sub-agent "label" {status} (1s).\n\nDone.\n\nSession ID: {session}'
+
+
+def requests_behind(sessions):
+    return [
+        Request({"messages": [{"role": "system", "content": "Be brief."}, *deepcopy(session.transcript[:at])]})
+        for session in sessions
+        for at, message in enumerate(session.transcript)
+        if message["role"] == "assistant"
+    ]
+
+
+class Run(Evidence):
+    def __init__(self):
+        root = [user("0"), *tool("c1", "start_subagent", task="0.0"), user("First"), user("Second")]
+        root += [*tool("c2", "message_subagent", sessionId="b", prompt="More"), user(steer("b")), answer()]
+        child = [user("0.0"), *tool("c3", "run_command", command="echo line >> file"), user("More"), answer()]
+        self.root = Session("a", "0", None, "completed", [Ending("completed")], root)
+        self.child = Session("b", "0.0", "a", "completed", [Ending("completed")], child)
+        super().__init__(
+            planned={"0", "0.0"},
+            accepted={"0": ["First", "Second"]},
+            deliveries=[Delivery("a-1", "a", steer("a"), False), Delivery("a-1", "a", steer("a"), True)],
+            sessions=[self.root, self.child],
+            requests=requests_behind([self.root, self.child]),
+            effects=["line"],
+        )
+
+    def end_child(self, ending):
+        self.child.status, self.child.endings = ending.status, [ending]
+        self.root.transcript[-2] = user(steer("b", ending.status))
+        self.requests = requests_behind(self.sessions)
+
+    def redeliver(self, at, **changes):
+        self.deliveries[at] = self.deliveries[at]._replace(**changes)
+
+
+DOCTORED = {
+    "lost turns": {
+        "does not exist": lambda run: run.planned.add("1"),
+        "still running": lambda run: setattr(run.child, "status", "running"),
+        "without answering": lambda run: run.child.transcript.pop(),
+        "ended failed": lambda run: run.end_child(Ending("failed", "It broke.")),
+        "ended cancelled": lambda run: run.end_child(Ending("cancelled")),
+        "never got 'Third'": lambda run: run.accepted["0"].append("Third"),
+        "never got 'More'": lambda run: run.child.transcript.remove(user("More")),
+        "left no trace": lambda run: run.effects.clear(),
+        "There is no session": lambda run: run.producer_errors.append("0: There is no session"),
+    },
+    "lost steers": {
+        "that 0 completed": lambda run: run.deliveries.clear(),
+        "that 0.0 completed": lambda run: run.root.transcript.pop(-2),
+        "never came again": lambda run: run.deliveries.pop(),
+    },
+    "doubled steers": {
+        "that 0 completed": lambda run: run.redeliver(0, id="unstable"),
+        "that 0.0 completed": lambda run: run.root.transcript.insert(-1, user(steer("b"))),
+        "after it was acknowledged": lambda run: run.redeliver(0, acknowledged=True),
+        "two different steers": lambda run: run.redeliver(0, text=steer("a", "failed")),
+    },
+    "repeated side effects": {
+        "line ran 2": lambda run: run.effects.append("line"),
+        "unasked ran 1": lambda run: run.effects.append("unasked"),
+        "started 2 times": lambda run: run.sessions.append(run.child),
+        "more often than it was sent": lambda run: run.child.transcript.insert(-1, user("More")),
+        "settled 3 times": lambda run: run.child.endings.extend([Ending("completed")] * 2),
+    },
+    "invalid transcripts": {
+        "'c3' has no result": lambda run: run.child.transcript.pop(2),
+        "'c1' has no result": lambda run: run.requests[1].body["messages"].pop(3),
+        "twice in a row": lambda run: run.child.transcript.append(answer()),
+        "not the stored one": lambda run: run.child.transcript[2].update(content="Rewritten"),
+        "never gave": lambda run: run.requests.pop(),
+        "out of order": lambda run: run.accepted["0"].reverse(),
+    },
+}
+
+
+def test_a_sound_run_passes():
+    assert audit(Run()) == {counter: [] for counter in DOCTORED}
+
+
+@pytest.mark.parametrize(("counter", "breach"), [(name, breach) for name in DOCTORED for breach in DOCTORED[name]])
+def test_a_doctored_run_fails(counter, breach):
+    run = Run()
+
+    DOCTORED[counter][breach](run)
+
+    assert any(breach in line for line in audit(run)[counter])
+
+
+def test_a_turn_that_was_given_up_is_counted_apart():
+    run = Run()
+
+    run.end_child(DIED)
+
+    assert given_up(run) == ["0.0"]
+    assert not any(audit(run).values())
+
+
+def test_a_cancel_that_was_asked_for_is_no_loss():
+    run = Run()
+    run.cancelled.add("0")
+
+    run.end_child(Ending("cancelled"))
+
+    assert not any(audit(run).values())

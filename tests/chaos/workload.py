@@ -1,0 +1,74 @@
+"""Producers and steer readers. They use only the public client, and write down what they were told."""
+
+import asyncio
+import random
+
+from squad import SquadError, StoreUnavailableError
+from tests.chaos.evidence import Delivery, Ending, Session
+
+_SETTLED = ("completed", "failed", "cancelled")
+
+
+async def through_outages(operation, *arguments, **options):
+    while True:
+        try:
+            return await operation(*arguments, **options)
+        except StoreUnavailableError:
+            await asyncio.sleep(0.1)
+
+
+async def produce(squad, job, pause, evidence):
+    name = job.root.name
+    await asyncio.sleep(pause)
+    try:
+        subagent = await through_outages(squad.start, name, preset=job.root.preset, label=name, key=name)
+        for number, (pause, move) in enumerate(job.moves):
+            await asyncio.sleep(pause)
+            if move == "message":
+                text = f"Follow-up {number} for {name}."
+                await through_outages(subagent.message, text, key=text)
+                evidence.accepted.setdefault(name, []).append(text)
+                # As a producer would that never saw the reply.
+                await through_outages(subagent.message, text, key=text)
+            else:
+                await through_outages(getattr(subagent, move))
+        await through_outages(squad.start, name, preset=job.root.preset, label=name, key=name)
+        await through_outages(subagent.wait)
+    except SquadError as error:
+        evidence.producer_errors.append(f"{name}: {error}")
+
+
+async def read_steers(squad, seed, finished, evidence):
+    """Now and then it walks away from a steer, as a reader that crashed would, and must be given it again."""
+    chance = random.Random(seed)
+
+    async def drain():
+        async for steer in squad.steers(timeout=1):
+            acknowledged = chance.random() < 0.8
+            if acknowledged:
+                await through_outages(steer.ack)
+            evidence.deliveries.append(Delivery(steer.id, steer.session_id, steer.text, acknowledged))
+            if not acknowledged:
+                return False
+        return True
+
+    while True:
+        is_last_look = finished.is_set()
+        try:
+            is_drained = await through_outages(drain)
+        except TimeoutError:
+            is_drained = True
+        if is_drained and is_last_look:
+            return
+        await asyncio.sleep(0.1 if is_drained else 0)
+
+
+async def read_sessions(squad):
+    for report in await squad.subagents():
+        subagent = await squad.subagent(report.id)
+        endings = [
+            Ending(event.status, event.error)
+            async for event in subagent.events(follow=False)
+            if event.type == "status" and event.status in _SETTLED
+        ]
+        yield Session(report.id, report.task, report.parent, report.status, endings, await subagent.transcript())
