@@ -21,11 +21,12 @@ if TYPE_CHECKING:
     from squad.catalog import Preset, Skill
     from squad.client import Squad, Steer, Subagent, Tools
     from squad.events import Event
-    from squad.models import Report, Usage
+    from squad.models import Budget, Report, Usage
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Budget",
     "ConflictError",
     "Event",
     "InvalidInputError",

@@ -10,7 +10,7 @@ from typing import Any, Self, Unpack
 from squad.catalog import Preset, Skill
 from squad.errors import InvalidInputError
 from squad.events import Event
-from squad.models import Report
+from squad.models import Budget, Report
 from squad.options import Options, StartOptions
 from squad.producer import Producer
 from squad.store.event_log import read_events
@@ -91,9 +91,16 @@ class AsyncSquad:
         model: str | None = None,
         project_files: bool = True,
         retention: float | None = None,
+        budget: Budget | None = None,
     ) -> None:
         self._producer = Producer(
-            redis_url, cwd=cwd, conversation=conversation, model=model, project_files=project_files, retention=retention
+            redis_url,
+            cwd=cwd,
+            conversation=conversation,
+            model=model,
+            project_files=project_files,
+            retention=retention,
+            budget=budget,
         )
 
     @property

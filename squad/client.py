@@ -10,7 +10,7 @@ from squad import portal
 from squad.async_client import AsyncSquad, AsyncSteer, AsyncSubagent
 from squad.catalog import Preset, Skill
 from squad.events import Event
-from squad.models import Report
+from squad.models import Budget, Report
 from squad.options import StartOptions
 from squad.producer import Producer
 from squad.tools.outside import AsyncTools
@@ -94,9 +94,16 @@ class Squad:
         model: str | None = None,
         project_files: bool = True,
         retention: float | None = None,
+        budget: Budget | None = None,
     ) -> None:
         self._squad = AsyncSquad(
-            redis_url, cwd=cwd, conversation=conversation, model=model, project_files=project_files, retention=retention
+            redis_url,
+            cwd=cwd,
+            conversation=conversation,
+            model=model,
+            project_files=project_files,
+            retention=retention,
+            budget=budget,
         )
         weakref.finalize(self, _close_abandoned, self._squad._producer).atexit = False
 

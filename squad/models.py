@@ -1,9 +1,12 @@
 """What squad tells its callers about sessions."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, computed_field
+
+from squad.errors import InvalidInputError
 
 Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled"]
 FinishReason = Literal["completed", "max_iterations", "max_tokens", "budget", "timeout", "cancelled", "error"]
@@ -14,6 +17,24 @@ SETTLED: frozenset[Status] = frozenset({"completed", "failed", "cancelled"})
 class Record(BaseModel):
     # Built on first use, so that a short command pays only for the models that it touches.
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """Hard caps on model calls: US dollars, input plus output tokens, and requests. None is no cap."""
+
+    usd: float | None = None
+    tokens: int | None = None
+    requests: int | None = None
+
+    def __post_init__(self) -> None:
+        caps = {name: cap for name, cap in vars(self).items() if cap is not None}
+        if not caps:
+            raise InvalidInputError("A budget needs a cap. Give it usd, tokens or requests.")
+        for name, cap in caps.items():
+            kind, most = ("number", 10**6) if name == "usd" else ("whole number", 10**13)
+            if type(cap) not in ((int, float) if name == "usd" else (int,)) or not 0 < cap <= most:
+                raise InvalidInputError(f"A budget's {name} must be a {kind} above 0 and at most {most:,}.")
 
 
 class Usage(Record):

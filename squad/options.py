@@ -7,7 +7,7 @@ from typing import TypedDict
 from pydantic import Field, ValidationError
 
 from squad.errors import InvalidInputError
-from squad.models import Record
+from squad.models import Budget, Record
 from squad.tools.base import describe
 
 
@@ -23,6 +23,7 @@ class StartOptions(TypedDict, total=False):
     notify_parent: bool
     timeout: float | None
     queue: str | None
+    budget: Budget | None
 
 
 class Options(Record):
@@ -35,6 +36,7 @@ class Options(Record):
     notify_parent: bool = True
     timeout: float | None = Field(None, gt=0, le=365 * 24 * 3600)
     queue: str | None = None
+    budget: Budget | None = None
 
     # A model's choices, which count for less than the user's `model` and `cwd`.
     provider_id: str | None = None

@@ -69,6 +69,7 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
         notify=options.notify_parent,
         queue=None if lineage.local else queue,
         timeout=options.timeout,
+        budgets={f"session:{session_id}": options.budget} if options.budget else {},
     )
     return Plan(session, spec)
 

@@ -12,7 +12,7 @@ from squad import limits, model_choice, routes
 from squad.catalog import Catalog, load_catalog
 from squad.errors import InvalidInputError
 from squad.local.stack import LocalStack
-from squad.models import Report
+from squad.models import Budget, Report
 from squad.options import Options
 from squad.planning import Origin, existing_directory, plan
 from squad.route_check import RouteCheck
@@ -40,13 +40,16 @@ class Producer:
         model: str | None,
         project_files: bool,
         retention: float | None,
+        budget: Budget | None = None,
     ) -> None:
         settings = Settings.load()
         if conversation is not None:
             limits.check_name("conversation", conversation)
         if retention is not None and not (isinstance(retention, int | float) and 1 <= retention <= 1e10):
             raise InvalidInputError("The retention must be a number of seconds, from 1 to 10,000,000,000.")
-        self.terms = Terms(conversation or f"c{secrets.token_hex(8)}", retention)
+        if not isinstance(budget, Budget | None):
+            raise InvalidInputError("The budget must be a squad.Budget, such as Budget(usd=5).")
+        self.terms = Terms(conversation or f"c{secrets.token_hex(8)}", retention, budget)
         url = settings.hub_url(redis_url)
         self._fleet = Address.parse(url) if url else LocalStack(settings)
         self.local = self._fleet if isinstance(self._fleet, LocalStack) else None
@@ -112,7 +115,7 @@ class Producer:
             routes.resolve(report.model, self.local.routes, replaceable=report.usage.requests == 0)
         queue = await self._local_queue(store)
         return await store.sessions.message(
-            session, text, notify=notify, conversation=conversation, queue=queue, retry=retry
+            session, text, notify=notify, conversation=conversation, queue=queue, terms=self.terms, retry=retry
         )
 
     async def close(self) -> None:

@@ -78,14 +78,3 @@ class Settings(Environment):
                 "CLINE_SUBAGENTS_BACKEND_MODE is hub, but SQUAD_REDIS_URL is not set, so squad runs on this machine."
             )
         return self.redis_url
-
-
-class WorkerSettings(Environment):
-    concurrency: int = Field(64, ge=1, le=10_000)
-    drain_seconds: float = Field(20, ge=0, le=24 * 3600)
-    model_timeout_seconds: Seconds = 600
-    model_attempts: int = Field(8, ge=1, le=1000)
-    command_env: CommaList = []
-    log_format: Literal["text", "json"] = "text"
-
-    _split = field_validator("command_env", mode="before")(split_commas)

@@ -10,7 +10,7 @@ class Lineage(Record):
     default_provider: str = "cline"
     default_model: str | None = None
     default_preset: str = "phantom"
-    model_aliases: dict[str, str] = {}  # noqa: RUF012
+    model_aliases: dict[str, str] = {}
     project_files: bool = True
     local: bool = False
     """Sessions stay on the queue of the producer's environment, whatever queue a preset names."""

@@ -15,6 +15,7 @@ from squad_workers.agent.toolbox import Granted, Toolbox
 class MemoryJournal:
     messages: list = field(default_factory=lambda: [{"role": "user", "content": "Go"}])
     steps: int = 0
+    measure: None = None
     call_was_begun: bool = False
     is_over: bool = False
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import squad
 from squad.routes import is_provider_variable
-from squad.settings import WorkerSettings
 from squad.store.decoding import LOCAL_QUEUE_PREFIX
 from squad.toolchain import is_toolchain_variable
+from squad.worker_settings import WorkerSettings
 
 _NETWORK = {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
 _SETTINGS = {"SQUAD_LEASE_SECONDS", *(f"SQUAD_{field.upper()}" for field in WorkerSettings.model_fields)}

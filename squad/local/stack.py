@@ -15,10 +15,11 @@ from squad.local import redis_server
 from squad.local.environment import queue_name, worker_environment
 from squad.local.service import REDIS, Service
 from squad.routes import available_routes
-from squad.settings import Settings, WorkerSettings
+from squad.settings import Settings
 from squad.store.address import Address
 from squad.store.decoding import LOCAL_QUEUE_PREFIX
 from squad.store.fleet import Fleet
+from squad.worker_settings import WorkerSettings
 
 _START_SECONDS = 90
 _STOP_SECONDS = 30

@@ -6,6 +6,8 @@ from typing import Any
 
 from squad import limits
 from squad.errors import InvalidInputError
+from squad.models import Budget
+from squad.store.admission import stored_limits
 from squad.store.connection import Connection
 from squad.store.turns import Actor
 
@@ -16,13 +18,15 @@ class Terms:
 
     id: str
     retention: float | None = None
+    budget: Budget | None = None
 
     @property
     def mailbox(self) -> str:
         return f"conversation:{self.id}"
 
     def stored(self) -> dict[str, Any]:
-        return {"id": self.id} | ({"retention": round(self.retention * 1000)} if self.retention else {})
+        retention = {"retention": round(self.retention * 1000)} if self.retention else {}
+        return {"id": self.id} | retention | ({"budget": stored_limits(self.budget)} if self.budget else {})
 
 
 def _checked_path(path: str) -> str:

@@ -14,6 +14,7 @@ class WorkerInfo(Record):
     queues: tuple[str, ...]
     routes: tuple[str, ...]
     """Names of providers, never their keys."""
+    concurrency: int = 0
 
 
 class Backlog(NamedTuple):
@@ -26,6 +27,9 @@ class FleetState(NamedTuple):
     queued: dict[str, Backlog]
     unsettled: dict[str, int]
     running: int
+    delayed: int
+    counters: dict[str, int]
+    """Running totals: `turns <finish reason>`, `recoveries`, `nanodollars`, `unpriced` and the counts of a `Usage`."""
 
 
 class Renewal(NamedTuple):
@@ -68,4 +72,6 @@ class Fleet:
             other = queued.get(queue, Backlog())
             queued[queue] = Backlog(other.depth + waiting["depth"], max(other.age_seconds, waiting["age_ms"] / 1000))
         unsettled = {queue: int(count) for queue, count in result["unsettled"].items()}
-        return FleetState([WorkerInfo.model_validate_json(w) for w in workers], queued, unsettled, result["running"])
+        counters = {counter: int(total) for counter, total in result["counters"].items()}
+        live = [WorkerInfo.model_validate_json(worker) for worker in workers]
+        return FleetState(live, queued, unsettled, result["running"], result["delayed"], counters)

@@ -10,7 +10,7 @@ from squad import limits
 FORMAT = 1
 """The stored format's version. Raise it, with a migration, when older code could misread the store."""
 
-_SHARED = ("keys", "basics", "conversations", "reports", "scheduling", "turns")
+_SHARED = ("keys", "basics", "accounts", "conversations", "reports", "scheduling", "turns")
 _CONSTANTS = {
     "FORMAT": FORMAT,
     "DEFAULT_RETENTION": limits.RETENTION_SECONDS * 1000,

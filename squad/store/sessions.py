@@ -2,13 +2,14 @@
 
 import json
 import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from squad.blobs import Blob
 from squad.limits import shorten
-from squad.models import Report
+from squad.models import Budget, Report
+from squad.store.admission import stored_limits
 from squad.store.connection import Connection, encode
 from squad.store.conversations import Terms
 from squad.store.decoding import to_report
@@ -39,6 +40,8 @@ class NewSession:
     queue: str | None = None
     """None for the parent's."""
     timeout: float | None = None
+    budgets: Mapping[str, Budget] = field(default_factory=dict)
+    """By scope. Sessions that name the same scope share it, and descendants inherit it."""
 
 
 def _user_message(text: str) -> bytes:
@@ -65,7 +68,7 @@ class Sessions:
             "timeout": new.timeout and max(round(new.timeout * 1000), 1),
             "mailbox": None if actor else terms.mailbox,
         }
-        session = {field: value for field, value in fields.items() if value is not None}
+        session = {name: value for name, value in fields.items() if value is not None}
         # Send only the blobs that the conversation may lack; the script says so if that guess was wrong.
         attached = [blob for blob in new.blobs if not actor and blob.digest not in self._uploaded]
         while True:
@@ -77,6 +80,7 @@ class Sessions:
                 conversation=terms.stored(),
                 attached=[blob.digest for blob in attached],
                 assumed=[blob.digest for blob in new.blobs if blob not in attached],
+                budgets={scope: stored_limits(budget) for scope, budget in new.budgets.items()},
                 retry=retry,
                 actor=actor,
             )
@@ -93,6 +97,7 @@ class Sessions:
         notify: bool | None = None,
         conversation: str | None = None,
         queue: str | None = None,
+        terms: Terms | None = None,
         retry: Retry | None = None,
         actor: Actor | None = None,
     ) -> Report:
@@ -105,6 +110,7 @@ class Sessions:
             notify=notify,
             conversation=conversation,
             queue=queue,
+            terms=terms and terms.stored(),
             retry=retry,
             actor=actor,
         )

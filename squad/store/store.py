@@ -1,6 +1,7 @@
 """All of the store's operations, over one connection."""
 
 from squad.store.address import Address
+from squad.store.admission import Admission
 from squad.store.connection import Connection
 from squad.store.conversations import Conversations
 from squad.store.fleet import Fleet
@@ -16,6 +17,7 @@ class Store:
         self.conversations = Conversations(self.connection)
         self.mailboxes = Mailboxes(self.connection)
         self.turns = Turns(self.connection)
+        self.admission = Admission(self.connection)
         self.fleet = Fleet(self.connection)
 
     async def close(self) -> None:

@@ -31,6 +31,7 @@ class Failure(TypedDict):
 class Claim(NamedTuple):
     session: Json
     messages: list[Json]
+    is_gated: bool = False
 
 
 class Recorded(NamedTuple):
@@ -38,6 +39,8 @@ class Recorded(NamedTuple):
     """Messages and steers that now follow the recorded ones."""
     ended: Report | None
     """Set when the worker no longer holds the turn."""
+    is_gated: bool
+    """Whether the next model call must ask for admission."""
 
 
 class Turns:
@@ -47,7 +50,9 @@ class Turns:
     async def claim(self, lease: Lease, *, worker: str, lease_seconds: float, lane: str, sent: int) -> Claim | None:
         lease_ms = round(lease_seconds * 1000)
         result, messages = await self._run("claim", lease=lease, worker=worker, lease_ms=lease_ms, lane=lane, sent=sent)
-        return Claim(result["session"], [json.loads(message) for message in messages]) if "session" in result else None
+        if "session" not in result:
+            return None
+        return Claim(result["session"], [json.loads(message) for message in messages], result["gated"])
 
     async def prepare(self, lease: Lease, model: str, system: Blob, events: Sequence[Json]) -> None:
         await self._run("prepare", system.data, lease=lease, model=model, system=system.digest, events=events)
@@ -83,7 +88,7 @@ class Turns:
             failure=failure,
         )
         ended = to_report(result["report"]) if "report" in result else None
-        return Recorded([json.loads(message) for message in news], ended)
+        return Recorded([json.loads(message) for message in news], ended, result.get("gated", False))
 
     async def notice(self, lease: Lease, events: Sequence[Json]) -> None:
         await self._run("notice", lease=lease, events=events)

@@ -9,9 +9,10 @@ import click
 
 from squad.errors import SquadError
 from squad.planning import check_queue
-from squad.settings import WorkerSettings, split_commas
+from squad.settings import split_commas
 from squad.store.broker import DEFAULT_QUEUE
 from squad.store.store import Store
+from squad.worker_settings import WorkerSettings
 from squad_workers.location import store_address
 
 

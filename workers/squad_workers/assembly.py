@@ -8,7 +8,7 @@ from typing import Any
 
 from squad import routes
 from squad.blobs import Blob
-from squad.errors import NoRouteError, SettingsError
+from squad.errors import NoRouteError
 from squad.planning import Origin
 from squad.route_check import can_route
 from squad.spec import SessionSpec
@@ -16,14 +16,17 @@ from squad.store.conversations import Terms
 from squad.tools import names
 from squad.tools.shared import SHARED_TOOLS
 from squad_workers.agent.loop import Agent
+from squad_workers.agent.model import Model
 from squad_workers.agent.prompt import read_project_notes, system_prompt
 from squad_workers.agent.toolbox import Granted, Toolbox
 from squad_workers.caller import AgentCaller
 from squad_workers.journal import StoreJournal, notice
 from squad_workers.leases import Holding
+from squad_workers.llm.admitting import Admitting
 from squad_workers.llm.retrying import PostponedError, Retrying
 from squad_workers.services import Services
 from squad_workers.tools import CODING_TOOLS, Workbench
+from squad_workers.workspace.shared import shared_directory
 
 
 @dataclass
@@ -39,17 +42,18 @@ class Assembly:
 
     async def agent(self) -> Agent:
         model = await self._route()
-        directory = Path(self.spec.cwd)
-        if not directory.is_dir():
-            raise SettingsError(f"The directory {self.spec.cwd} does not exist on the worker. Mount it at that path.")
+        directory = shared_directory(self.spec.cwd, self.services.settings.workspace_roots)
         prompt = await self._system_prompt(directory, model)
-        retrying = Retrying(
-            self.services.open_model(model.model),
-            self.services.settings.model_attempts,
-            partial(self.journal.announce, "retry"),
-            int(self.session.get("attempts", 0)),
-        )
-        return Agent(retrying, self._toolbox(directory, model.model), self.journal, prompt, self.spec.max_iterations)
+        toolbox = self._toolbox(directory, model.model)
+        return Agent(await self._model(model.model), toolbox, self.journal, prompt, self.spec.max_iterations)
+
+    async def _model(self, name: str) -> Model:
+        """Retries go through admission, so they count against budgets and limits like any other call."""
+        services = self.services
+        model, facts, paces = await services.models.open(name)
+        admitting = Admitting(model, name, facts, paces, services.store.admission, self.holding.lease, self.journal)
+        announce = partial(self.journal.announce, "retry")
+        return Retrying(admitting, services.settings.model_attempts, announce, int(self.session.get("attempts", 0)))
 
     async def _route(self) -> routes.Resolved:
         name, replaceable = self.session["model"], self.spec.model_is_replaceable and "system" not in self.session

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from celery import bootsteps, signals
 
-from squad.settings import WorkerSettings
 from squad.store.broker import TASK_NAME, celery_app, celery_settings
+from squad.worker_settings import WorkerSettings
 from squad_workers import logs
 from squad_workers.location import store_address
 
@@ -49,7 +49,7 @@ class RuntimeStep(bootsteps.StartStopStep):
     def create(self, parent: Any) -> None:
         from squad_workers.runtime import Runtime
 
-        RuntimeStep.runtime = Runtime(store_address(), sorted(app.amqp.queues.consume_from))
+        RuntimeStep.runtime = Runtime(store_address(), sorted(app.amqp.queues.consume_from), parent.concurrency)
         self.runtime.start()
 
 

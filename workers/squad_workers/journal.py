@@ -10,6 +10,7 @@ from squad.store.turns import Actor, Claim, Failure, Turns
 from squad.tools.base import ToolError, parse_arguments
 from squad_workers.agent.journal import Ending
 from squad_workers.agent.model import Message
+from squad_workers.agent.sizes import Measure
 from squad_workers.agent.transcript import ERROR_PREFIX, Call, calls_of, open_calls, text_of
 from squad_workers.leases import Holding, Leases
 
@@ -34,7 +35,13 @@ class StoreJournal:
         self.messages = claim.messages
         self.steps = int(claim.session.get("steps", 0))
         self.call_was_begun = "begun" in claim.session
+        self.is_gated = claim.is_gated
         self.ended: Report | None = None
+        self._measure = Measure(*map(int, claim.session.get("measure", "0 0").split()))
+
+    @property
+    def measure(self) -> Measure | None:
+        return self._measure if self._measure.tokens else None
 
     @property
     def is_over(self) -> bool:
@@ -56,6 +63,7 @@ class StoreJournal:
         events = [{"type": "reply", "text": shorten(text, PREVIEW_CHARACTERS), "usage": usage.model_dump()}]
         events += [{"type": "tool_call", "name": shorten(call.name, 80), "summary": _summary(call)} for call in calls]
         self.steps += 1
+        self._measure = Measure(usage.input_tokens, len(self.messages))
         await self._record(
             messages,
             calls,
@@ -83,7 +91,7 @@ class StoreJournal:
     async def _record(self, messages: Sequence[Message], still_open: Sequence[Call], **details: Any) -> None:
         calls = [{"id": call.id, "name": shorten(call.name, 80)} for call in still_open]
         position = len(self.messages)
-        news, self.ended = await self._turns.record(
+        news, self.ended, self.is_gated = await self._turns.record(
             self._holding.lease, position, messages, open_calls=calls, **details
         )
         self.messages += [*messages, *news]

@@ -10,22 +10,23 @@ import socket
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
 
 import squad
 from squad.errors import SquadError
 from squad.models import Report
 from squad.route_check import RouteCheck
 from squad.routes import available_routes
-from squad.settings import Settings, WorkerSettings
+from squad.settings import Settings
 from squad.store.address import Address
 from squad.store.fleet import WorkerInfo
 from squad.store.store import Store
+from squad.worker_settings import WorkerSettings
 from squad_workers import llm
 from squad_workers.blob_cache import BlobCache
 from squad_workers.heartbeat import Heartbeat
 from squad_workers.leases import Leases
 from squad_workers.loop_thread import LoopThread
+from squad_workers.models import Models
 from squad_workers.processes import CommandRunner
 from squad_workers.services import Services
 from squad_workers.sweeper import sweep_forever
@@ -36,13 +37,14 @@ _LET_GO_SECONDS = 5
 
 
 class Runtime:
-    def __init__(self, address: Address, queues: Sequence[str]) -> None:
+    def __init__(self, address: Address, queues: Sequence[str], concurrency: int) -> None:
         settings, store = WorkerSettings.load(), Store(address, patience=math.inf)
         info = WorkerInfo(
             id=f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}",
             version=squad.__version__,
             queues=tuple(queues),
             routes=tuple(sorted(available_routes(os.environ))),
+            concurrency=concurrency,
         )
         self._services = Services(
             info=info,
@@ -53,7 +55,7 @@ class Runtime:
             leases=Leases(),
             runner=CommandRunner(),
             command_environment=command_environment(os.environ, settings.command_env),
-            open_model=lru_cache(256)(partial(llm.open_model, timeout=settings.model_timeout_seconds)),
+            models=Models(settings),
             check_route=RouteCheck(),
         )
         self._upkeep_store = Store(address, patience=0)

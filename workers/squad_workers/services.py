@@ -1,15 +1,15 @@
 """What all the turns on one worker share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from squad.route_check import RouteCheck
-from squad.settings import WorkerSettings
 from squad.store.fleet import WorkerInfo
 from squad.store.store import Store
-from squad_workers.agent.model import Model
+from squad.worker_settings import WorkerSettings
 from squad_workers.blob_cache import BlobCache
 from squad_workers.leases import Leases
+from squad_workers.models import Models
 from squad_workers.processes import CommandRunner
 
 
@@ -23,5 +23,5 @@ class Services:
     leases: Leases
     runner: CommandRunner
     command_environment: Mapping[str, str]
-    open_model: Callable[[str], Model]
+    models: Models
     check_route: RouteCheck

@@ -24,6 +24,6 @@ for _, retry in ipairs(call('SPOP', key.retry_keys(id), BATCH)) do
 end
 if call('EXISTS', key.members(id), key.retry_keys(id)) > 0 then return reply({more = true}) end
 
-call('UNLINK', name, key.handoffs(id), key.blobs(id))
+call('UNLINK', name, key.handoffs(id), key.blobs(id), key.budgets(id))
 call('ZREM', key.expiry, id)
 return reply()

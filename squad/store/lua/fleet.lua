@@ -7,4 +7,7 @@ for _, lane in ipairs(call('SMEMBERS', key.lanes)) do
   local oldest = call('ZRANGE', key.queued(lane), 0, 0, 'WITHSCORES')[2]
   lanes[lane] = {depth = call('ZCARD', key.queued(lane)), age_ms = now - (oldest or now)}
 end
-return reply({lanes = lanes, unsettled = read_hash(key.unsettled), running = call('ZCARD', key.leases)}, workers)
+return reply({
+  lanes = lanes, unsettled = read_hash(key.unsettled), running = call('ZCARD', key.leases),
+  delayed = call('ZCARD', key.delayed), counters = read_hash(key.counters),
+}, workers)

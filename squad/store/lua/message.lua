@@ -14,6 +14,7 @@ else
   remember_call(args.retry, s)
 end
 
+if args.terms and args.terms.id == s.conversation then open_conversation(args.terms) end
 local notify = args.notify
 if notify == nil then notify = s.notifies end
 if args.queue then rebind(s, args.queue) end

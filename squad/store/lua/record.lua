@@ -2,7 +2,19 @@
 -- Returns the messages that the model must see after them.
 local s = owned(args.lease)
 if not s then return refuse('fenced') end
-local transcript = key.transcript(s.id)
+local transcript, gated = key.transcript(s.id), is_gated(s)
+
+local function account(usage, changes)
+  for field, amount in pairs(usage) do
+    changes[field] = number(s[field]) + amount
+    count(field, amount)
+  end
+  leave_line(s)
+  if not (gated or s.reservation) then return end
+  -- A provider that counts no input has reported no usage at all.
+  local tokens = usage.input_tokens + usage.output_tokens
+  charge(s, usage.input_tokens > 0 and {requests = 1, tokens = tokens, nanodollars = usage.nanodollars} or {requests = 1})
+end
 
 local function append()
   local changes = {
@@ -10,9 +22,11 @@ local function append()
   }
   -- A tool that kills its worker does so between checkpoints. Only one that returns clears the turn.
   if args.tool_returned then changes.suspicion = false end
-  for field, amount in pairs(args.usage or {}) do changes[field] = number(s[field]) + amount end
-  if args.usage then changes.steps = number(s.steps) + 1 end
   if #ARGV > 1 then call('RPUSH', transcript, unpack(ARGV, 2)) end
+  if args.usage then
+    account(args.usage, changes)
+    changes.steps, changes.measure = number(s.steps) + 1, args.usage.input_tokens .. ' ' .. args.position
+  end
   set(s, changes)
   emit(s, args.events)
 
@@ -28,4 +42,4 @@ end
 if call('LLEN', transcript) == args.position then append() end
 if not s.owner then return reply({report = report(s)}) end
 if s.stop then return refuse('stopped') end
-return reply({}, call('LRANGE', transcript, args.position + #ARGV - 1, -1))
+return reply({gated = gated}, call('LRANGE', transcript, args.position + #ARGV - 1, -1))

@@ -25,11 +25,15 @@ if parent then
   set(root, {spawned = number(root.spawned) + 1})
   call('RPUSH', key.children(parent.id), fields.id)
   fields.parent, fields.root, fields.depth = parent.id, root.id, number(parent.depth) + 1
-  fields.queue = fields.queue or parent.queue
+  fields.queue, fields.budgets = fields.queue or parent.queue, parent.budgets
 end
 
 open_conversation(args.conversation)
 put_blobs(conversation, args.attached, 3)
+for scope, limits in pairs(args.budgets) do
+  limit_budget(conversation, scope, limits)
+  fields.budgets = (fields.budgets or '') .. ' ' .. scope
+end
 local s = {id = fields.id}
 loaded[s.id] = s
 set(s, fields)

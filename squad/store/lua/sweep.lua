@@ -14,6 +14,7 @@ end
 
 local function recover(s)
   set(s, {lost = (s.lost or '') .. ' ' .. s.worker, suspicion = number(s.suspicion) + 1})
+  count('recoveries', 1)
   if s.stop then return rest(s) end
   emit(s, {{type = 'notice', kind = 'recovered', text = 'Its worker fell silent. Resuming from the last step.'}})
   enqueue(s)
@@ -49,4 +50,5 @@ for _, worker in ipairs(due(key.alive, now, BATCH)) do
   call('HDEL', key.suspects, worker)
 end
 call('ZREMRANGEBYSCORE', key.served, '-inf', now)
+call('ZREMRANGEBYSCORE', key.pauses, '-inf', now)
 return reply({more = more, expired = due(key.expiry, now, 20)})

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from squad.models import FinishReason, Usage
 from squad_workers.agent.model import Message
+from squad_workers.agent.sizes import Measure
 from squad_workers.agent.transcript import Call
 
 
@@ -31,6 +32,9 @@ class Journal(Protocol):
     @property
     def steps(self) -> int:
         """Model calls so far in this turn."""
+
+    @property
+    def measure(self) -> Measure | None: ...
 
     @property
     def call_was_begun(self) -> bool:

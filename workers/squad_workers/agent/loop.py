@@ -8,6 +8,7 @@ from squad.limits import shorten
 from squad.tools.base import Effect
 from squad_workers.agent.journal import Ending, Journal, TurnFailedError
 from squad_workers.agent.model import Message, Model, Reply, Request
+from squad_workers.agent.sizes import size_of
 from squad_workers.agent.toolbox import Toolbox
 from squad_workers.agent.transcript import ERROR_PREFIX, Call, calls_of, open_calls, repeated_failure, text_of
 
@@ -21,6 +22,7 @@ _UNKNOWN_OUTCOME = (
 )
 _CUT_SHORT = {
     "length": Ending("max_tokens", "The reply was cut off at the model's output limit. Ask for less at a time."),
+    "budget": Ending("budget", "The reply was cut off where the budget ran out."),
     "filtered": Ending("error", "The provider's content filter stopped the reply."),
 }
 
@@ -52,7 +54,11 @@ class Agent:
 
     async def _ask(self) -> Reply:
         messages = [{"role": "system", "content": self.system_prompt}, *self.journal.messages]
-        return await self.model.complete(Request(messages, self.toolbox.schemas))
+        if measure := self.journal.measure:
+            size = size_of(self.journal.messages[measure.position :], measure.tokens)
+        else:
+            size = size_of([messages, self.toolbox.schemas])
+        return await self.model.complete(Request(messages, self.toolbox.schemas, size=size))
 
     async def _record(self, reply: Reply) -> None:
         text = text_of(reply.message)

@@ -3,12 +3,19 @@
 import enum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from squad.models import Usage
 
 Message = dict[str, Any]
 """One chat message in OpenAI's format, with whatever fields its provider needs to get back."""
+
+
+class Size(NamedTuple):
+    """Of a request, in tokens: a best guess, and a number that it cannot exceed."""
+
+    estimate: int = 0
+    bound: int = 0
 
 
 @dataclass(frozen=True)
@@ -18,13 +25,14 @@ class Request:
     max_tokens: int | None = None
     on_text: Callable[[str], None] | None = None
     """Set only while someone watches, because streaming costs several times the CPU."""
+    size: Size = Size()
 
 
 @dataclass(frozen=True)
 class Reply:
     message: Message
     usage: Usage
-    finish: Literal["stop", "length", "filtered"] = "stop"
+    finish: Literal["stop", "length", "filtered", "budget"] = "stop"
 
 
 class Failure(enum.Enum):

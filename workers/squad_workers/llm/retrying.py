@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from squad_workers.agent.model import Failure, Model, ModelError, Reply, Request
 
 LONGEST_WAIT_IN_A_SLOT = 3
-_FIRST_BACKOFF, _LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 0.5, 60, 3600
+_FIRST_BACKOFF, _LONGEST_BACKOFF, LONGEST_RETRY_AFTER = 0.5, 60, 3600
 # Being told to slow down is normal in a large fan-out, so it uses up attempts more slowly.
 _RATE_LIMIT_WEIGHT = 0.25
 
@@ -55,5 +55,5 @@ class Retrying:
 
     def _delay(self, retry_after: float | None) -> float:
         if retry_after:
-            return min(retry_after, _LONGEST_RETRY_AFTER) * random.uniform(1, 1.2)
+            return min(retry_after, LONGEST_RETRY_AFTER) * random.uniform(1, 1.2)
         return min(_FIRST_BACKOFF * 2.0 ** min(self.attempts - 1, 20), _LONGEST_BACKOFF) * random.uniform(0.5, 1)

@@ -18,6 +18,9 @@ local key = {
   alive = 'squad:alive',                -- zset: worker -> until when it counts as alive
   served = 'squad:served',              -- zset: queue -> until when a worker serves it
   suspects = 'squad:suspects',          -- hash: worker -> the one suspect turn that it runs
+  pauses = 'squad:pauses',              -- zset: model -> until when a 429 holds back all calls to it
+  pace = 'squad:pace',                  -- hash: rate limit -> when it admits the next call
+  counters = 'squad:counters',          -- hash: the fleet's running totals, for metrics
 
   session = under('session'),           -- hash: state
   transcript = under('transcript'),     -- list: messages, only ever appended
@@ -32,10 +35,14 @@ local key = {
   members = under('members'),           -- list: its sessions
   handoffs = under('handoffs'),         -- hash: path -> content
   blobs = under('blobs'),               -- hash: digest -> content
+  budgets = under('budgets'),           -- hash: scope -> its limits, and what is spent and held
   retry_keys = under('retry-keys'),     -- set: its entries in `retries`
 
   steers = under('steers'),             -- zset, for a mailbox: unacknowledged steer -> its place
   coming = under('coming'),             -- set, for a mailbox: sessions that still owe it a steer
+
+  calling = under('calling'),           -- set, for a rate limit: sessions whose call is under way
+  line = under('line'),                 -- zset, for a limit or budget: waiting session -> when it came
 
   queued = under('queued'),             -- zset, for a lane: session -> when its wake-up was sent
   lane = under('lane'),                 -- hash: how far workers have read the lane

@@ -6,6 +6,8 @@ local function detach(s)
   if s.lane then call('ZREM', key.queued(s.lane), s.id) end
   if s.delayed then call('ZREM', key.delayed, s.id) end
   if s.owner then call('ZREM', key.leases, s.id) end
+  -- Whoever lets go during a model call cannot say what it cost.
+  if s.reservation then charge(s, {}) end
   set(s, {lane = false, delayed = false, owner = false, worker = false, note = false})
 end
 

@@ -69,6 +69,8 @@ local function settle(s)
   close_open_calls(s)
   read_unread(s)
   pause_timeout(s)
+  leave_line(s)
+  count('turns ' .. reason, 1)
   set(s, {finish_reason = reason, error = s.stop_error, finished = now})
   set_status(s, status)
   if s.notify then send_steer(s) end

@@ -1,0 +1,71 @@
+-- What a model call reserves before it is made, and what it is charged afterwards.
+
+local AMOUNTS = {'requests', 'tokens', 'nanodollars'}
+
+local function read_budget(conversation, scope)
+  local stored = call('HGET', key.budgets(conversation), scope)
+  return stored and cjson.decode(stored)
+end
+
+local function write_budget(conversation, scope, budget)
+  call('HSET', key.budgets(conversation), scope, cjson.encode(budget))
+end
+
+-- Create a budget, or change its limits. The conversation's own also counts what was spent before it was set.
+local function limit_budget(conversation, scope, limits)
+  local budget = read_budget(conversation, scope)
+  if not budget then
+    local spent = {requests = 0, tokens = 0, nanodollars = 0}
+    for _, member in ipairs(scope == 'conversation' and call('LRANGE', key.members(conversation), 0, -1) or {}) do
+      local used = call('HMGET', key.session(member), 'requests', 'input_tokens', 'output_tokens', 'nanodollars')
+      spent.requests = spent.requests + number(used[1])
+      spent.tokens = spent.tokens + number(used[2]) + number(used[3])
+      spent.nanodollars = spent.nanodollars + number(used[4])
+    end
+    budget = {spent = spent, held = {requests = 0, tokens = 0, nanodollars = 0}}
+  end
+  budget.limits = limits
+  write_budget(conversation, scope, budget)
+end
+
+-- The budgets that a session draws on, by scope.
+local function budgets_of(s)
+  local budgets = {}
+  for scope in string.gmatch('conversation ' .. (s.budgets or ''), '%S+') do
+    budgets[scope] = read_budget(s.conversation, scope) or nil
+  end
+  return budgets
+end
+
+-- Whether the next model call must ask for admission, whatever limits its worker has.
+local function is_gated(s)
+  return call('EXISTS', key.budgets(s.conversation), key.pauses) > 0
+end
+
+local function leave_line(s)
+  if s.line then call('ZREM', key.line(s.line), s.id) end
+  set(s, {line = false})
+end
+
+-- Replace the session's reservation by what its call `used`. Amounts that are unknown are charged as reserved.
+local function charge(s, used)
+  local reserved = s.reservation and cjson.decode(s.reservation) or {scopes = {}, limits = {}}
+  for scope, budget in pairs(budgets_of(s)) do
+    for _, amount in ipairs(AMOUNTS) do
+      budget.spent[amount] = budget.spent[amount] + (used[amount] or reserved[amount] or 0)
+      if reserved.scopes[scope] then budget.held[amount] = budget.held[amount] - reserved[amount] end
+    end
+    write_budget(s.conversation, scope, budget)
+  end
+  for _, limit in ipairs(reserved.limits) do
+    if limit.concurrent then call('SREM', key.calling(limit.name), s.id) end
+    if limit.ms_per_token and used.tokens then
+      call('HINCRBYFLOAT', key.pace, 'tokens ' .. limit.name, (used.tokens - reserved.expected) * limit.ms_per_token)
+    end
+  end
+  set(s, {reservation = false})
+end
+
+local function count(counter, amount)
+  if amount ~= 0 then call('HINCRBY', key.counters, counter, amount) end
+end

@@ -1,0 +1,22 @@
+"""How many tokens a request holds, without a tokenizer: the provider's last count, plus what came since."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from squad_workers.agent.model import Size
+
+_BYTES_PER_TOKEN = 3.5
+
+
+class Measure(NamedTuple):
+    """The provider counted `tokens` in a request that held the transcript up to `position`."""
+
+    tokens: int
+    position: int
+
+
+def size_of(parts: Sequence[Any], counted: int = 0) -> Size:
+    """No token is shorter than a byte, and JSON's punctuation outweighs a provider's framing."""
+    length = len(json.dumps(parts, ensure_ascii=False).encode(errors="replace"))
+    return Size(estimate=counted + round(length / _BYTES_PER_TOKEN), bound=counted + length)

@@ -1,0 +1,1 @@
+"""Where a session's files are on this worker."""
