@@ -48,7 +48,7 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
     prompt = _prompt(preset, options.instructions, catalog)
     presets = catalog.presets_blob if {"start_subagent", "list_agent_presets"} & set(preset.tools) else None
     spec = SessionSpec(
-        lineage=lineage,
+        lineage=_tightened(lineage, preset),
         cwd=str(_directory(options, preset, origin.cwd)),
         tools=preset.tools,
         worker_tools=preset.worker_tools,
@@ -88,6 +88,13 @@ def existing_directory(path: Path | str, base: Path = Path()) -> Path:
     if not os.path.isdir(directory):
         raise InvalidInputError(f"There is no directory {str(directory)[:400]!r}. Create it, or name another one.")
     return directory
+
+
+def _tightened(lineage: Lineage, preset: Preset) -> Lineage:
+    if preset.network and not preset.sandbox:
+        return lineage
+    required = lineage.sandbox_required or preset.sandbox == "required"
+    return lineage.model_copy(update={"sandbox_required": required, "network": lineage.network and preset.network})
 
 
 def _directory(options: Options, preset: Preset, callers: Path) -> Path:

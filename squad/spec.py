@@ -4,7 +4,7 @@ from squad.models import Record
 
 
 class Lineage(Record):
-    """The producer's choices, which hold for a session and all its descendants."""
+    """The choices that hold for a session and all its descendants."""
 
     pinned_model: str | None = None
     default_provider: str = "cline"
@@ -14,6 +14,9 @@ class Lineage(Record):
     project_files: bool = True
     local: bool = False
     """Sessions stay on the queue of the producer's environment, whatever queue a preset names."""
+    # What a preset has tightened stays so for its descendants, or delegating would loosen it.
+    sandbox_required: bool = False
+    network: bool = True
 
 
 class SessionSpec(Record):

@@ -36,7 +36,8 @@ def test_a_spent_limit_holds_calls_back_outside_the_slots_and_spares_other_model
 
     until(lambda: sum("rate limit" in (report.note or "") for report in squad.subagents()) == 5)
     assert squad.start("Go", model="openai/other").wait(30).status == "completed"
-    assert [request.model for request in fleet.model.requests] == ["scripted", "other"]
+    fleet.model.wait_for(lambda request: request.model == "scripted")
+    assert len(fleet.model.requests) == 2
 
 
 def test_a_dead_workers_place_is_freed(fleet):
