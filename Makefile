@@ -1,8 +1,8 @@
 # Every target sets up what it needs. See docs/install.md.
 
 BIN := .venv/bin
-# Tests mostly wait on other processes, so two cores keep more than two of them busy.
-JOBS := 4
+# Each test process imports LiteLLM and starts its own fleet, so on two cores more of them were no faster.
+JOBS := 2
 
 export PATH := $(value PATH):$(CURDIR)/.tools/redis/bin
 
@@ -24,7 +24,7 @@ endif
 help:
 	@echo 'make run TASK="..." [DIR=/some/repo]  Run a task with your model key'
 	@echo 'make demo                             Run the demo, which needs no key'
-	@echo 'make test [JOBS=4]                    Run the tests'
+	@echo 'make test [JOBS=2]                    Run the tests'
 	@echo 'make chaos                            Run 1,000 sessions under kills, freezes and restarts'
 	@echo 'make lint                             Check style, types and imports'
 	@echo 'make constraints                      Pin the versions that .venv has now'
