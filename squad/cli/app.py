@@ -27,6 +27,8 @@ COMMANDS = {
     "presets": "catalog",
     "skills": "catalog",
     "worker": "worker",
+    "flower": "flower",
+    "metrics": "metrics",
     "down": "down",
     "demo": "demo",
 }

@@ -31,6 +31,11 @@ class FleetState(NamedTuple):
     counters: dict[str, int]
     """Running totals: `turns <finish reason>`, `recoveries`, `nanodollars`, `unpriced` and the counts of a `Usage`."""
 
+    @property
+    def queues(self) -> list[str]:
+        """Those with a worker or with work."""
+        return sorted({queue for worker in self.workers for queue in worker.queues} | self.unsettled.keys())
+
 
 class Renewal(NamedTuple):
     lost: list[str]

@@ -1,0 +1,1 @@
+"""What `squad doctor` and `squad metrics` find out about a fleet."""

@@ -1,0 +1,1 @@
+"""Flower, set up for a squad fleet. It loads neither the runtime nor LiteLLM."""
