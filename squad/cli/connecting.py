@@ -1,15 +1,34 @@
 """A client for a command, and the few look-ups across conversations that the client lacks."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
 from squad.async_client import AsyncSquad
 from squad.errors import NotFoundError
 from squad.limits import shorten
 from squad.store.store import Store
 
 
-def connect(
+@asynccontextmanager
+async def connect(
     *, model: str | None = None, cwd: str | None = None, no_project_files: bool = False, conversation: str | None = None
-) -> AsyncSquad:
-    return AsyncSquad(cwd=cwd, conversation=conversation, model=model, project_files=not no_project_files)
+) -> AsyncIterator[AsyncSquad]:
+    """Tasks that begin within the block end with it, so that none can keep the command from exiting."""
+    earlier = asyncio.all_tasks()
+    async with AsyncSquad(cwd=cwd, conversation=conversation, model=model, project_files=not no_project_files) as squad:
+        try:
+            yield squad
+        finally:
+            await stop(*asyncio.all_tasks() - earlier)
+
+
+async def stop(*tasks: asyncio.Task[Any]) -> None:
+    """Insists, because redis-py can swallow a cancellation that arrives together with a reply."""
+    while [task for task in tasks if task.cancel()]:
+        await asyncio.wait(tasks, timeout=0.1)
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def is_local(squad: AsyncSquad) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 from squad.async_client import AsyncSquad
+from squad.cli.connecting import stop
 from squad.cli.output import Exit, say, show_content, show_json
 from squad.cli.progress import Progress
 from squad.cli.tree import Tree
@@ -33,9 +34,7 @@ async def follow(squad: AsyncSquad, id: str, progress: Progress, timeout: float 
                 done, tasks = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
                 await asyncio.gather(*done)
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await stop(*tasks)
         await read_events(live=False)
     return waiting.result()
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from squad.async_client import AsyncSquad, AsyncSubagent
-from squad.cli.connecting import is_local
+from squad.cli.connecting import is_local, stop
 from squad.cli.following import follow
 from squad.cli.output import say
 from squad.cli.progress import PlainProgress, progress_for_stderr
@@ -74,6 +74,4 @@ async def run_to_the_end(squad: AsyncSquad, task: str, **options: Any) -> Report
                 cancelling.result()  # A cancel that failed must not look like one that is slow.
             return await following
         finally:
-            following.cancel()
-            cancelling.cancel()
-            await asyncio.gather(following, cancelling, return_exceptions=True)
+            await stop(following, cancelling)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from squad.async_client import AsyncSquad
+from squad.cli.connecting import connect
 from squad.cli.following import conclude
 from squad.cli.launching import run_to_the_end
 from squad.cli.output import Exit, say, show
@@ -43,5 +43,5 @@ def demo() -> Exit:
 
 
 async def _run(repo: Path, task: str) -> tuple[Report, list[str]]:
-    async with AsyncSquad(cwd=repo, project_files=False) as squad:
+    async with connect(cwd=str(repo), no_project_files=True) as squad:
         return await run_to_the_end(squad, task, preset="lead"), await squad.handoffs()

@@ -1,4 +1,4 @@
-import asyncio
+import time
 from contextlib import suppress
 
 import click
@@ -23,10 +23,10 @@ async def cancel(id: str, as_json: bool) -> None:
         # Oldest first, so that no parent is woken by the end of its child.
         for session in live:
             await sessions.cancel(session)
+        deadline = time.monotonic() + _SETTLE_SECONDS
         with suppress(TimeoutError):
-            async with asyncio.timeout(_SETTLE_SECONDS):
-                for session in live:
-                    await sessions.wait(session, None)
+            for session in live:
+                await sessions.wait(session, deadline - time.monotonic())
         reports = [await sessions.get(session) for session in live]
     if as_json:
         show_json(reports)

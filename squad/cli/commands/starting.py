@@ -1,3 +1,4 @@
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 import click
@@ -10,7 +11,7 @@ from squad.cli.launching import interruptible, launch, run_to_the_end
 from squad.cli.output import Exit, say, show, show_json
 
 
-def _connect(given: dict[str, Any]) -> AsyncSquad:
+def _connect(given: dict[str, Any]) -> AbstractAsyncContextManager[AsyncSquad]:
     """Takes the client's options out of `given`, which leaves the session's."""
     return connect(**{name: given.pop(name) for name in ("model", "cwd", "no_project_files", "conversation")})
 

@@ -1,0 +1,63 @@
+import os
+import pty
+import re
+import subprocess
+import sys
+import termios
+import threading
+from contextlib import suppress
+
+from tests.harness import until
+
+# The command's own process makes the terminal its controlling one, so that Ctrl-C arrives as it does for a user.
+_ATTACHED = "import os, runpy; os.login_tty(os.dup(0)); runpy.run_module('squad', run_name='__main__')"
+
+
+class Terminal:
+    """The `squad` command on a pseudo-terminal."""
+
+    def __init__(self, fleet, *arguments, columns=100, lines=24):
+        self._keyboard, device = pty.openpty()
+        termios.tcsetwinsize(device, (lines, columns))
+        environment = {name: value for name, value in fleet.environment.items() if name not in ("COLUMNS", "LINES")}
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", _ATTACHED, *arguments],
+            env=environment | {"TERM": "xterm-256color", "PYTHONUTF8": "1"},
+            cwd=fleet.workspace,
+            stdin=device,
+            stdout=device,
+            stderr=device,
+        )
+        os.close(device)
+        self.raw = b""
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    @property
+    def text(self):
+        return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", self.raw.decode(errors="replace")).replace("\r", "\n")
+
+    def wait_for(self, pattern):
+        return until(lambda: re.search(pattern, self.text))
+
+    def press_ctrl_c(self):
+        os.write(self._keyboard, b"\x03")
+
+    def status(self):
+        self.process.wait(30)
+        self._reader.join(30)
+        return self.process.returncode
+
+    def _read(self):
+        with suppress(OSError):
+            while data := os.read(self._keyboard, 65536):
+                self.raw += data
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.status()
+        os.close(self._keyboard)
+        print(self.text[-3000:])
