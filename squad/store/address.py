@@ -1,5 +1,6 @@
 """Where Redis is, in the forms that redis-py and Celery each need."""
 
+import os
 import ssl
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +14,8 @@ from squad.errors import SettingsError
 CONNECT_SECONDS = 3
 REPLY_SECONDS = 10
 
-_TLS_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs"}
+_TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
+_TLS_OPTIONS = {*_TLS_FILES, "ssl_cert_reqs"}
 _OPTIONS = {"redis": set(), "rediss": _TLS_OPTIONS, "unix": {"db"}, "sentinel": {"master", "sentinel_password"}}
 
 
@@ -30,7 +32,7 @@ class Address:
     @classmethod
     def parse(cls, url: str) -> "Address":
         try:
-            return cls._parse(url.strip())
+            address = cls._parse(url.strip())
         except ValueError:
             # The cause is left out because it may quote the password.
             raise SettingsError(
@@ -38,22 +40,28 @@ class Address:
                 "and ?ssl_ca_certs=FILE, unix:///PATH, or sentinel://[:PASSWORD@]HOST:PORT,HOST:PORT[/DB]?master=NAME; "
                 "percent-encode special characters in a password."
             ) from None
+        address._check_files()
+        return address
 
     @classmethod
     def _parse(cls, url: str) -> "Address":
         parts = urlsplit(url)
-        options = dict(parse_qsl(parts.query))
+        options = dict(parse_qsl(parts.query, keep_blank_values=True))
         if parts.scheme not in _OPTIONS or options.keys() - _OPTIONS[parts.scheme] or parts.fragment:
+            raise ValueError
+        if not all(options.values()) or options.get("ssl_cert_reqs") not in (None, "required", "none"):
             raise ValueError
         username, password = (unquote(part) if part else None for part in (parts.username, parts.password))
         if parts.scheme == "unix":
-            return cls("unix", (), unquote(parts.path), int(options.get("db", 0)), username, password, options)
+            if not parts.path:
+                raise ValueError
+            return cls("unix", (), unquote(parts.path), _database(options.get("db", "")), username, password, options)
         is_sentinel = parts.scheme == "sentinel"
         places = [urlsplit(f"//{place}") for place in parts.netloc.rpartition("@")[2].split(",")]
         hosts = tuple((place.hostname or "", place.port or (26379 if is_sentinel else 6379)) for place in places)
         if not all(host for host, _ in hosts) or ("master" not in options if is_sentinel else len(hosts) > 1):
             raise ValueError
-        return cls(parts.scheme, hosts, "", int(parts.path.strip("/") or 0), username, password, options)
+        return cls(parts.scheme, hosts, "", _database(parts.path.strip("/")), username, password, options)
 
     def __str__(self) -> str:
         return self.path or f"{self.scheme}://{','.join(self._places())}/{self.db}"
@@ -87,6 +95,11 @@ class Address:
             return {}
         return {"master_name": self.options["master"], "sentinel_kwargs": self._sentinel_options()}
 
+    def _check_files(self) -> None:
+        for option in _TLS_FILES:
+            if (file := self.options.get(option)) and not (os.path.isfile(file) and os.access(file, os.R_OK)):
+                raise SettingsError(f"The Redis URL's {option}, {file!r}, is not a readable file. Correct its path.")
+
     def _places(self) -> list[str]:
         return [f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in self.hosts]
 
@@ -98,3 +111,9 @@ class Address:
 
     def _sentinel_options(self) -> dict[str, Any]:
         return {"password": self.options.get("sentinel_password"), "socket_timeout": 1, "socket_connect_timeout": 1}
+
+
+def _database(text: str) -> int:
+    if (number := int(text or 0)) < 0:
+        raise ValueError
+    return number
