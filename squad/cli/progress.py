@@ -76,6 +76,7 @@ class LiveProgress(Progress):
         with self._live:
             yield
             self._view.is_live = False
+        say("")
 
 
 def progress_for_stderr(otherwise: type[Progress]) -> Progress:

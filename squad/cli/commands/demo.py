@@ -19,7 +19,7 @@ def demo() -> Exit:
     # Here, because `squad --help` loads this module, and the model's server is slow to import.
     from squad.demo import sample, script, stage
 
-    say("Only the model is scripted. Redis, the Celery worker, the tools and the files are real.")
+    say("Only the model is scripted. Redis, Celery, the tools and the files are real.")
     # A script answers faster than anyone can watch.
     with stage.private_stack(script.paced(_PAUSE_SECONDS if sys.stderr.isatty() else 0)) as folder:
         repo = sample.create(folder / "sample")
