@@ -28,6 +28,7 @@ class Session:
     status: str
     endings: list
     transcript: list
+    workers_lost: int = 0
 
 
 @dataclass

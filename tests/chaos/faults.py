@@ -89,7 +89,7 @@ class Faults:
         await soon(lambda: recoveries([fault], self._fleet.model.requests[-200:]), self._lease + 2)
 
 
-def recoveries(faults, requests, ignored=()):
+def recoveries(faults, requests):
     """For each interrupted model call, the seconds until its session's next one.
 
     After a worker's fault, that is the same step from another worker. After a restart it is the following step, which
@@ -101,7 +101,7 @@ def recoveries(faults, requests, ignored=()):
     for fault in faults:
         for lost in fault.interrupted:
             later = [request for request in by_task[lost.task] if request.at > fault.since]
-            if lost.task not in ignored and (resumed := next((r for r in later if _resumes(fault, lost, r)), None)):
+            if resumed := next((request for request in later if _resumes(fault, lost, request)), None):
                 seconds.append(resumed.at - fault.since)
     return seconds
 

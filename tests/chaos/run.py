@@ -105,10 +105,12 @@ def _print_faults(kind, wanted, done, evidence, lease):
     landed = [fault for fault in done if fault.kind == kind and fault.interrupted]
     calls = sum(len(fault.interrupted) for fault in landed)
     print(f"{kind}s that landed on running work: {len(landed)} of {wanted} ({calls} model calls in flight)")
-    # A cancelled session's next call waits for its producer.
-    cancelled = {session.name for session in evidence.sessions if any(e.status != "completed" for e in session.endings)}
-    if seconds := recoveries(landed, evidence.requests, cancelled):
-        late = sum(each > lease + 2 for each in seconds)
-        figures = f"p50 {statistics.median(seconds):.2f} s, max {max(seconds):.2f} s"
-        print(f"    recovery: {figures}; {late} of {len(seconds)} over the lease plus 2 s")
+    # A cancelled session's next call waits for its producer. One that lost several workers may wait to run apart.
+    timed = [session for session in evidence.sessions if all(end.status == "completed" for end in session.endings)]
+    for label, is_repeated in (("recovery", False), ("recovery of sessions that lost several workers", True)):
+        names = {session.name for session in timed if (session.workers_lost > 1) == is_repeated}
+        if seconds := recoveries(landed, [request for request in evidence.requests if request.task in names]):
+            late = sum(each > lease + 2 for each in seconds)
+            figures = f"p50 {statistics.median(seconds):.2f} s, max {max(seconds):.2f} s"
+            print(f"    {label}: {figures}; {late} of {len(seconds)} over the lease plus 2 s")
     return len(landed) >= wanted

@@ -66,9 +66,7 @@ async def read_steers(squad, seed, finished, evidence):
 async def read_sessions(squad):
     for report in await squad.subagents():
         subagent = await squad.subagent(report.id)
-        endings = [
-            Ending(event.status, event.error)
-            async for event in subagent.events(follow=False)
-            if event.type == "status" and event.status in _SETTLED
-        ]
-        yield Session(report.id, report.task, report.parent, report.status, endings, await subagent.transcript())
+        events = [event async for event in subagent.events(follow=False)]
+        endings = [Ending(e.status, e.error) for e in events if e.type == "status" and e.status in _SETTLED]
+        lost = sum(event.type == "notice" and event.kind == "recovered" for event in events)
+        yield Session(report.id, report.task, report.parent, report.status, endings, await subagent.transcript(), lost)
