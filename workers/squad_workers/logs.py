@@ -21,6 +21,7 @@ def configure(style: str, level: int | str = logging.INFO) -> None:
     handler = logging.StreamHandler(sys.__stderr__)
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(foreign_pre_chain=shared, processors=processors))
     logging.basicConfig(handlers=[handler], level=level, force=True)
+    logging.captureWarnings(True)
     # Celery logs two lines for every task, and HTTP clients log URLs, which can hold keys.
     for noisy in ("celery.worker.strategy", "celery.app.trace", "httpx", "httpx2", "LiteLLM"):
         logging.getLogger(noisy).setLevel(logging.WARNING)
@@ -28,7 +29,11 @@ def configure(style: str, level: int | str = logging.INFO) -> None:
 
 def _escape(_logger: object, _method: str, record: EventDict) -> EventDict:
     """Keeps a model's or a user's text from forging lines or driving the terminal."""
-    return {
-        field: repr(value) if isinstance(value, str) and field != "exception" and not value.isprintable() else value
-        for field, value in record.items()
-    }
+    if "exception" in record:
+        # A traceback keeps its lines, indented so that none can pass for a record.
+        record["exception"] = "\n".join(f"  {_printable(line)}" for line in record["exception"].split("\n"))
+    return {field: value if field == "exception" else _printable(value) for field, value in record.items()}
+
+
+def _printable(value: object) -> object:
+    return repr(value) if isinstance(value, str) and not value.isprintable() else value
