@@ -1,0 +1,46 @@
+"""A container's health check: is this host's worker renewing its leases? It loads neither Celery nor LiteLLM."""
+
+import asyncio
+import socket
+import sys
+
+import click
+
+from squad.errors import SettingsError, SquadError
+from squad.settings import Settings
+from squad.store.address import Address
+from squad.store.fleet import WorkerInfo
+from squad.store.store import Store
+
+
+async def _live_workers() -> list[WorkerInfo]:
+    url = Settings.load().hub_url()
+    if not url:
+        raise SettingsError("The health check needs the worker's Redis. Set SQUAD_REDIS_URL.")
+    store = Store(Address.parse(url), patience=0)
+    try:
+        return (await store.fleet.state()).workers
+    finally:
+        await store.close()
+
+
+def _is_here(worker: WorkerInfo, pid: int | None) -> bool:
+    host, its_pid, _ = worker.id.rsplit("-", 2)
+    return host == socket.gethostname() and pid in (None, int(its_pid))
+
+
+@click.command()
+@click.option("--pid", type=int, help="Which worker, on a host that has several.")
+def main(pid: int | None) -> None:
+    """Exit with 0 if this host's worker has reached Redis within a lease, and with 1 if not."""
+    try:
+        workers = asyncio.run(_live_workers())
+    except SquadError as error:
+        sys.exit(f"squad: {error}")
+    if not any(_is_here(worker, pid) for worker in workers):
+        which = "No worker" if pid is None else f"No worker with process id {pid}"
+        sys.exit(f"squad: {which} on {socket.gethostname()} has reached Redis within a lease. Look in its log.")
+
+
+if __name__ == "__main__":
+    main()
