@@ -27,6 +27,7 @@ COMMANDS = {
     "presets": "catalog",
     "skills": "catalog",
     "worker": "worker",
+    "doctor": "doctor",
     "flower": "flower",
     "metrics": "metrics",
     "down": "down",

@@ -20,6 +20,7 @@ log = logging.getLogger("squad")
 
 class Wake(TypedDict):
     session: str
+    turn: int | str
     lane: str
     sent: int
     preset: str
@@ -105,7 +106,9 @@ class Waker:
                     priority=int(priority or 0),
                     producer=self._producer,
                     shadow=f"squad.{wake['preset']}",
-                    argsrepr=f"session={wake['session']} label={wake['label']!r}",
+                    argsrepr=f"session={wake['session']} {wake['label']!r}",
+                    kwargsrepr=f"turn={wake['turn']} preset={wake['preset']}",
+                    headers={"squad_turn": int(wake["turn"])},
                     ignore_result=True,
                     add_to_parent=False,
                     declare=[],

@@ -30,6 +30,8 @@ class FleetState(NamedTuple):
     delayed: int
     counters: dict[str, int]
     """Running totals: `turns <finish reason>`, `recoveries`, `nanodollars`, `unpriced` and the counts of a `Usage`."""
+    format: int | None = None
+    """None until something has been stored."""
 
     @property
     def queues(self) -> list[str]:
@@ -79,4 +81,5 @@ class Fleet:
         unsettled = {queue: int(count) for queue, count in result["unsettled"].items()}
         counters = {counter: int(total) for counter, total in result["counters"].items()}
         live = [WorkerInfo.model_validate_json(worker) for worker in workers]
-        return FleetState(live, queued, unsettled, result["running"], result["delayed"], counters)
+        running, delayed = result["running"], result["delayed"]
+        return FleetState(live, queued, unsettled, running, delayed, counters, result.get("format"))

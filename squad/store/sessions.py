@@ -121,6 +121,16 @@ class Sessions:
         result, _ = await self._run("cancel", session=session, conversation=conversation, actor=actor, call=call)
         return to_report(result["report"])
 
+    async def cancel_turn(self, session: str, turn: int | None) -> None:
+        """Leaves a later turn alone. None stands for the present one."""
+        await self._run("cancel", session=session, turn=turn, call=secrets.token_hex(8))
+
+    async def ending(self, session: str) -> str | None:
+        """The turn's finish reason, which is known even while it waits for its subagents to stop."""
+        result, _ = await self._run("get", session=session)
+        reason: str | None = result.get("stop") or result["report"].get("finish_reason")
+        return reason
+
     async def get(self, session: str, *, conversation: str | None = None) -> Report:
         result, _ = await self._run("get", session=session, conversation=conversation)
         return to_report(result["report"])

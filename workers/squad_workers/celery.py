@@ -59,15 +59,19 @@ app.steps["worker"].add(RuntimeStep)
 @app.task(name=TASK_NAME, throws=(TurnFailedError,), shared=False)
 def run_turn(session: str, lane: str, sent: int) -> str:
     report = RuntimeStep.runtime.run_turn(session, lane, sent)
-    if report and report.status == "failed":
-        raise TurnFailedError(report.finish_reason)
-    return report.status if report else "skipped"
+    if not report:
+        return "skipped"
+    ending = RuntimeStep.runtime.ending(report)
+    if ending not in (None, "completed", "cancelled"):
+        raise TurnFailedError(ending)
+    return ending or report.status
 
 
 @signals.task_revoked.connect
-def _cancel_session(request: Any, **_: Any) -> None:
+def _cancel_session(request: Any, terminated: bool, **_: Any) -> None:
+    # A running task holds the present turn, whichever it was sent for. A queued one may have outlived its own.
     if request.args:
-        RuntimeStep.runtime.cancel(request.args[0])
+        RuntimeStep.runtime.cancel(request.args[0], None if terminated else request.get("squad_turn"))
 
 
 @signals.worker_shutting_down.connect

@@ -74,8 +74,15 @@ class Runtime:
         """Blocks the calling Celery thread, which is what makes it a slot."""
         return self._turns.submit(attempt(self._services, session, lane, sent)).result()
 
-    def cancel(self, session: str) -> None:
-        self._turns.submit(self._services.store.sessions.cancel(session))
+    def ending(self, report: Report) -> str | None:
+        if report.status == "waiting":
+            # This is only for Flower, so it does not wait out an outage.
+            with suppress(SquadError, TimeoutError):
+                return self._upkeep.submit(self._upkeep_store.sessions.ending(report.id)).result(2)
+        return report.finish_reason
+
+    def cancel(self, session: str, turn: int | None) -> None:
+        self._turns.submit(self._services.store.sessions.cancel_turn(session, turn))
 
     def drain(self) -> None:
         """Turns hand over after their present model or tool call, which is cut short when the grace period ends."""

@@ -1,6 +1,7 @@
--- Cancel a session and its descendants.
+-- Cancel a session and its descendants. Given a turn, only while the session is on that one.
 local s = visible(args.session, args.conversation)
 if not s then return refuse('session', args.session) end
+if args.turn and args.turn ~= number(s.turn) then return reply({report = report(s)}) end
 even_when_full()
 
 local is_new

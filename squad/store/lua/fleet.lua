@@ -9,5 +9,5 @@ for _, lane in ipairs(call('SMEMBERS', key.lanes)) do
 end
 return reply({
   lanes = lanes, unsettled = read_hash(key.unsettled), running = call('ZCARD', key.leases),
-  delayed = call('ZCARD', key.delayed), counters = read_hash(key.counters),
+  delayed = call('ZCARD', key.delayed), counters = read_hash(key.counters), format = stored_format,
 }, workers)

@@ -14,7 +14,7 @@ from squad.errors import SettingsError, SquadError
 from squad.store.address import Address
 from squad.store.broker import celery_app, celery_settings
 from squad.store.store import Store
-from squad_workers.dashboard import settings
+from squad_workers.dashboard import display, settings
 from squad_workers.dashboard.handlers import HANDLERS
 from squad_workers.location import store_address
 
@@ -26,7 +26,10 @@ def _build(address: Address) -> Flower:
     loop.run_until_complete(store.fleet.state())
     app = celery_app("squad_flower")
     app.conf.update(celery_settings(address))
-    flower = Flower(capp=app, options=options, store=store, **web_settings)
+    templates = display.templates(web_settings["template_path"])
+    flower = Flower(capp=app, options=options, store=store, template_loader=templates, **web_settings)
+    record = flower.events.on_event
+    flower.events.on_event = lambda event: record(display.retold(event))
     prefix = options.url_prefix
     flower.add_handlers(r".*", [rewrite_handler(handler, prefix) if prefix else handler for handler in HANDLERS])
     return flower

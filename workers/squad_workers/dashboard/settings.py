@@ -1,6 +1,7 @@
 """Flower's own settings, with safe defaults, and the rule on who may connect."""
 
 import ipaddress
+import logging
 import os
 import secrets
 from collections.abc import Sequence
@@ -43,6 +44,8 @@ def load(arguments: Sequence[str]) -> None:
     options.address = options.address or _LOOPBACK
     command.extract_settings()
     command.setup_logging()
+    # It warns four times that a fleet has no workers, which is how local mode usually begins.
+    logging.getLogger("flower.inspector").setLevel(logging.DEBUG if options.debug else logging.ERROR)
 
 
 def guard() -> str | None:

@@ -26,7 +26,7 @@ local function enqueue(s, is_new)
   set_status(s, 'queued')
   call('ZADD', key.queued(lane), now, s.id)
   call('SADD', key.lanes, lane)
-  wakes[#wakes + 1] = {session = s.id, lane = lane, sent = now, preset = s.preset, label = s.label}
+  wakes[#wakes + 1] = {session = s.id, turn = s.turn, lane = lane, sent = now, preset = s.preset, label = s.label}
 end
 
 local function postpone(s, milliseconds, note)

@@ -1,0 +1,48 @@
+"""Checks on the server. They read only INFO, because managed servers forbid CONFIG."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from squad.monitoring.findings import Finding, ok, problem, warning
+
+Info = Mapping[str, Any]
+
+_OLDEST = (6, 2)
+_NEARLY_FULL = 0.9
+
+
+def version(info: Info) -> Finding:
+    number = str(info.get("redis_version", ""))
+    name = f"Valkey {info['valkey_version']}" if "valkey_version" in info else f"Redis {number}"
+    if not number:
+        return warning("The server does not give its version.", "Check that it is Redis 6.2 or later, or Valkey.")
+    if tuple(map(int, number.split(".")[:2])) < _OLDEST:
+        return problem(f"{name} is too old.", "Upgrade to Redis 6.2 or later, or to Valkey.")
+    if info.get("cluster_enabled"):
+        return problem(f"{name} runs as a cluster.", "Use one primary, with or without Sentinel.")
+    if info.get("role") == "slave":
+        return problem(f"{name} is a replica.", "Point SQUAD_REDIS_URL at the primary, or at its Sentinels.")
+    return ok(f"{name}.")
+
+
+def persistence(info: Info) -> Finding:
+    if "aof_enabled" not in info:
+        return warning("The server does not say how it persists.", "Check that it has `appendonly yes`.")
+    if not info["aof_enabled"]:
+        return problem("There is no append-only file, so a restart loses sessions.", "Set `appendonly yes` in Redis.")
+    if info.get("aof_last_write_status", "ok") != "ok":
+        return problem("The append-only file cannot be written.", "Free some of Redis's disk, and read its log.")
+    return ok("The append-only file is on.")
+
+
+def eviction(info: Info) -> Finding:
+    policy, limit = info.get("maxmemory_policy"), info.get("maxmemory")
+    remedy = "Set `maxmemory-policy noeviction` in Redis."
+    if policy is None:
+        return warning("The server does not give its eviction policy.", remedy)
+    if policy != "noeviction":
+        return problem(f"The policy {policy} may delete parts of live sessions.", remedy)
+    if limit and (share := info.get("used_memory", 0) / limit) >= _NEARLY_FULL:
+        report = problem if share >= 1 else warning
+        return report(f"Memory is {share:.0%} full.", "Raise maxmemory, or delete conversations with `squad rm`.")
+    return ok("Nothing is evicted.")
