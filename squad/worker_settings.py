@@ -6,7 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from squad import routes
+from squad.fetch_rules import Exemption
 from squad.settings import CommaList, Environment, Seconds, split_commas
+
+SandboxMode = Literal["auto", "required", "off"]
 
 
 class _Strict(BaseModel):
@@ -53,12 +56,26 @@ class WorkerSettings(Environment):
     model_facts: dict[Annotated[str, AfterValidator(_whole)], ModelFacts] = {}
     rate_limits: dict[Annotated[str, AfterValidator(_concrete)], RateLimit] = {}
     workspace_roots: CommaList = []
+    setup_command: str | None = None
     command_env: CommaList = []
+    sandbox: SandboxMode = "auto"
+    sandbox_network: bool = False
+    sandbox_readable: CommaList = []
+    fetch_allow: CommaList = []
     log_format: Literal["text", "json"] = "text"
 
-    _split = field_validator("command_env", "workspace_roots", mode="before")(split_commas)
+    _split = field_validator("command_env", "workspace_roots", "sandbox_readable", "fetch_allow", mode="before")(
+        split_commas
+    )
 
-    @field_validator("workspace_roots")
+    @field_validator("fetch_allow")
+    @classmethod
+    def _places(cls, places: list[str]) -> list[str]:
+        for place in places:
+            Exemption.parse(place)
+        return places
+
+    @field_validator("workspace_roots", "sandbox_readable")
     @classmethod
     def _absolute(cls, roots: list[str]) -> list[str]:
         if not all(Path(root).is_absolute() for root in roots):

@@ -2,7 +2,7 @@
 
 from squad.tools import names
 
-BUILT_IN = tuple(dict.fromkeys((*names.CODING, "fetch_url", *names.DELEGATE, "apply_changes")))
+BUILT_IN = tuple(dict.fromkeys((*names.CODING, *names.WEB, *names.DELEGATE, "apply_changes")))
 
 _FOREIGN: dict[tuple[str, ...], tuple[str, ...]] = {
     ("read", "read_files"): ("read_file",),
@@ -12,7 +12,7 @@ _FOREIGN: dict[tuple[str, ...], tuple[str, ...]] = {
     ("edit", "multiedit", "replace_in_file"): ("edit_file",),
     ("editor", "apply_patch"): names.WRITE,
     ("bash", "run_commands", "execute_command"): ("run_command",),
-    ("webfetch", "web_fetch", "fetch_web_content"): ("fetch_url",),
+    ("webfetch", "web_fetch", "fetch_web_content"): names.WEB,
     ("task", "agent"): names.DELEGATE,
     ("skill", "skills", "use_skill"): ("list_skills", "get_skill"),
 }

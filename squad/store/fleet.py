@@ -15,6 +15,7 @@ class WorkerInfo(Record):
     routes: tuple[str, ...]
     """Names of providers, never their keys."""
     concurrency: int = 0
+    sandbox: bool = False
 
 
 class Backlog(NamedTuple):

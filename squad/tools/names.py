@@ -4,6 +4,7 @@ READ = ("read_file", "list_files", "search")
 WRITE = ("write_file", "edit_file")
 RUN = ("run_command",)
 CODING = (*READ, *WRITE, *RUN)
+WEB = ("fetch_url",)
 DELEGATE = (
     "start_subagent",
     "message_subagent",
@@ -15,4 +16,4 @@ DELEGATE = (
 ALWAYS = ("list_skills", "get_skill", "save_handoff", "read_handoff", "list_handoffs")
 
 # Not "read" and "write": in presets written for other programs, each of those names a single tool.
-GROUPS = {"explore": READ, "modify": WRITE, "run": RUN, "delegate": DELEGATE}
+GROUPS = {"explore": READ, "modify": WRITE, "run": RUN, "web": WEB, "delegate": DELEGATE}

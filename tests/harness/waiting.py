@@ -1,5 +1,9 @@
+import os
+import re
 import socket
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -14,8 +18,19 @@ def until(condition, timeout=30):
 
 
 def pid_in(file):
-    """The process id that a command writes to `file`."""
-    return int(until(lambda: file.exists() and file.read_text().strip()))
+    """This machine's id for the running process whose id a command, sandboxed or not, writes to `file`."""
+    written = until(lambda: file.exists() and file.read_text().strip())
+    if not Path("/proc/self/status").exists():
+        return int(written)
+    return until(lambda: next((pid for pid in psutil.pids() if _own_id(pid, file.parent) == written), None))
+
+
+def _own_id(pid, folder):
+    """The id that a process has in its own namespace, if it works in `folder`."""
+    with suppress(OSError):
+        if os.path.samefile(f"/proc/{pid}/cwd", folder):
+            return re.search(r"(?m)^NSpid:.*\b(\d+)$", Path(f"/proc/{pid}/status").read_text())[1]
+    return None
 
 
 def is_alive(pid):

@@ -22,7 +22,8 @@ FILE_TOOLS = {
 
 
 def test_only_reads_may_be_repeated():
-    effects = {name: Effect.READ if name in names.READ else Effect.ONCE for name in names.CODING}
+    effects = dict.fromkeys((*names.READ, *names.WEB), Effect.READ)
+    effects |= dict.fromkeys((*names.WRITE, *names.RUN), Effect.ONCE)
     assert {name: tool.effect for name, tool in CODING_TOOLS.items()} == effects
 
 

@@ -7,6 +7,7 @@ import sys
 
 import click
 
+from squad import bubblewrap
 from squad.errors import SquadError
 from squad.planning import check_queue
 from squad.settings import split_commas
@@ -34,6 +35,7 @@ def main(concurrency: int | None, queues: str) -> None:
         for name in names:
             check_queue(name)
         settings = WorkerSettings.load()
+        bubblewrap.for_mode(settings.sandbox)
         asyncio.run(_check_store())
     except SquadError as error:
         click.echo(f"squad: {error}", err=True)

@@ -1,6 +1,7 @@
 """Puts together the agent for a claimed session: its model, its prompt and its tools."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -44,7 +45,7 @@ class Assembly:
         model = await self._route()
         directory = shared_directory(self.spec.cwd, self.services.settings.workspace_roots)
         prompt = await self._system_prompt(directory, model)
-        toolbox = self._toolbox(directory, model.model)
+        toolbox = self._toolbox(await self._bench(directory), model.model)
         return Agent(await self._model(model.model), toolbox, self.journal, prompt, self.spec.max_iterations)
 
     async def _model(self, name: str) -> Model:
@@ -78,10 +79,16 @@ class Assembly:
         await self.services.store.turns.prepare(self.holding.lease, model.model, Blob(prompt.encode()), events)
         return prompt
 
-    def _toolbox(self, directory: Path, model: str) -> Toolbox:
+    async def _bench(self, directory: Path, readable: Sequence[Path] = ()) -> Workbench:
+        benches, session = self.services.benches, self.holding.lease["session"]
+        bench = await benches.open(session, self.spec, directory, self.holding.guard, readable)
+        if warning := benches.warning(session, self.spec):
+            await self.journal.announce("no_sandbox", warning)
+        return bench
+
+    def _toolbox(self, bench: Workbench, model: str) -> Toolbox:
         services = self.services
-        bench = Workbench(directory, services.runner, self.holding.guard, services.command_environment)
-        origin = Origin(directory, self.spec.lineage, model)
+        origin = Origin(bench.root, self.spec.lineage, model)
         terms = Terms(self.session["conversation"])
         caller = AgentCaller(services, self.journal, terms, self.spec, origin, self.session["queue"])
         return Toolbox(

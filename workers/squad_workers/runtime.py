@@ -28,9 +28,9 @@ from squad_workers.leases import Leases
 from squad_workers.loop_thread import LoopThread
 from squad_workers.models import Models
 from squad_workers.processes import CommandRunner
+from squad_workers.sandbox.benches import Benches
 from squad_workers.services import Services
 from squad_workers.sweeper import sweep_forever
-from squad_workers.tools import command_environment
 from squad_workers.turn import attempt
 
 _LET_GO_SECONDS = 5
@@ -39,12 +39,15 @@ _LET_GO_SECONDS = 5
 class Runtime:
     def __init__(self, address: Address, queues: Sequence[str], concurrency: int) -> None:
         settings, store = WorkerSettings.load(), Store(address, patience=math.inf)
+        worker, runner = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}", CommandRunner()
+        benches = Benches(settings, runner, os.environ, Settings.load().home, address, worker)
         info = WorkerInfo(
-            id=f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}",
+            id=worker,
             version=squad.__version__,
             queues=tuple(queues),
             routes=tuple(sorted(available_routes(os.environ))),
             concurrency=concurrency,
+            sandbox=benches.are_sandboxed,
         )
         self._services = Services(
             info=info,
@@ -53,8 +56,8 @@ class Runtime:
             store=store,
             blobs=BlobCache(store.conversations),
             leases=Leases(),
-            runner=CommandRunner(),
-            command_environment=command_environment(os.environ, settings.command_env),
+            runner=runner,
+            benches=benches,
             models=Models(settings),
             check_route=RouteCheck(),
         )
@@ -68,6 +71,7 @@ class Runtime:
         heartbeat = Heartbeat(store, services.info, services.leases, services.runner, services.lease_seconds)
         self._upkeep.keep_running(heartbeat.run())
         self._upkeep.keep_running(sweep_forever(store, services.lease_seconds))
+        self._upkeep.keep_running(services.benches.scratch.sweep_forever())
         threading.Thread(target=_warm_up, name="squad-preload", daemon=True).start()
 
     def run_turn(self, session: str, lane: str, sent: int) -> Report | None:
@@ -96,6 +100,7 @@ class Runtime:
         self._services.store.connection.flush()
         with suppress(SquadError, TimeoutError):
             self._upkeep.submit(self._upkeep_store.fleet.leave(self._services.info.id)).result(2)
+        self._services.benches.scratch.close()
 
     async def _end_grace(self) -> None:
         await asyncio.sleep(self._services.settings.drain_seconds)

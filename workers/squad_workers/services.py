@@ -1,6 +1,5 @@
 """What all the turns on one worker share."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from squad.route_check import RouteCheck
@@ -11,6 +10,7 @@ from squad_workers.blob_cache import BlobCache
 from squad_workers.leases import Leases
 from squad_workers.models import Models
 from squad_workers.processes import CommandRunner
+from squad_workers.sandbox.benches import Benches
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,6 @@ class Services:
     blobs: BlobCache
     leases: Leases
     runner: CommandRunner
-    command_environment: Mapping[str, str]
+    benches: Benches
     models: Models
     check_route: RouteCheck

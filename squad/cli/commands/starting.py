@@ -6,6 +6,7 @@ import click
 from squad.async_client import AsyncSquad
 from squad.cli import options
 from squad.cli.connecting import connect
+from squad.cli.consent import confirm_unsandboxed
 from squad.cli.following import conclude
 from squad.cli.launching import interruptible, launch, run_to_the_end
 from squad.cli.output import Exit, say, show, show_json
@@ -31,6 +32,7 @@ def run(task: str, as_json: bool, **given: Any) -> Exit:
 @options.asynchronous
 async def _run(task: str, as_json: bool, given: dict[str, Any]) -> Exit:
     async with _connect(given) as squad:
+        await confirm_unsandboxed(squad, given["preset"], given.get("queue"))
         report = await run_to_the_end(squad, task, **given)
     return conclude(report, as_json=as_json)
 

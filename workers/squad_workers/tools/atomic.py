@@ -7,10 +7,11 @@ import stat
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from squad_workers.processes.waiting import see_through
-from squad_workers.tools.paths import explained, locate_for_writing
+from squad_workers.tools.paths import explained, locate_for_writing, open_folder
 from squad_workers.tools.workbench import Workbench
 
 Change = Callable[[Path], tuple[bytes, str]]
@@ -30,7 +31,7 @@ async def change_file(bench: Workbench, path: str, change: Change) -> str:
 
     def write() -> str:
         with explained(path):
-            real = locate_for_writing(bench.root, path)
+            real = locate_for_writing(bench, path)
         with _LOCKS[hash(str(real).casefold()) % len(_LOCKS)]:
             with explained(path):
                 content, message = change(real)
@@ -44,24 +45,28 @@ def replace(real: Path, path: str, content: bytes, guard: Callable[[], None]) ->
     """`guard` is called outside `explained`, so that even an OSError from it propagates."""
     if not os.path.isdir(real.parent):
         guard()
-        with explained(path):
-            real.parent.mkdir(parents=True, exist_ok=True)
-    draft = real.with_name(f".squad-{secrets.token_hex(8)}.tmp")
+    with explained(path):
+        folder = open_folder(real.parent)
+    draft = f".squad-{secrets.token_hex(8)}.tmp"
     try:
         with explained(path):
-            write_draft(draft, real, content)
+            write_draft(folder, draft, real.name, content)
         guard()
         with explained(path):
-            os.replace(draft, real)
+            os.replace(draft, real.name, src_dir_fd=folder, dst_dir_fd=folder)
     except BaseException:
         with suppress(OSError):
-            draft.unlink()
+            os.unlink(draft, dir_fd=folder)
         raise
+    finally:
+        os.close(folder)
 
 
-def write_draft(draft: Path, real: Path, content: bytes) -> None:
-    old = real.stat() if real.exists() else None
-    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if old else 0o666)) as file:
+def write_draft(folder: int, draft: str, name: str, content: bytes) -> None:
+    old = None
+    with suppress(FileNotFoundError):
+        old = os.stat(name, dir_fd=folder, follow_symlinks=False)
+    with open(draft, "xb", opener=partial(os.open, mode=0o600 if old else 0o666, dir_fd=folder)) as file:
         file.write(content)
         file.flush()
         if old:

@@ -52,19 +52,22 @@ async def run_command(bench: Workbench, arguments: RunArguments) -> str:
         raise ToolError("The command is empty.")
     if len(arguments.command.encode(errors="replace")) > COMMAND_BYTES:
         raise ToolError(f"The command is over the limit of {COMMAND_BYTES:,} bytes. Write a script and run that.")
-    shell = await asyncio.to_thread(shutil.which, "bash") or "/bin/sh"
     timeout = arguments.timeout or limits.COMMAND_SECONDS
-    argv = bench.confine([shell, "-c", arguments.command])
     try:
-        result = await bench.runner.run(
-            argv, cwd=bench.root, environment=bench.environment, timeout=timeout, guard=bench.guard
-        )
+        result = await run_shell(bench, arguments.command, timeout)
     except CommandStartError as error:
         raise ToolError(str(error)) from None
     output = result.output or "(no output)"
     if result.exit_code != 0:
         raise ToolError(f"{describe_failure(result, timeout)}\n{output}")
     return output
+
+
+async def run_shell(bench: Workbench, command: str, timeout: float) -> CommandResult:
+    argv = await asyncio.to_thread(lambda: bench.confine([shutil.which("bash") or "/bin/sh", "-c", command]))
+    return await bench.runner.run(
+        argv, cwd=bench.root, environment=bench.environment, timeout=timeout, guard=bench.guard
+    )
 
 
 def describe_failure(result: CommandResult, timeout: float) -> str:

@@ -5,7 +5,6 @@ import io
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from pydantic import Field
 
@@ -32,7 +31,7 @@ class ReadArguments(Arguments):
 @tool(Effect.READ)
 async def read_file(bench: Workbench, arguments: ReadArguments) -> str:
     """Read a text file, a page at a time. Each line is shown after its number and a tab, which are not part of it."""
-    return await asyncio.to_thread(read_page, bench.root, arguments)
+    return await asyncio.to_thread(read_page, bench, arguments)
 
 
 @dataclass
@@ -55,10 +54,10 @@ class Line:
         return f"{self.number}\t{self.text}{note if self.length > self.stop else ''}"
 
 
-def read_page(root: Path, arguments: ReadArguments) -> str:
+def read_page(bench: Workbench, arguments: ReadArguments) -> str:
     path, limit, start = arguments.path, arguments.limit or PAGE_LINES, (arguments.column or 1) - 1
     stop = start + (SINGLE_LINE_CHARACTERS if limit == 1 else LINE_CHARACTERS)
-    with explained(path), open_regular(locate(root, path), path) as file:
+    with explained(path), open_regular(locate(bench, path), path) as file:
         check_is_text(file, path)
         with io.TextIOWrapper(file, "utf-8-sig", "replace") as text:
             page = fill_page(lines_from(text, arguments.offset or 1, start, stop), limit)

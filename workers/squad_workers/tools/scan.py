@@ -3,6 +3,7 @@
 It is run by its path and imports nothing from squad, so that it starts quickly.
 """
 
+import errno
 import json
 import os
 import re
@@ -33,6 +34,7 @@ class Request(NamedTuple):
     regex: str | None
     characters: int
     seconds: float
+    hidden: list[str]
 
 
 class Rule(NamedTuple):
@@ -141,7 +143,11 @@ class Scan:
             folders = []
             for entry in entries:
                 is_folder = entry.is_dir(follow_symlinks=False)
-                if entry.name == ".git" or is_ignored(rules, entry.path, is_folder):
+                if (
+                    entry.name == ".git"
+                    or entry.path in self.request.hidden
+                    or is_ignored(rules, entry.path, is_folder)
+                ):
                     continue
                 if is_folder:
                     folders.append((entry.path, rules))
@@ -150,11 +156,15 @@ class Scan:
             pending += reversed(folders)
 
     def leads_outside(self, path: str) -> bool:
-        return not Path(os.path.realpath(path)).is_relative_to(self.request.root)
+        real = Path(os.path.realpath(path))
+        return not real.is_relative_to(self.request.root) or any(map(real.is_relative_to, self.request.hidden))
 
     def visit(self, path: str) -> None:
         name = printable(path[len(self.request.root) :].lstrip("/"))
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
+        real = os.path.realpath(path) if os.path.islink(path) else path
+        if real != path and self.leads_outside(real):
+            return
+        with open(real, encoding="utf-8-sig", errors="replace", opener=open_exactly) as file:
             if b"\0" in os.pread(file.fileno(), SNIFF_BYTES, 0):
                 self.skipped["binary or UTF-16"] += 1
             elif self.regex:
@@ -187,6 +197,16 @@ class Scan:
         if self.skipped:
             notes.append(f"[Files skipped: {', '.join(f'{count} {why}' for why, count in self.skipped.items())}.]")
         return "\n".join([*(self.rows or ["No matches. Files in .gitignore are left out."]), *notes])
+
+
+def open_exactly(real: str, flags: int) -> int:
+    """Refuses if part of the path has become a symlink since it was checked. Only Linux can tell for folders."""
+    descriptor = os.open(real, flags | os.O_NONBLOCK | os.O_NOFOLLOW)
+    link = f"/proc/self/fd/{descriptor}"
+    if os.path.islink(link) and os.readlink(link) not in (real, f"{real} (deleted)"):
+        os.close(descriptor)
+        raise PermissionError(errno.EACCES, "it moved while it was being opened")
+    return descriptor
 
 
 def printable(name: str) -> str:

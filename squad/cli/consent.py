@@ -1,0 +1,51 @@
+"""Says so, and asks, before agents run commands without a sandbox."""
+
+import asyncio
+import signal
+import sys
+
+import click
+
+from squad import bubblewrap
+from squad.async_client import AsyncSquad
+from squad.cli.connecting import is_local, store_of
+from squad.cli.output import say
+from squad.store.broker import DEFAULT_QUEUE
+from squad.tools import names
+from squad.worker_settings import WorkerSettings
+
+
+async def confirm_unsandboxed(squad: AsyncSquad, preset: str, queue: str | None = None) -> None:
+    """Raises `click.Abort` if the user declines. Call it before starting a session of `preset`."""
+    chosen = (await squad._producer.catalog(preset)).preset(preset)
+    delegates = "start_subagent" in chosen.tools
+    if not (delegates or set(names.RUN) & set(chosen.tools)) or chosen.sandbox or not chosen.network:
+        return  # It runs no commands, or the worker will refuse to run them unconfined.
+    mode = WorkerSettings.load().sandbox
+    if is_local(squad):
+        cause = (await asyncio.to_thread(bubblewrap.for_mode, mode)).problem
+    else:
+        cause = await _fleets_problem(squad, None if delegates else queue or chosen.queue or DEFAULT_QUEUE)
+    if not cause:
+        return
+    user = "you" if is_local(squad) else "the worker's user"
+    say(f"Commands will run without a sandbox, as {cause}. An agent can do whatever {user} can.")
+    if mode != "off" and sys.stdin.isatty() and sys.stderr.isatty():
+        _ask()
+
+
+async def _fleets_problem(squad: AsyncSquad, queue: str | None) -> str:
+    """Subagents may go to any queue, which None stands for."""
+    state = await (await store_of(squad)).fleet.state()
+    workers = [worker for worker in state.workers if queue is None or queue in worker.queues]
+    lacking = sum(not worker.sandbox for worker in workers)
+    return f"the fleet has workers without one ({lacking} of {len(workers)})" if lacking else ""
+
+
+def _ask() -> None:
+    # asyncio's own handler would only cancel the task, and leave the prompt waiting.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        click.confirm("Go on? SQUAD_SANDBOX=off skips this question.", abort=True, err=True)
+    finally:
+        signal.signal(signal.SIGINT, previous)

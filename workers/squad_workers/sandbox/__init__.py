@@ -1,0 +1,1 @@
+"""Confines a session's commands with bubblewrap."""

@@ -1,0 +1,100 @@
+"""Gives each session its workbench: sandboxed if this worker can, and refused if the preset insists and it cannot."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from cachetools import LRUCache
+
+from squad import bubblewrap
+from squad.errors import SettingsError
+from squad.fetch_rules import Exemption
+from squad.spec import SessionSpec
+from squad.store.address import Address
+from squad.tools import names
+from squad.worker_settings import WorkerSettings
+from squad_workers.processes import CommandRunner
+from squad_workers.sandbox.mounts import real
+from squad_workers.sandbox.private import Private
+from squad_workers.sandbox.sandbox import Access, Sandbox
+from squad_workers.sandbox.scratch import Scratch
+from squad_workers.tools import Workbench, command_environment
+
+
+class Benches:
+    """One for each worker."""
+
+    def __init__(
+        self,
+        settings: WorkerSettings,
+        runner: CommandRunner,
+        environ: Mapping[str, str],
+        squad_home: Path,
+        redis: Address,
+        worker: str,
+    ) -> None:
+        self._settings, self._runner = settings, runner
+        self._environment = command_environment(environ, settings.command_env)
+        self._exemptions = tuple(map(Exemption.parse, settings.fetch_allow))
+        self._warned = LRUCache[str, bool](10_000)
+        self.scratch = Scratch(real(squad_home) / "scratch", worker)
+        squads = [Path(path) for path in (squad_home, redis.path, redis.options.get("ssl_keyfile")) if path]
+        private = Private(Path(environ.get("HOME") or Path.home()).absolute(), squads, environ)
+        program, self._problem = bubblewrap.for_mode(settings.sandbox)
+        self._sandbox = Sandbox(program, settings, self._environment, private) if program else None
+
+    @property
+    def are_sandboxed(self) -> bool:
+        return self._sandbox is not None
+
+    async def open(
+        self, session: str, spec: SessionSpec, directory: Path, guard: Callable[[], None], readable: Sequence[Path] = ()
+    ) -> Workbench:
+        """Commands may also read `readable`, even under SQUAD_HOME."""
+        writable = any(name in spec.tools for name in names.WRITE)
+        network = self._settings.sandbox_network and spec.lineage.network
+        return await self._open(session, spec, Access(directory, readable, writable, network), guard)
+
+    async def open_for_set_up(
+        self, session: str, spec: SessionSpec, directory: Path, guard: Callable[[], None], readable: Sequence[Path] = ()
+    ) -> Workbench:
+        """The same sandbox and private home, but writable and with network. Use it with `run_shell`."""
+        return await self._open(session, spec, Access(directory, readable, writable=True, network=True), guard)
+
+    def warning(self, session: str, spec: SessionSpec) -> str | None:
+        """Given once to each session that can run commands here without a sandbox."""
+        if self._sandbox or not _runs_commands(spec) or session in self._warned:
+            return None
+        self._warned[session] = True
+        return f"Commands run without a sandbox, as {self._problem}. They can do whatever the worker's user can."
+
+    async def _open(self, session: str, spec: SessionSpec, access: Access, guard: Callable[[], None]) -> Workbench:
+        exemptions = self._exemptions if spec.lineage.network else None
+        bench = Workbench(access.directory, self._runner, guard, self._environment, fetch_exemptions=exemptions)
+        if not self._sandbox:
+            self._check_may_go_without(spec)
+            return bench
+        access = access._replace(directory=bench.root, readable=[real(path) for path in access.readable])
+        hidden = await asyncio.to_thread(self._sandbox.hidden, access.directory)
+        inside = tuple(path for path in hidden if path.is_relative_to(access.directory))
+        return replace(bench, confine=partial(self._confine, self._sandbox, session, access), hidden=inside)
+
+    def _confine(self, sandbox: Sandbox, session: str, access: Access, argv: list[str]) -> list[str]:
+        try:
+            return sandbox.confine(access, self.scratch.use(session), argv)
+        except OSError as error:
+            raise SettingsError(f"The command did not start, as its sandbox could not be built: {error}.") from None
+
+    def _check_may_go_without(self, spec: SessionSpec) -> None:
+        if spec.lineage.sandbox_required or (_runs_commands(spec) and not spec.lineage.network):
+            key = "sandbox: required" if spec.lineage.sandbox_required else "network: false"
+            raise SettingsError(
+                f"This session's preset, or an ancestor's, says `{key}`, but the worker has no sandbox: "
+                f"{self._problem}. Use a worker that has one, or take that line out of the preset."
+            )
+
+
+def _runs_commands(spec: SessionSpec) -> bool:
+    return any(name in spec.tools for name in names.RUN)
