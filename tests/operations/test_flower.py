@@ -1,5 +1,6 @@
 import re
 import signal
+import subprocess
 from contextlib import suppress
 from urllib.parse import quote
 
@@ -7,10 +8,11 @@ import psutil
 import pytest
 
 from squad import Squad
+from squad.local.redis_server import find_program
 from squad.local.stack import LocalStack
 from squad.settings import Settings
 from squad.testing import Fault, Gate, Hang, ScriptedModel, call
-from tests.harness import Fleet, RedisServer, by_task, clean_environment, is_alive, until
+from tests.harness import Fleet, RedisServer, by_task, clean_environment, free_port, is_alive, until
 
 KEY, PASSWORD, PROMPT = "sk-the-providers-key", "the-redis-password", "the-private-prompt"
 
@@ -206,3 +208,24 @@ def test_local_mode_with_flowers_own_settings(serve, tmp_path, monkeypatch, requ
             assert subagent.wait(30).status == "cancelled"
     flower.process.send_signal(signal.SIGTERM)
     assert flower.process.wait(10) == 0
+
+
+def test_behind_sentinels_no_page_shows_either_password(serve, tmp_path, request):
+    primary, port, settings = RedisServer(tmp_path / "redis", password=PASSWORD), free_port(), tmp_path / "s.conf"
+    settings.write_text(
+        f"bind 127.0.0.1\nport {port}\ndir {tmp_path}\nlogfile s.log\nrequirepass {PASSWORD}-of-sentinel\n"
+        f"sentinel monitor main 127.0.0.1 {primary.port} 1\nsentinel auth-pass main {PASSWORD}\n"
+    )
+    sentinel = subprocess.Popen([find_program(), settings, "--sentinel"])
+    request.addfinalizer(lambda: (sentinel.kill(), sentinel.wait()))
+    hosts = f"127.0.0.1:{port},127.0.0.1:{port}"
+    url = f"sentinel://:{PASSWORD}@{hosts}/0?master=main&sentinel_password={PASSWORD}-of-sentinel"
+    with Fleet(tmp_path, primary, SQUAD_REDIS_URL=url) as fleet:
+        fleet.worker()
+        flower = watching(serve(fleet.environment, "flower", "--port=0"))
+        [worker] = flower.json("/workers?json=1")["data"]
+        paths = ["/", "/broker", f"/worker/{quote(worker['hostname'])}", "/api/workers"]
+        shown = {path: flower.text(path) for path in paths} | {"log": flower.log.read_text()}
+        flower.kill()
+    assert "sentinel_kwargs" in shown["/api/workers"]
+    assert [leak for text in shown.values() for leak in re.findall(f".{{0,80}}{PASSWORD}", text)] == []

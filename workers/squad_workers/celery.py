@@ -10,6 +10,7 @@ from celery import bootsteps, signals
 from squad.store.broker import TASK_NAME, celery_app, celery_settings
 from squad.worker_settings import WorkerSettings
 from squad_workers import logs
+from squad_workers.celery_parts import DiscreetStats
 from squad_workers.location import store_address
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ class RuntimeStep(bootsteps.StartStopStep):
 
 
 app.steps["worker"].add(RuntimeStep)
+app.steps["consumer"].add(DiscreetStats)
 
 
 @app.task(name=TASK_NAME, throws=(TurnFailedError,), shared=False)

@@ -1,7 +1,8 @@
-"""The two parts of Celery's worker that squad adjusts."""
+"""The parts of Celery's worker that squad adjusts."""
 
 from typing import Any
 
+from celery import bootsteps
 from celery.concurrency.thread import TaskPool
 from celery.worker.consumer import Consumer
 from celery.worker.state import maybe_shutdown
@@ -10,6 +11,17 @@ from celery.worker.state import maybe_shutdown
 class Pool(TaskPool):
     def terminate_job(self, pid: int, signal: int | None = None) -> None:
         """A thread cannot be killed. Returning lets Celery go on to `task_revoked`, which cancels the session."""
+
+
+class DiscreetStats(bootsteps.StartStopStep):
+    """Celery's statistics, which Flower shows, would hold Sentinel's password and the URLs of spare brokers."""
+
+    requires = ("celery.worker.consumer:Connection",)
+
+    def info(self, consumer: Any) -> Any:
+        broker = consumer.connection.info() if consumer.connection else {}
+        secret = ("password", "alternates", "transport_options")
+        return {"broker": {name: value for name, value in broker.items() if name not in secret}}
 
 
 class EagerConsumer(Consumer):
