@@ -13,6 +13,7 @@ from squad.events import Event
 from squad.models import Budget, Report
 from squad.options import Options, StartOptions
 from squad.producer import Producer
+from squad.snapshots.applying import Applier
 from squad.store.event_log import read_events
 from squad.tools.outside import AsyncTools
 
@@ -74,6 +75,14 @@ class AsyncSubagent:
         async for event in events:
             yield event
 
+    async def apply(self, *, branch: str | None = None) -> list[str]:
+        """Merge an isolated session's new changes into the client's repository, or commit them to `branch`.
+
+        Returns the paths that changed. A `ConflictError` names the files, and changes nothing.
+        """
+        applier = Applier(await self._producer.store(), self.id)
+        return await applier.to_repository(self._producer.origin.cwd, branch=branch)
+
     async def transcript(self) -> list[dict[str, Any]]:
         """Every message so far, in OpenAI's format, without the system prompt."""
         return await (await self._producer.store()).sessions.transcript(self.id)
@@ -120,7 +129,7 @@ class AsyncSquad:
 
     async def subagents(self) -> list[Report]:
         """This conversation's sessions, descendants included, oldest first."""
-        return await (await self._producer.store()).sessions.of_conversation(self.conversation)
+        return await (await self._producer.store()).sessions.of_conversation(self.conversation, patches=True)
 
     async def steers(self, timeout: float | None = None) -> AsyncGenerator[AsyncSteer, None]:
         """Unacknowledged steers in order, until none is left or to come. Moving past one acknowledges it."""

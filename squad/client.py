@@ -60,6 +60,13 @@ class Subagent:
         """Past events after the one with the id `after`; then, if `follow`, live ones until the session settles."""
         yield from portal.iterate(self._subagent.events(after=after, descendants=descendants, follow=follow))
 
+    def apply(self, *, branch: str | None = None) -> list[str]:
+        """Merge an isolated session's new changes into the client's repository, or commit them to `branch`.
+
+        Returns the paths that changed. A `ConflictError` names the files, and changes nothing.
+        """
+        return portal.run(self._subagent.apply(branch=branch))
+
     def transcript(self) -> list[dict[str, Any]]:
         """Every message so far, in OpenAI's format, without the system prompt."""
         return portal.run(self._subagent.transcript())

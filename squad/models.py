@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, computed_field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from squad.errors import InvalidInputError
 
@@ -78,6 +78,8 @@ class Report(Record):
     error: str | None = None
     note: str | None = None
     """Why an unsettled session is not moving, when squad knows."""
+    patch: str | None = Field(None, repr=False)
+    """All that an isolated session has changed since its starting tree, for `git apply`. None if it is not isolated."""
     usage: Usage
     created_at: datetime
     started_at: datetime | None = None

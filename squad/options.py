@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import TypedDict
+from typing import Literal, Self, TypedDict
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from squad.errors import InvalidInputError
 from squad.models import Budget, Record
@@ -24,6 +24,10 @@ class StartOptions(TypedDict, total=False):
     timeout: float | None
     queue: str | None
     budget: Budget | None
+    isolation: Literal["worktree"] | None
+    base: str | None
+    repo: str | None
+    ref: str | None
 
 
 class Options(Record):
@@ -37,11 +41,24 @@ class Options(Record):
     timeout: float | None = Field(None, gt=0, le=365 * 24 * 3600)
     queue: str | None = None
     budget: Budget | None = None
+    isolation: Literal["worktree"] | None = None
+    base: str | None = Field(None, max_length=200)
+    repo: str | None = None
+    ref: str | None = None
 
     # A model's choices, which count for less than the user's `model` and `cwd`.
+    by_model: bool = False
     provider_id: str | None = None
     model_id: str | None = None
     working_directory: str | None = None
+
+    @model_validator(mode="after")
+    def _one_source_of_files(self) -> Self:
+        if sum(source is not None for source in (self.repo, self.base, self.cwd or self.working_directory or None)) > 1:
+            raise ValueError("a repo, a base and a directory each say where the files come from; give only one")
+        if self.ref is not None and self.repo is None:
+            raise ValueError("ref needs repo")
+        return self
 
     @classmethod
     def checked(cls, **options: object) -> "Options":

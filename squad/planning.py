@@ -11,6 +11,7 @@ from squad.blobs import Blob
 from squad.catalog import Catalog, Preset
 from squad.errors import InvalidInputError
 from squad.options import Options
+from squad.snapshots.files import Files
 from squad.spec import Lineage, SessionSpec
 from squad.store.sessions import NewSession
 
@@ -22,11 +23,14 @@ class Origin:
     cwd: Path
     lineage: Lineage
     model: str | None = None
+    checkout: tuple[Path, Files] | None = None
+    """An isolated caller's root, and its files as last saved."""
 
 
 class Plan(NamedTuple):
     session: NewSession
     spec: SessionSpec
+    wants_isolation: bool
 
 
 def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: Catalog) -> Plan:
@@ -71,7 +75,7 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
         timeout=options.timeout,
         budgets={f"session:{session_id}": options.budget} if options.budget else {},
     )
-    return Plan(session, spec)
+    return Plan(session, spec, bool(options.isolation or preset.isolation))
 
 
 def check_queue(queue: str) -> None:

@@ -11,12 +11,14 @@ from pathlib import Path
 from squad import limits, model_choice, routes
 from squad.catalog import Catalog, load_catalog
 from squad.errors import InvalidInputError
+from squad.isolating import with_files
 from squad.local.stack import LocalStack
 from squad.models import Budget, Report
 from squad.options import Options
 from squad.planning import Origin, existing_directory, plan
 from squad.route_check import RouteCheck
 from squad.settings import Settings
+from squad.snapshots.applying import Applier
 from squad.spec import Lineage
 from squad.store.address import Address
 from squad.store.broker import DEFAULT_QUEUE
@@ -92,11 +94,13 @@ class Producer:
 
     async def start(self, task: str, options: Options, key: str | None = None) -> Started:
         catalog = await self.catalog(options.preset or self.origin.lineage.default_preset)
-        new, spec = plan(secrets.token_hex(8), task, options, self.origin, catalog)
+        planned = plan(secrets.token_hex(8), task, options, self.origin, catalog)
+        new, spec = planned.session, planned.spec
         retry = _retry(key, "start", task, self.origin.cwd, options.model_dump(exclude_defaults=True))
         if self.local:
             routes.resolve(new.model, self.local.routes, replaceable=spec.model_is_replaceable)
         store = await self.store()
+        new = await with_files(planned, options, self.origin, store, self.terms.id)
         queue = await self._local_queue(store) or new.queue or DEFAULT_QUEUE
         if not self.local:
             await self._check_route(store.fleet, queue, new.model, replaceable=spec.model_is_replaceable)
@@ -117,6 +121,9 @@ class Producer:
         return await store.sessions.message(
             session, text, notify=notify, conversation=conversation, queue=queue, terms=self.terms, retry=retry
         )
+
+    async def apply(self, session: str) -> list[str]:
+        return await Applier(await self.store(), session, self.terms.id).to_repository(self.origin.cwd, confined=True)
 
     async def close(self) -> None:
         if store := self._stores.pop(asyncio.get_running_loop(), None):

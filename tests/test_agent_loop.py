@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from squad.models import Usage
 from squad.tools.base import Arguments, Effect, Tool
+from squad_workers.agent.history import Compaction
 from squad_workers.agent.loop import Agent
 from squad_workers.agent.model import Reply
 from squad_workers.agent.toolbox import Granted, Toolbox
@@ -16,6 +17,7 @@ class MemoryJournal:
     messages: list = field(default_factory=lambda: [{"role": "user", "content": "Go"}])
     steps: int = 0
     measure: None = None
+    compaction: Compaction = Compaction()
     call_was_begun: bool = False
     is_over: bool = False
 

@@ -2,7 +2,7 @@
 
 from squad.tools import names
 
-BUILT_IN = tuple(dict.fromkeys((*names.CODING, *names.WEB, *names.DELEGATE, "apply_changes")))
+BUILT_IN = tuple(dict.fromkeys((*names.CODING, *names.WEB, *names.DELEGATE)))
 
 _FOREIGN: dict[tuple[str, ...], tuple[str, ...]] = {
     ("read", "read_files"): ("read_file",),

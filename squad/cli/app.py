@@ -23,6 +23,7 @@ COMMANDS = {
     "ls": "ls",
     "logs": "logs",
     "handoffs": "handoffs",
+    "apply": "apply",
     "rm": "ending",
     "presets": "catalog",
     "skills": "catalog",

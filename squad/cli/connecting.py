@@ -15,19 +15,13 @@ from squad.store.store import Store
 async def connect(
     *, model: str | None = None, cwd: str | None = None, no_project_files: bool = False, conversation: str | None = None
 ) -> AsyncIterator[AsyncSquad]:
-    """Tasks that begin within the block end with it, so that none can keep the command from exiting."""
-    earlier = asyncio.all_tasks()
     async with AsyncSquad(cwd=cwd, conversation=conversation, model=model, project_files=not no_project_files) as squad:
-        try:
-            yield squad
-        finally:
-            await stop(*asyncio.all_tasks() - earlier)
+        yield squad
 
 
 async def stop(*tasks: asyncio.Task[Any]) -> None:
-    """Insists, because redis-py can swallow a cancellation that arrives together with a reply."""
-    while [task for task in tasks if task.cancel()]:
-        await asyncio.wait(tasks, timeout=0.1)
+    for task in tasks:
+        task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
 
 

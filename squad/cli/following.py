@@ -69,6 +69,8 @@ def conclude(report: Report, *, as_json: bool = False) -> Exit:
         show_json(report)
     elif report.text:
         show_content(report.text)
+    if report.patch:
+        say(f"Its changes are not in your files yet. `squad apply {report.id}` merges them.")
     if report.status == "cancelled":
         say(f"Session {report.id} was cancelled.")
     elif report.status == "failed":

@@ -12,6 +12,7 @@ import click
 
 from squad import limits
 from squad.errors import InvalidInputError
+from squad.models import Budget
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -59,6 +60,10 @@ def text_or_stdin(what: str, text: str) -> str:
         raise InvalidInputError(f"The {what} on standard input is not UTF-8 text. Convert it first.") from None
 
 
+def _budget(_context: click.Context, _parameter: click.Parameter, dollars: float | None) -> Budget | None:
+    return None if dollars is None else Budget(usd=dollars)
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 key = click.option("--key", help="Repeating the command with this key does nothing twice.")
 conversation = click.option(
@@ -81,5 +86,12 @@ session = together(
     click.option("--max-iterations", type=click.IntRange(1), metavar="N", help="The most model calls in a turn."),
     click.option("--timeout", type=Seconds(0, min_open=True), help="Fail a turn that takes longer."),
     click.option("--queue", metavar="NAME", help="The fleet's queue to run on."),
+    click.option(
+        "--max-cost", "budget", type=float, metavar="DOLLARS", callback=_budget, help="A hard cap on spending."
+    ),
+    click.option("--isolation", type=click.Choice(["worktree"]), help="Work on a copy; `squad apply` merges it."),
+    click.option("--base", metavar="ID", help="Work on a copy of that isolated session's files."),
+    click.option("--repo", metavar="URL", help="Work on a clone that the worker makes."),
+    click.option("--ref", help="The commit, branch or tag of --repo."),
     key,
 )

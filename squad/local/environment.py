@@ -15,7 +15,7 @@ from squad.store.decoding import LOCAL_QUEUE_PREFIX
 from squad.toolchain import is_toolchain_variable
 from squad.worker_settings import WorkerSettings
 
-_NETWORK = {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
+_NETWORK = {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSH_AUTH_SOCK", "GIT_SSH_COMMAND"}
 _SETTINGS = {"SQUAD_LEASE_SECONDS", *(f"SQUAD_{field.upper()}" for field in WorkerSettings.model_fields)}
 # `squad down` should not keep anyone waiting for a long model call.
 _DEFAULTS = {"SQUAD_DRAIN_SECONDS": "3"}

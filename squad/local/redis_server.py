@@ -36,6 +36,7 @@ def command(home: Path) -> list[str]:
         "unixsocketperm": "600",
         "dir": str(home / "redis"),
         "appendonly": "yes",
+        "appendfsync": "always",
         "save": "",
         "maxmemory-policy": "noeviction",
     }

@@ -67,7 +67,8 @@ class Address:
         return self.path or f"{self.scheme}://{','.join(self._places())}/{self.db}"
 
     def client(self) -> Redis:
-        timeouts: dict[str, Any] = {"socket_timeout": REPLY_SECONDS, "socket_connect_timeout": CONNECT_SECONDS}
+        # With a socket timeout redis-py can swallow a cancellation, so callers set their own deadlines.
+        timeouts: dict[str, Any] = {"socket_timeout": None, "socket_connect_timeout": CONNECT_SECONDS}
         common = {"db": self.db, "username": self.username, "password": self.password, "protocol": 2, **timeouts}
         if self.scheme == "sentinel":
             sentinel = Sentinel(self.hosts, sentinel_kwargs=self._sentinel_options(), **common)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from redis import exceptions as redis_errors
 
 from squad.errors import SettingsError, StoreError, StoreUnavailableError
-from squad.store.address import Address
+from squad.store.address import REPLY_SECONDS, Address
 from squad.store.broker import Waker
 from squad.store.notifications import Bell, Notifications
 from squad.store.refusals import refusal
@@ -83,7 +83,7 @@ class Connection:
                 await bell.wait(min(deadline - time.monotonic(), _POLL_SECONDS))
 
     async def server_facts(self) -> dict[str, Any]:
-        facts: dict[str, Any] = await self._persist(self._redis.info)
+        facts: dict[str, Any] = await self._persist(lambda: asyncio.wait_for(self._redis.info(), REPLY_SECONDS))
         return facts
 
     def flush(self) -> None:
@@ -97,7 +97,7 @@ class Connection:
 
     async def _evaluate(self, name: str, *values: bytes) -> Any:
         source, sha = script(name)
-        async with self._slots:
+        async with self._slots, asyncio.timeout(REPLY_SECONDS):
             try:
                 return await self._redis.execute_command("EVALSHA", sha, 0, *values)  # type: ignore[no-untyped-call]
             except redis_errors.NoScriptError:
@@ -122,7 +122,7 @@ class Connection:
                 return outcome
 
     def _explain(self, error: Exception) -> Exception:
-        where, cause = f"Redis at {self.address}", " ".join(str(error).split()).rstrip(".")
+        where, cause = f"Redis at {self.address}", " ".join(str(error).split()).rstrip(".") or "no answer"
         if isinstance(error, redis_errors.AuthenticationError | redis_errors.NoPermissionError):
             return SettingsError(f"{where} refused the login. Check the user and password in SQUAD_REDIS_URL.")
         if isinstance(error, redis_errors.OutOfMemoryError):

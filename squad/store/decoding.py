@@ -22,7 +22,7 @@ def to_report(fields: dict[str, Any]) -> Report:
     values = {name: fields[name] for name in _COPIED if name in fields}
     values |= {name: _to_time(fields[field]) for name, field in _TIMES.items() if field in fields}
     task = json.loads(fields["first_message"])["content"]
-    return Report(task=task, usage=_to_usage(fields), note=_note(fields), **values)
+    return Report(task=task, usage=_to_usage(fields), note=_note(fields), patch=fields.get("patch"), **values)
 
 
 def from_usage(usage: Usage) -> dict[str, int]:

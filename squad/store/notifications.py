@@ -37,10 +37,9 @@ class Notifications:
                 self._note_change(channel)
 
     async def close(self) -> None:
-        # redis-py can swallow a cancellation that arrives together with a reply.
-        while self._task is not None and not self._task.done():
+        if self._task is not None:
             self._task.cancel()
-            await asyncio.wait([self._task], timeout=0.1)
+            await asyncio.wait([self._task], timeout=1)
 
     def _note_change(self, channel: str) -> None:
         self._changed.add(channel)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from squad.blobs import Blob
+from squad.errors import ConflictError
 from squad.limits import shorten
 from squad.models import Budget, Report
 from squad.store.admission import stored_limits
@@ -42,6 +43,9 @@ class NewSession:
     timeout: float | None = None
     budgets: Mapping[str, Budget] = field(default_factory=dict)
     """By scope. Sessions that name the same scope share it, and descendants inherit it."""
+    files: str | None = None
+    stored_blobs: Sequence[str] = ()
+    """Digests that it also needs, and that the conversation was seen to have."""
 
 
 def _user_message(text: str) -> bytes:
@@ -63,6 +67,7 @@ class Sessions:
             "preset": new.preset,
             "model": new.model,
             "spec": new.spec,
+            "files": new.files,
             "queue": new.queue,
             "notifies": 1 if new.notify else None,
             "timeout": new.timeout and max(round(new.timeout * 1000), 1),
@@ -70,16 +75,17 @@ class Sessions:
         }
         session = {name: value for name, value in fields.items() if value is not None}
         # Send only the blobs that the conversation may lack; the script says so if that guess was wrong.
-        attached = [blob for blob in new.blobs if not actor and blob.digest not in self._uploaded]
-        while True:
-            result, _ = await self._run(
+        attached = [blob for blob in new.blobs if blob.name or not (actor or blob.digest in self._uploaded)]
+        needed = {*new.stored_blobs, *(blob.digest for blob in new.blobs)}
+        for _ in range(2):
+            result, _raw = await self._run(
                 "start",
                 _user_message(new.task),
                 *(blob.data for blob in attached),
                 session=session,
                 conversation=terms.stored(),
                 attached=[blob.digest for blob in attached],
-                assumed=[blob.digest for blob in new.blobs if blob not in attached],
+                assumed=list(needed.difference(blob.digest for blob in attached)),
                 budgets={scope: stored_limits(budget) for scope, budget in new.budgets.items()},
                 retry=retry,
                 actor=actor,
@@ -88,6 +94,7 @@ class Sessions:
                 self._uploaded.update(blob.digest for blob in attached if not actor)
                 return to_report(result["report"])
             attached = list(new.blobs)
+        raise ConflictError("The conversation was deleted while the session was being started. Start it again.")
 
     async def message(
         self,
@@ -146,11 +153,11 @@ class Sessions:
 
         return await self._connection.watch(channel("settled", session), settled, timeout)
 
-    async def of_conversation(self, conversation: str) -> list[Report]:
+    async def of_conversation(self, conversation: str, *, patches: bool = False) -> list[Report]:
         reports: list[Report] = []
         offset, more = 0, True
         while more:
-            result, _ = await self._run("list", conversation=conversation, offset=offset, count=_PAGE)
+            result, _ = await self._run("list", conversation=conversation, offset=offset, count=_PAGE, patches=patches)
             reports += map(to_report, result["reports"])
             offset, more = offset + _PAGE, result["more"]
         return reports

@@ -8,6 +8,7 @@ from squad.store.fleet import Fleet
 from squad.store.mailboxes import Mailboxes
 from squad.store.sessions import Sessions
 from squad.store.turns import Turns
+from squad.store.workspaces import Workspaces
 
 
 class Store:
@@ -18,6 +19,7 @@ class Store:
         self.mailboxes = Mailboxes(self.connection)
         self.turns = Turns(self.connection)
         self.admission = Admission(self.connection)
+        self.workspaces = Workspaces(self.connection)
         self.fleet = Fleet(self.connection)
 
     async def close(self) -> None:

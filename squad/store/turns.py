@@ -28,6 +28,15 @@ class Failure(TypedDict):
     error: str
 
 
+class Checkpoint(NamedTuple):
+    """An isolated session's files after a step."""
+
+    tree: str
+    layer: Blob
+    patch: bytes
+    summary: str
+
+
 class Claim(NamedTuple):
     session: Json
     messages: list[Json]
@@ -57,6 +66,9 @@ class Turns:
     async def prepare(self, lease: Lease, model: str, system: Blob, events: Sequence[Json]) -> None:
         await self._run("prepare", system.data, lease=lease, model=model, system=system.digest, events=events)
 
+    async def fix_files(self, lease: Lease, files: str) -> None:
+        await self._run("fix_files", lease=lease, files=files)
+
     async def begin_call(self, lease: Lease) -> None:
         await self._run("begin_call", lease=lease)
 
@@ -73,10 +85,13 @@ class Turns:
         tool_returned: bool = False,
         answered: bool = False,
         failure: Failure | None = None,
+        files: Checkpoint | None = None,
+        compaction: str | None = None,
     ) -> Recorded:
         result, news = await self._run(
             "record",
             *map(encode, messages),
+            *((files.layer.data, files.patch) if files else ()),
             lease=lease,
             position=position,
             events=events,
@@ -86,6 +101,8 @@ class Turns:
             tool_returned=tool_returned,
             answered=answered,
             failure=failure,
+            files=files and {"tree": files.tree, "layer": files.layer.digest, "summary": files.summary},
+            compaction=compaction,
         )
         ended = to_report(result["report"]) if "report" in result else None
         return Recorded([json.loads(message) for message in news], ended, result.get("gated", False))

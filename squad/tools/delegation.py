@@ -1,6 +1,6 @@
 """The tools that start, steer and inspect subagents. Their argument and result names are Cline's."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -26,6 +26,10 @@ class Start(Arguments):
     workingDirectory: str | None = Field(None, description="A directory inside yours. Default: yours.")
     maxIterations: int | None = Field(None, ge=1, le=1_000_000, description="The most model calls in a turn.")
     notifyParent: Notify = True
+    isolation: Literal["worktree"] | None = Field(
+        None, description="Give it a private copy of your files. Its changes reach yours only through apply_changes."
+    )
+    base: str | None = Field(None, description="An isolated subagent's sessionId: start from a copy of its files.")
 
 
 class Message(Arguments):
@@ -55,6 +59,9 @@ async def start_subagent(caller: Caller, arguments: Start) -> dict[str, Any]:
         working_directory=arguments.workingDirectory,
         max_iterations=arguments.maxIterations,
         notify_parent=arguments.notifyParent,
+        isolation=arguments.isolation,
+        base=arguments.base or None,
+        by_model=True,
     )
     report, tools = await caller.start(arguments.task, options)
     return _started(caller, report, arguments.task) | {"preset": report.preset, "tools": [*tools, *names.ALWAYS]}
@@ -87,6 +94,13 @@ async def cancel_subagent(caller: Caller, arguments: Session) -> dict[str, Any]:
     store = await caller.store()
     report = await store.sessions.cancel(arguments.sessionId, conversation=caller.terms.id, actor=caller.actor)
     return _summary(report) | {"status": report.status if report.settled else "cancelling"}
+
+
+@tool(Effect.ONCE)
+async def apply_changes(caller: Caller, arguments: Session) -> dict[str, Any]:
+    """Merge what an isolated subagent changed into your files. A conflict changes nothing."""
+    paths = await caller.apply(arguments.sessionId)
+    return {"status": "applied" if paths else "unchanged", "sessionId": arguments.sessionId, "files": paths}
 
 
 @tool(Effect.READ)

@@ -12,6 +12,7 @@ DELEGATE = (
     "cancel_subagent",
     "list_subagents",
     "list_agent_presets",
+    "apply_changes",
 )
 ALWAYS = ("list_skills", "get_skill", "save_handoff", "read_handoff", "list_handoffs")
 

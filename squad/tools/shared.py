@@ -18,5 +18,6 @@ SHARED_TOOLS: dict[str, Tool[Caller]] = {
         delegation.cancel_subagent,
         delegation.list_subagents,
         handoffs.list_handoffs,
+        delegation.apply_changes,
     )
 }

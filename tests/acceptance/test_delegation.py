@@ -206,7 +206,7 @@ def test_a_long_answer_is_cut_in_the_steer_and_paged_by_get_subagent(squad, mode
     assert max(len(json.dumps(page, ensure_ascii=False)) for page in pages) <= 48_000
 
 
-def test_an_outside_parent_uses_all_twelve_tools(squad, model):
+def test_an_outside_parent_uses_every_tool(squad, model):
     model.script = by_task(answer=[call("read_handoff", path="a.md"), lambda r: r.last, "Again."], hang=[Hang()])
     tools, used = squad.tools(), set()
 
@@ -232,5 +232,6 @@ def test_an_outside_parent_uses_all_twelve_tools(squad, model):
     assert use("wait_subagents")["steers"][0]["status"] == "cancelled"
     assert [row["status"] for row in use("list_subagents")["subagents"]] == ["completed", "cancelled"]
     assert "colour" in use("start_subagent", task="x", colour="red")["error"]
+    assert "git init" in use("apply_changes", sessionId=hanging)["error"]
     assert used == {schema["function"]["name"] for schema in tools.schemas}
-    assert len(used) == 12
+    assert len(used) == 13

@@ -1,10 +1,8 @@
 """Puts together the agent for a claimed session: its model, its prompt and its tools."""
 
 import asyncio
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from squad import routes
@@ -17,7 +15,6 @@ from squad.store.conversations import Terms
 from squad.tools import names
 from squad.tools.shared import SHARED_TOOLS
 from squad_workers.agent.loop import Agent
-from squad_workers.agent.model import Model
 from squad_workers.agent.prompt import read_project_notes, system_prompt
 from squad_workers.agent.toolbox import Granted, Toolbox
 from squad_workers.caller import AgentCaller
@@ -26,8 +23,19 @@ from squad_workers.leases import Holding
 from squad_workers.llm.admitting import Admitting
 from squad_workers.llm.retrying import PostponedError, Retrying
 from squad_workers.services import Services
-from squad_workers.tools import CODING_TOOLS, Workbench
-from squad_workers.workspace.shared import shared_directory
+from squad_workers.tools import CODING_TOOLS
+from squad_workers.workplace import Workplace
+
+
+async def route(services: Services, session: dict[str, Any], spec: SessionSpec) -> routes.Resolved:
+    name, replaceable = session["model"], spec.model_is_replaceable and "system" not in session
+    try:
+        return routes.resolve(name, services.info.routes, replaceable=replaceable)
+    except NoRouteError:
+        workers = (await services.store.fleet.state()).workers
+        if any(session["queue"] in each.queues and can_route(each, name, replaceable=replaceable) for each in workers):
+            raise PostponedError(0.2, f"It waits for a worker that has a route to {name}.") from None
+        raise
 
 
 @dataclass
@@ -36,61 +44,42 @@ class Assembly:
     holding: Holding
     journal: StoreJournal
     session: dict[str, Any]
+    spec: SessionSpec
+    workplace: Workplace
 
-    @cached_property
-    def spec(self) -> SessionSpec:
-        return SessionSpec.model_validate_json(self.session["spec"])
-
-    async def agent(self) -> Agent:
-        model = await self._route()
-        directory = shared_directory(self.spec.cwd, self.services.settings.workspace_roots)
-        prompt = await self._system_prompt(directory, model)
-        toolbox = self._toolbox(await self._bench(directory), model.model)
-        return Agent(await self._model(model.model), toolbox, self.journal, prompt, self.spec.max_iterations)
-
-    async def _model(self, name: str) -> Model:
-        """Retries go through admission, so they count against budgets and limits like any other call."""
-        services = self.services
+    async def agent(self, route: routes.Resolved) -> Agent:
+        services, name = self.services, route.model
+        prompt = await self._system_prompt(route)
+        if warning := services.benches.warning(self.session["id"], self.spec):
+            await self.journal.announce("no_sandbox", warning)
         model, facts, paces = await services.models.open(name)
+        # Retries go through admission, so they count against budgets and limits like any other call.
         admitting = Admitting(model, name, facts, paces, services.store.admission, self.holding.lease, self.journal)
         announce = partial(self.journal.announce, "retry")
-        return Retrying(admitting, services.settings.model_attempts, announce, int(self.session.get("attempts", 0)))
+        retrying = Retrying(admitting, services.settings.model_attempts, announce, int(self.session.get("attempts", 0)))
+        return Agent(retrying, self._toolbox(name), self.journal, prompt, self.spec.max_iterations, facts.window)
 
-    async def _route(self) -> routes.Resolved:
-        name, replaceable = self.session["model"], self.spec.model_is_replaceable and "system" not in self.session
-        try:
-            return routes.resolve(name, self.services.info.routes, replaceable=replaceable)
-        except NoRouteError:
-            workers = (await self.services.store.fleet.state()).workers
-            if any(self.session["queue"] in w.queues and can_route(w, name, replaceable=replaceable) for w in workers):
-                raise PostponedError(0.2, f"It waits for a worker that has a route to {name}.") from None
-            raise
-
-    async def _system_prompt(self, directory: Path, model: routes.Resolved) -> str:
+    async def _system_prompt(self, model: routes.Resolved) -> str:
         """The first claim builds it, and fixes it together with the model."""
         blobs, conversation = self.services.blobs, self.session["conversation"]
         if "system" in self.session:
             return await blobs.text(conversation, self.session["system"])
+        directory, place = self.workplace.bench.root, self.workplace.description
         notes = await asyncio.to_thread(read_project_notes, directory) if self.spec.lineage.project_files else ""
         skills = (await blobs.catalog(conversation, self.spec)).skills
-        prompt = system_prompt(await blobs.text(conversation, self.spec.prompt), str(directory), notes, skills)
+        prompt = system_prompt(await blobs.text(conversation, self.spec.prompt), place, notes, skills)
         replaced = f"No key reaches {self.session['model']}, so this session runs on {model.model}."
         events = [notice("model_replaced", replaced)] if model.replaced else []
         await self.services.store.turns.prepare(self.holding.lease, model.model, Blob(prompt.encode()), events)
         return prompt
 
-    async def _bench(self, directory: Path, readable: Sequence[Path] = ()) -> Workbench:
-        benches, session = self.services.benches, self.holding.lease["session"]
-        bench = await benches.open(session, self.spec, directory, self.holding.guard, readable)
-        if warning := benches.warning(session, self.spec):
-            await self.journal.announce("no_sandbox", warning)
-        return bench
-
-    def _toolbox(self, bench: Workbench, model: str) -> Toolbox:
-        services = self.services
+    def _toolbox(self, model: str) -> Toolbox:
+        services, (bench, isolated) = self.services, self.workplace
         origin = Origin(bench.root, self.spec.lineage, model)
         terms = Terms(self.session["conversation"])
-        caller = AgentCaller(services, self.journal, terms, self.spec, origin, self.session["queue"])
+        caller = AgentCaller(
+            services, self.journal, terms, self.spec, origin, self.session["queue"], self.holding, isolated
+        )
         return Toolbox(
             Granted(CODING_TOOLS[name], bench) if name in CODING_TOOLS else Granted(SHARED_TOOLS[name], caller)
             for name in (*self.spec.tools, *names.ALWAYS)

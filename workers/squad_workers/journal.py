@@ -1,5 +1,6 @@
 """The agent loop's journal, kept in the store under a lease."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,11 +9,14 @@ from squad.models import Report, Usage
 from squad.store.sessions import PREVIEW_CHARACTERS
 from squad.store.turns import Actor, Claim, Failure, Turns
 from squad.tools.base import ToolError, parse_arguments
+from squad.tools.paging import excerpt
+from squad_workers.agent.history import Compaction
 from squad_workers.agent.journal import Ending
 from squad_workers.agent.model import Message
 from squad_workers.agent.sizes import Measure
 from squad_workers.agent.transcript import ERROR_PREFIX, Call, calls_of, open_calls, text_of
 from squad_workers.leases import Holding, Leases
+from squad_workers.workspace.isolated import IsolatedWorkspace
 
 _TELLING_ARGUMENTS = ("command", "pattern", "path", "url", "label", "preset", "name", "sessionId")
 
@@ -30,11 +34,15 @@ def to_failure(ending: Ending) -> Failure:
 
 
 class StoreJournal:
-    def __init__(self, turns: Turns, leases: Leases, holding: Holding, claim: Claim) -> None:
+    def __init__(
+        self, turns: Turns, leases: Leases, holding: Holding, claim: Claim, files: IsolatedWorkspace | None
+    ) -> None:
+        self._files = files
         self._turns, self._leases, self._holding = turns, leases, holding
         self.messages = claim.messages
         self.steps = int(claim.session.get("steps", 0))
         self.call_was_begun = "begun" in claim.session
+        self.compaction = Compaction(**json.loads(claim.session.get("compaction", "{}")))
         self.is_gated = claim.is_gated
         self.ended: Report | None = None
         self._measure = Measure(*map(int, claim.session.get("measure", "0 0").split()))
@@ -60,7 +68,9 @@ class StoreJournal:
     ) -> None:
         reply = next((message for message in messages if message["role"] == "assistant"), {})
         text, calls = text_of(reply), calls_of(reply)
-        events = [{"type": "reply", "text": shorten(text, PREVIEW_CHARACTERS), "usage": usage.model_dump()}]
+        if answered and self._files and self._files.problem:
+            answered, ending = False, Ending("error", self._files.problem)
+        events = [_reply_event(text, usage)]
         events += [{"type": "tool_call", "name": shorten(call.name, 80), "summary": _summary(call)} for call in calls]
         self.steps += 1
         self._measure = Measure(usage.input_tokens, len(self.messages))
@@ -74,15 +84,32 @@ class StoreJournal:
             failure=ending and to_failure(ending),
         )
 
+    async def record_compaction(self, compaction: Compaction, usage: Usage | None) -> None:
+        events = [
+            notice("overflow", f"The model refused the history as too long. Aiming at {compaction.window} tokens.")
+        ]
+        if usage:
+            events = [_reply_event("", usage), notice("compacted", "Its earlier steps were replaced by a summary.")]
+        await self._record([], [], events=events, usage=usage, compaction=json.dumps(compaction._asdict()))
+        self.compaction, self._measure = compaction, Measure(0, 0)
+
     async def begin_call(self) -> None:
+        if self._files:
+            self._files.is_saved = False
         await self._turns.begin_call(self._holding.lease)
         await self._holding.renewed()
 
     async def record_result(self, call: Call, text: str, *, ran: bool = True) -> None:
+        unsaved = self._files if self._files and not self._files.is_saved else None
+        checkpoint = await unsaved.changes() if unsaved else None
+        if unsaved and unsaved.problem:
+            text = f"{ERROR_PREFIX}{unsaved.problem}\n\nThe call's own result:\n{excerpt(text, 4000)}"
         ok, preview = not text.startswith(ERROR_PREFIX), shorten(text, PREVIEW_CHARACTERS)
         event = {"type": "tool_result", "name": shorten(call.name, 80), "ok": ok, "text": preview}
         result = {"role": "tool", "tool_call_id": call.id, "content": text}
-        await self._record([result], open_calls(self.messages)[1:], events=[event], tool_returned=ran)
+        await self._record([result], open_calls(self.messages)[1:], events=[event], tool_returned=ran, files=checkpoint)
+        if unsaved:
+            unsaved.saved(checkpoint)
         self.call_was_begun = False
 
     async def announce(self, kind: str, text: str) -> None:
@@ -95,6 +122,10 @@ class StoreJournal:
             self._holding.lease, position, messages, open_calls=calls, **details
         )
         self.messages += [*messages, *news]
+
+
+def _reply_event(text: str, usage: Usage) -> dict[str, Any]:
+    return {"type": "reply", "text": shorten(text, PREVIEW_CHARACTERS), "usage": usage.model_dump()}
 
 
 def _summary(call: Call) -> str:

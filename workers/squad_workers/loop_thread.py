@@ -5,7 +5,7 @@ import logging
 import os
 import threading
 from collections.abc import Coroutine
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 class LoopThread:
     def __init__(self, name: str) -> None:
         self.loop = asyncio.new_event_loop()
+        # Git, files and LiteLLM all pass through it, and the default has only a few threads.
+        self.loop.set_default_executor(ThreadPoolExecutor(64, f"{name}-blocking"))
         self._forever: list[Future[None]] = []
         threading.Thread(target=self.loop.run_forever, name=name, daemon=True).start()
 

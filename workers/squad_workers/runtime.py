@@ -32,6 +32,7 @@ from squad_workers.sandbox.benches import Benches
 from squad_workers.services import Services
 from squad_workers.sweeper import sweep_forever
 from squad_workers.turn import attempt
+from squad_workers.workspace.checkouts import Checkouts
 
 _LET_GO_SECONDS = 5
 
@@ -58,6 +59,7 @@ class Runtime:
             leases=Leases(),
             runner=runner,
             benches=benches,
+            checkouts=Checkouts(Settings.load().home),
             models=Models(settings),
             check_route=RouteCheck(),
         )
@@ -72,6 +74,7 @@ class Runtime:
         self._upkeep.keep_running(heartbeat.run())
         self._upkeep.keep_running(sweep_forever(store, services.lease_seconds))
         self._upkeep.keep_running(services.benches.scratch.sweep_forever())
+        self._upkeep.keep_running(services.checkouts.tidy_forever())
         threading.Thread(target=_warm_up, name="squad-preload", daemon=True).start()
 
     def run_turn(self, session: str, lane: str, sent: int) -> Report | None:
@@ -101,6 +104,7 @@ class Runtime:
         with suppress(SquadError, TimeoutError):
             self._upkeep.submit(self._upkeep_store.fleet.leave(self._services.info.id)).result(2)
         self._services.benches.scratch.close()
+        self._services.checkouts.close()
 
     async def _end_grace(self) -> None:
         await asyncio.sleep(self._services.settings.drain_seconds)

@@ -11,6 +11,7 @@ from squad_workers.leases import Leases
 from squad_workers.models import Models
 from squad_workers.processes import CommandRunner
 from squad_workers.sandbox.benches import Benches
+from squad_workers.workspace.checkouts import Checkouts
 
 
 @dataclass(frozen=True)
@@ -23,5 +24,6 @@ class Services:
     leases: Leases
     runner: CommandRunner
     benches: Benches
+    checkouts: Checkouts
     models: Models
     check_route: RouteCheck

@@ -9,15 +9,17 @@ import structlog
 from squad.errors import SquadError
 from squad.limits import shorten
 from squad.models import Report
+from squad.spec import SessionSpec
 from squad.store.refusals import LeaseLostError, TurnStoppedError
 from squad.store.turns import Claim, Failure
 from squad_workers.agent.journal import TurnFailedError
 from squad_workers.agent.model import ModelError
-from squad_workers.assembly import Assembly
+from squad_workers.assembly import Assembly, route
 from squad_workers.journal import HandOverError, StoreJournal, to_failure
 from squad_workers.leases import Holding
 from squad_workers.llm.retrying import PostponedError
 from squad_workers.services import Services
+from squad_workers.workplace import open_workplace
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +36,20 @@ async def attempt(services: Services, session: str, lane: str, sent: int) -> Rep
             work = asyncio.create_task(_work(services, holding, claim))
             holding.attach(work)
             report = await _see_out(services, holding, work)
+            if report.settled:
+                services.checkouts.expire(session)
             log.info("Turn left", extra={"status": report.status, "finish_reason": report.finish_reason})
             return report
     return None
 
 
 async def _work(services: Services, holding: Holding, claim: Claim) -> Report:
-    journal = StoreJournal(services.store.turns, services.leases, holding, claim)
-    agent = await Assembly(services, holding, journal, claim.session).agent()
-    await agent.run()
+    spec = SessionSpec.model_validate_json(claim.session["spec"])
+    model = await route(services, claim.session, spec)
+    async with open_workplace(services, holding, spec, is_isolated="files" in claim.session) as workplace:
+        journal = StoreJournal(services.store.turns, services.leases, holding, claim, workplace.isolated)
+        agent = await Assembly(services, holding, journal, claim.session, spec, workplace).agent(model)
+        await agent.run()
     assert journal.ended
     return journal.ended
 

@@ -25,7 +25,7 @@ local function take(s)
   if is_suspect(s) then
     local other = session(call('HGET', key.suspects, args.worker) or '')
     if is_suspect(other) and other.worker == args.worker then
-      return postpone(s, 1000, 'It outlived two workers, and waits for one that runs no other such turn.')
+      return postpone(s, 250, 'It outlived two workers, and waits for one that runs no other such turn.')
     end
     call('HSET', key.suspects, args.worker, s.id)
   end

@@ -16,7 +16,8 @@ for _, member in ipairs(call('RPOP', key.members(id), BATCH) or {}) do
   for _, steer in ipairs(call('HKEYS', key.outbox(member))) do call('ZREM', key.steers(mailbox), steer) end
   call('ZREM', key.recent, member)
   call('UNLINK', key.session(member), key.transcript(member), key.unread(member), key.later(member),
-    key.calls(member), key.children(member), key.outbox(member), key.events(member))
+    key.calls(member), key.children(member), key.outbox(member), key.events(member), key.layers(member),
+    key.patch(member), key.applied(member))
 end
 for _, retry in ipairs(call('SPOP', key.retry_keys(id), BATCH)) do
   -- Another conversation may have taken the key over since this deletion began.

@@ -8,6 +8,6 @@ end
 local reports = {}
 for _, id in ipairs(ids) do
   local s = visible(id)
-  if s then reports[#reports + 1] = report(s) end
+  if s then reports[#reports + 1] = args.patches and full_report(s) or report(s) end
 end
 return reply({reports = reports, more = #ids == args.count})

@@ -1,7 +1,8 @@
 -- A checkpoint: append the raw messages at `position`, and end the turn if they do.
--- Returns the messages that the model must see after them.
+-- With `files`, the last two raw values are a layer and the patch. Returns the messages that the model must see after them.
 local s = owned(args.lease)
 if not s then return refuse('fenced') end
+local count_of_messages = #ARGV - (args.files and 3 or 1)
 local transcript, gated = key.transcript(s.id), is_gated(s)
 
 local function account(usage, changes)
@@ -16,15 +17,25 @@ local function account(usage, changes)
   charge(s, usage.input_tokens > 0 and {requests = 1, tokens = tokens, nanodollars = usage.nanodollars} or {requests = 1})
 end
 
+local function save_files(files, changes)
+  put_blobs(s.conversation, {files.layer}, #ARGV - 1)
+  call('RPUSH', key.layers(s.id), files.layer)
+  call('SET', key.patch(s.id), ARGV[#ARGV])
+  changes.tree, changes.changes = files.tree, files.summary ~= '' and files.summary
+end
+
 local function append()
   local changes = {
     open = #args.open > 0 and cjson.encode(args.open), text = args.text, begun = false, lost = false, attempts = false,
   }
-  -- A tool that kills its worker does so between checkpoints. Only one that returns clears the turn.
-  if args.tool_returned then changes.suspicion = false end
-  if #ARGV > 1 then call('RPUSH', transcript, unpack(ARGV, 2)) end
-  if args.usage then
-    account(args.usage, changes)
+  -- A tool that kills its worker does so between checkpoints, so only one that returns clears it of that.
+  if args.tool_returned or not s.died_in_tool then changes.suspicion, changes.died_in_tool = false, false end
+  if count_of_messages > 0 then call('RPUSH', transcript, unpack(ARGV, 2, count_of_messages + 1)) end
+  if args.files then save_files(args.files, changes) end
+  if args.usage then account(args.usage, changes) end
+  if args.compaction then
+    changes.compaction, changes.measure = args.compaction, false
+  elseif args.usage then
     changes.steps, changes.measure = number(s.steps) + 1, args.usage.input_tokens .. ' ' .. args.position
   end
   set(s, changes)
@@ -39,7 +50,8 @@ local function append()
   end
 end
 
-if call('LLEN', transcript) == args.position then append() end
+local is_replay = call('LLEN', transcript) ~= args.position or (args.compaction and args.compaction == s.compaction)
+if not is_replay then append() end
 if not s.owner then return reply({report = report(s)}) end
 if s.stop then return refuse('stopped') end
-return reply({gated = gated}, call('LRANGE', transcript, args.position + #ARGV - 1, -1))
+return reply({gated = gated}, call('LRANGE', transcript, args.position + count_of_messages, -1))

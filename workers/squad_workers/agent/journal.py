@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from squad.models import FinishReason, Usage
+from squad_workers.agent.history import Compaction
 from squad_workers.agent.model import Message
 from squad_workers.agent.sizes import Measure
 from squad_workers.agent.transcript import Call
@@ -37,6 +38,9 @@ class Journal(Protocol):
     def measure(self) -> Measure | None: ...
 
     @property
+    def compaction(self) -> Compaction: ...
+
+    @property
     def call_was_begun(self) -> bool:
         """Whether an earlier attempt began the first open call, and left no result."""
 
@@ -50,6 +54,9 @@ class Journal(Protocol):
         self, messages: Sequence[Message], usage: Usage, *, answered: bool = False, ending: Ending | None = None
     ) -> None:
         """Append a model's reply, and any correction that follows it."""
+
+    async def record_compaction(self, compaction: Compaction, usage: Usage | None) -> None:
+        """It also discards the measure, which was of another request."""
 
     async def begin_call(self) -> None: ...
 

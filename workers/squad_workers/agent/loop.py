@@ -6,9 +6,9 @@ from itertools import takewhile
 
 from squad.limits import shorten
 from squad.tools.base import Effect
+from squad_workers.agent.context import Context
 from squad_workers.agent.journal import Ending, Journal, TurnFailedError
-from squad_workers.agent.model import Message, Model, Reply, Request
-from squad_workers.agent.sizes import size_of
+from squad_workers.agent.model import Message, Model, Reply
 from squad_workers.agent.toolbox import Toolbox
 from squad_workers.agent.transcript import ERROR_PREFIX, Call, calls_of, open_calls, repeated_failure, text_of
 
@@ -34,15 +34,17 @@ class Agent:
     journal: Journal
     system_prompt: str
     max_iterations: int
+    window: int | None = None
 
     async def run(self) -> None:
+        context = Context(self.model, self.journal, self.system_prompt, self.toolbox, self.window)
         while not self.journal.is_over:
             self.journal.check()
             if calls := open_calls(self.journal.messages):
                 await self._run_next(calls)
             else:
                 self._check_limits()
-                await self._record(await self._ask())
+                await self._record(await context.ask())
 
     def _check_limits(self) -> None:
         if self.journal.steps >= self.max_iterations:
@@ -51,14 +53,6 @@ class Agent:
         if error := repeated_failure(self.journal.messages, _REPEATED_FAILURES):
             problem = f"The model made the same failing call {_REPEATED_FAILURES} times in a row: {shorten(error, 300)}"
             raise TurnFailedError("error", problem)
-
-    async def _ask(self) -> Reply:
-        messages = [{"role": "system", "content": self.system_prompt}, *self.journal.messages]
-        if measure := self.journal.measure:
-            size = size_of(self.journal.messages[measure.position :], measure.tokens)
-        else:
-            size = size_of([messages, self.toolbox.schemas])
-        return await self.model.complete(Request(messages, self.toolbox.schemas, size=size))
 
     async def _record(self, reply: Reply) -> None:
         text = text_of(reply.message)

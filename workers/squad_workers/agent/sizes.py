@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from squad_workers.agent.model import Size
 
-_BYTES_PER_TOKEN = 3.5
+BYTES_PER_TOKEN = 3.5
 
 
 class Measure(NamedTuple):
@@ -19,4 +19,4 @@ class Measure(NamedTuple):
 def size_of(parts: Sequence[Any], counted: int = 0) -> Size:
     """No token is shorter than a byte, and JSON's punctuation outweighs a provider's framing."""
     length = len(json.dumps(parts, ensure_ascii=False).encode(errors="replace"))
-    return Size(estimate=counted + round(length / _BYTES_PER_TOKEN), bound=counted + length)
+    return Size(estimate=counted + round(length / BYTES_PER_TOKEN), bound=counted + length)

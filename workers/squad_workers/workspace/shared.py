@@ -7,13 +7,20 @@ from pathlib import Path
 from squad.errors import SettingsError
 
 
-def shared_directory(path: str, roots: Sequence[str]) -> Path:
-    directory = Path(os.path.realpath(path))
-    if roots and not any(directory.is_relative_to(os.path.realpath(root)) for root in roots):
+def check_root(path: str, roots: Sequence[str]) -> None:
+    if roots and not any(Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root)) for root in roots):
         raise SettingsError(
             f"The directory {path} is outside this worker's SQUAD_WORKSPACE_ROOTS ({', '.join(roots)}). "
-            "Work in one of those, or have the operator add it."
+            'Work in one of those, have the operator add it, or send the files along with isolation="worktree".'
         )
+
+
+def shared_directory(path: str, roots: Sequence[str]) -> Path:
+    directory = Path(os.path.realpath(path))
+    check_root(path, roots)
     if not directory.is_dir():
-        raise SettingsError(f"The directory {path} does not exist on the worker. Mount it there at the same path.")
+        raise SettingsError(
+            f"The directory {path} does not exist on the worker. Mount it there at the same path, "
+            'or send the files along with isolation="worktree".'
+        )
     return directory

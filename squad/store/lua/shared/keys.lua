@@ -29,6 +29,9 @@ local key = {
   calls = under('calls'),               -- set: ids of producers' calls that were already applied
   children = under('children'),         -- list: sessions that it started
   outbox = under('outbox'),             -- hash: steer -> its text and report, until acknowledged
+  layers = under('layers'),             -- list, if isolated: the blobs that hold its changes, step by step
+  patch = under('patch'),               -- string, if isolated: all its changes
+  applied = under('applied'),           -- hash, if isolated: destination -> the trees that were applied there
   events = under('events'),             -- list, for a root session: the whole tree's events
 
   conversation = under('conversation'), -- hash: state

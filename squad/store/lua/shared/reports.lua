@@ -13,6 +13,12 @@ local function report(s)
   return fields
 end
 
+local function full_report(s)
+  local fields = report(s)
+  fields.patch = s.files and (call('GET', key.patch(s.id)) or '')
+  return fields
+end
+
 local function duration(milliseconds)
   local seconds = math.floor(milliseconds / 1000)
   if seconds < 60 then return seconds .. 's' end
@@ -37,5 +43,10 @@ local function steer_text(s)
   if s.error then body = s.error .. (s.text and '\n\nIts last words:\n' .. s.text or '') end
   local took = duration(now - (s.started or now))
   local headline = 'Sub-agent "' .. s.label .. '" ' .. s.status .. ' (' .. took .. ').'
-  return headline .. '\n\n' .. cut_for_steer(body) .. '\n\nSession ID: ' .. s.id
+  body = cut_for_steer(body)
+  if s.files then
+    body = body .. '\n\n' .. (s.changes and 'In its own checkout: ' .. s.changes .. '. apply_changes merges them.' or
+      'It changed no files.')
+  end
+  return headline .. '\n\n' .. body .. '\n\nSession ID: ' .. s.id
 end

@@ -41,7 +41,7 @@ local function send_steer(s)
   end
   local id = s.id .. '-' .. s.turn
   local last = call('ZRANGE', key.steers(s.mailbox), -1, -1, 'WITHSCORES')
-  call('HSET', key.outbox(s.id), id, cjson.encode({id = id, text = text, report = report(s)}))
+  call('HSET', key.outbox(s.id), id, cjson.encode({id = id, text = text, report = full_report(s)}))
   call('ZADD', key.steers(s.mailbox), number(last[2]) + 1, id)
   call('SREM', key.coming(s.mailbox), s.id)
   call('PUBLISH', channel.steers(s.mailbox), '')
@@ -76,7 +76,7 @@ local function settle(s)
   if s.notify then send_steer(s) end
   set(s, {
     stop = false, stop_error = false, notify = false, next_turn = false, lost = false, suspicion = false,
-    attempts = false,
+    died_in_tool = false, attempts = false,
   })
   count_live(s, -1)
   call('PUBLISH', channel.settled(s.id), '')

@@ -1,0 +1,25 @@
+import click
+
+from squad.cli import options
+from squad.cli.connecting import connect
+from squad.cli.output import say, show, show_json
+
+
+@click.command()
+@click.argument("id")
+@click.option("--branch", metavar="NAME", help="Commit the changes to this branch, and leave the files alone.")
+@click.option("--cwd", metavar="DIR", help="A directory in the repository to apply to. Default: this one.")
+@options.as_json
+@options.asynchronous
+async def apply(id: str, branch: str | None, cwd: str | None, as_json: bool) -> None:
+    """Merge an isolated session's changes into this repository."""
+    async with connect(cwd=cwd) as squad:
+        paths = await (await squad.subagent(id)).apply(branch=branch)
+    if as_json:
+        show_json(paths)
+    elif paths:
+        say(f"Committed to {branch}:" if branch else "Changed:")
+        for path in paths:
+            show(path)
+    else:
+        say("There is nothing new to apply.")

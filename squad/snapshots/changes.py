@@ -1,0 +1,32 @@
+"""What changed between two trees, for people and for `git apply`."""
+
+from squad.limits import shorten
+from squad.snapshots.tracker import Tracker
+
+_NAMES_SHOWN = 20
+
+
+def patch(tracker: Tracker, old: str, new: str) -> bytes:
+    """Always valid UTF-8: if any file is in another encoding, the whole patch takes git's binary form."""
+    command = ("diff-tree", "--patch", "--binary", "--full-index", "--find-renames", old, new)
+    text = tracker.git.run(*command)
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        attributes = tracker.git_dir / "info/attributes"
+        attributes.write_text("* -diff\n")
+        try:
+            return tracker.git.run(*command)
+        finally:
+            attributes.unlink()
+    return text
+
+
+def summary(tracker: Tracker, old: str, new: str) -> str:
+    totals = tracker.git.line("diff-tree", "--shortstat", "--find-renames", old, new).strip()
+    return f"{totals}: {name_some(tracker.changed_paths(old, new, '--find-renames'))}" if totals else ""
+
+
+def name_some(paths: list[str]) -> str:
+    more = f" and {len(paths) - _NAMES_SHOWN} more" if len(paths) > _NAMES_SHOWN else ""
+    return ", ".join(shorten(path, 200) for path in paths[:_NAMES_SHOWN]) + more

@@ -1,0 +1,74 @@
+"""Runs git. Every call blocks, so on an event loop it belongs in a thread."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from squad.errors import SettingsError, SquadError
+from squad.limits import shorten
+
+_TIMEOUT_SECONDS = 900
+# Inside a hook, these would point every call at the hook's repository.
+_LOCATIONS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
+_OPTIONS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "core.splitIndex=false")
+
+HERMETIC = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "XDG_CONFIG_HOME": os.devnull}
+"""No machine's own settings, so that a checkout is the same on every worker."""
+
+
+class GitError(SquadError):
+    def __init__(self, command: str, status: int, complaint: str) -> None:
+        self.status, self.complaint = status, shorten(complaint, 400)
+        super().__init__(f"git {command} failed: {self.complaint}")
+
+
+@dataclass(frozen=True)
+class Git:
+    directory: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def run(self, *arguments: str | Path, stdin: bytes = b"", allow: int = 0) -> bytes:
+        """`allow` is a second exit status that is no error."""
+        inherited = {name: value for name, value in os.environ.items() if name not in _LOCATIONS}
+        try:
+            done = subprocess.run(
+                ["git", *_OPTIONS, *arguments],
+                cwd=self.directory,
+                env={**inherited, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **self.variables},
+                input=stdin,
+                capture_output=True,
+                timeout=_TIMEOUT_SECONDS,
+                # No terminal, so that ssh cannot wait for an answer on one.
+                start_new_session=True,
+            )
+        except FileNotFoundError as error:
+            raise SettingsError(f"Isolation needs git 2.38 or later, but {error.filename} was not found.") from None
+        except subprocess.TimeoutExpired:
+            raise GitError(str(arguments[0]), -1, f"it took more than {_TIMEOUT_SECONDS} s") from None
+        if done.returncode not in (0, allow):
+            raise GitError(str(arguments[0]), done.returncode, done.stderr.decode(errors="replace"))
+        return done.stdout
+
+    def line(self, *arguments: str | Path, stdin: bytes = b"", allow: int = 0) -> str:
+        return os.fsdecode(self.run(*arguments, stdin=stdin, allow=allow)).removesuffix("\n")
+
+    def fields(self, *arguments: str | Path, allow: int = 0) -> list[str]:
+        """The output of a command that was given -z."""
+        return [os.fsdecode(part) for part in self.run(*arguments, allow=allow).split(b"\0") if part]
+
+    def find(self, revision: str) -> str | None:
+        return self.line("rev-parse", "--quiet", "--verify", "--end-of-options", revision, allow=1) or None
+
+    def has(self, object_id: str) -> bool:
+        return self.find(f"{object_id}^{{object}}") is not None
+
+    def pack(self, tip: str, without: str | None = None) -> bytes:
+        """The objects of one commit or tree, without history, and without those of another tree."""
+        objects = self.run("rev-list", "--objects", "--no-walk", tip, *([f"^{without}"] if without else []), "--")
+        return self.run("pack-objects", "--stdout", "--quiet", stdin=objects)
+
+    def add_pack(self, pack: bytes) -> str:
+        """Returns the hash in its files' names."""
+        return self.line("index-pack", "--stdin", stdin=pack).split()[1]

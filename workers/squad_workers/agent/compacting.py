@@ -1,0 +1,67 @@
+"""Has the session's own model summarise its older steps."""
+
+from squad.models import Usage
+from squad_workers.agent.history import Compaction, History, clip
+from squad_workers.agent.model import Message, Model, Request
+from squad_workers.agent.sizes import BYTES_PER_TOKEN, size_of
+from squad_workers.agent.transcript import calls_of, text_of
+
+LEAST_ROOM = 400
+_LONGEST_SUMMARY = 3000
+# Parts of the room. The rest is for new steps, so that the next compaction is some way off.
+_SUMMARY, _LATEST_STEPS = 0.2, 0.35
+_STEPS_TO_SUMMARISE = 0.5
+_INSTRUCTIONS = (
+    "You write the notes from which an agent goes on with its task, after its earlier steps are removed. Merge its "
+    "previous notes with those steps. Keep what it was asked, what it learned, what it changed, what failed and why, "
+    "the ids of its subagents, and what is left to do, with exact paths and names. Reply with the notes alone, in "
+    "at most {words} words."
+)
+
+
+async def compact(history: History, model: Model) -> tuple[Compaction, Usage] | None:
+    """None if there is nothing to remove."""
+    room, previous = history.room(), history.compaction
+    cut = _choose_cut(history, round(room * _LATEST_STEPS))
+    if cut <= previous.cut:
+        return None
+    most_tokens = min(round(room * _SUMMARY), _LONGEST_SUMMARY)
+    messages = [
+        {"role": "system", "content": _INSTRUCTIONS.format(words=most_tokens // 2)},
+        {"role": "user", "content": _material(history, cut)},
+    ]
+    # A model that thinks first needs room for that too.
+    max_tokens = min(most_tokens * 2, round(room * 0.5))
+    reply = await model.complete(Request(messages, max_tokens=max_tokens, size=size_of(messages)))
+    summary = text_of(reply.message).strip() or previous.summary
+    return previous._replace(cut=cut, summary=summary[: round(most_tokens * BYTES_PER_TOKEN)]), reply.usage
+
+
+def _choose_cut(history: History, most_tokens: int) -> int:
+    """Never at a tool result, which must stay with its call. The last step stays if it can fit at all."""
+    start, cut, tokens = history.compaction.cut, len(history.messages), 0
+    shown = history.shown_from(start)
+    for offset in reversed(range(1, len(shown))):
+        tokens += size_of([shown[offset]]).estimate
+        if tokens > (most_tokens * 2 if cut == len(history.messages) else most_tokens):
+            break
+        if shown[offset]["role"] != "tool":
+            cut = start + offset
+    return cut
+
+
+def _material(history: History, cut: int) -> str:
+    most = round((history.window or 0) * _STEPS_TO_SUMMARISE * BYTES_PER_TOKEN)
+    steps = [_as_text(message) for message in history.messages[history.compaction.cut : cut]]
+    # Shorten the longest first: they are mostly file contents, which can be read again.
+    longest = most
+    while longest > 200 and sum(min(len(step), longest) for step in steps) > most:
+        longest = longest * 3 // 4
+    log = clip("\n\n".join(clip(step, longest) for step in steps), most)
+    task = clip(text_of(history.messages[0]), most // 8)
+    return f"# Task\n\n{task}\n\n# Previous notes\n\n{history.compaction.summary or 'None.'}\n\n# Steps\n\n{log}"
+
+
+def _as_text(message: Message) -> str:
+    calls = [f"{call.name}({call.arguments})" for call in calls_of(message)]
+    return "\n".join(filter(None, [f"[{message['role']}]", text_of(message), *calls]))

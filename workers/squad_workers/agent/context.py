@@ -1,0 +1,55 @@
+"""Asks the model for the next step, compacting the history first whenever it would not fit."""
+
+from dataclasses import dataclass
+
+from squad_workers.agent.compacting import LEAST_ROOM, compact
+from squad_workers.agent.history import History
+from squad_workers.agent.journal import Journal, TurnFailedError
+from squad_workers.agent.model import Failure, Model, ModelError, Reply
+from squad_workers.agent.toolbox import Toolbox
+
+_AFTER_AN_OVERFLOW = 0.9
+
+
+@dataclass
+class Context:
+    model: Model
+    journal: Journal
+    system_prompt: str
+    toolbox: Toolbox
+    window: int | None = None
+
+    async def ask(self) -> Reply:
+        while True:
+            history = self._history()
+            request = history.request(self.journal.measure)
+            try:
+                # Our estimate alone never fails a turn: with nothing to remove, the provider decides.
+                if not history.fits(request) and (compacted := await self._compact(history)):
+                    request = compacted.request()
+                return await self.model.complete(request)
+            except ModelError as error:
+                if error.failure is not Failure.OVERFLOW:
+                    raise
+                await self._shrink(request.size.estimate, error)
+
+    def _history(self) -> History:
+        journal = self.journal
+        return History(self.system_prompt, self.toolbox.schemas, journal.messages, journal.compaction, self.window)
+
+    async def _compact(self, history: History) -> History | None:
+        if history.room() < LEAST_ROOM or not (outcome := await compact(history, self.model)):
+            return None
+        await self.journal.record_compaction(*outcome)
+        return self._history()
+
+    async def _shrink(self, refused_tokens: int, error: ModelError) -> None:
+        history = self._history()
+        window = round(min(history.window or refused_tokens, refused_tokens) * _AFTER_AN_OVERFLOW)
+        smaller = history.compaction._replace(window=window)
+        if History(self.system_prompt, history.tools, history.messages, smaller, None).room() < LEAST_ROOM:
+            problem = (
+                "The prompt, tools and task leave no room in the model's window. Shorten them, or use another model."
+            )
+            raise TurnFailedError("error", f"{problem} {error}")
+        await self.journal.record_compaction(smaller, None)

@@ -1,0 +1,90 @@
+"""One isolated session's files on this worker. Every method blocks."""
+
+import os
+import re
+import shutil
+import stat
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from squad import limits
+from squad.blobs import Blob
+from squad.errors import SettingsError
+from squad.snapshots import changes
+from squad.snapshots.files import Files, layer_name
+from squad.snapshots.git import HERMETIC, Git
+from squad.snapshots.tracker import TooLargeError, Tracker
+from squad.store.turns import Checkpoint
+
+
+class Checkout:
+    """The tracker's git directory lies outside the files, where no command can change it."""
+
+    def __init__(self, parent: Path, start: Files, files: Files) -> None:
+        assert start.tree and files.tree
+        self._start_tree, self._tree = start.tree, files.tree
+        self.files = files
+        self._object_format = "sha256" if len(files.tree) == 64 else "sha1"
+        self._folder = Path(tempfile.mkdtemp(dir=parent)).resolve()
+        self.root = self._folder / "work"
+        self.root.mkdir()
+        self.tracker = Tracker.create(self.root, self._folder / "git", self._object_format, HERMETIC)
+        self.objects = self.tracker.git_dir / "objects"
+        self._ignore(["__pycache__/"])
+
+    @property
+    def directory(self) -> Path:
+        directory = (self.root / self.files.subdirectory).resolve()
+        if not directory.is_relative_to(self.root):
+            raise SettingsError("The session's directory has become a link out of its checkout. Start a new session.")
+        return directory
+
+    def write_files(self) -> None:
+        """Also gives the agent a repository of its own, in which `git status` shows what the caller's would."""
+        self.tracker.git.run("read-tree", "-u", "--reset", self._tree)
+        self.directory.mkdir(parents=True, exist_ok=True)
+        agents = Git(self.root, HERMETIC)
+        agents.run("init", "--quiet", "--template=", "--initial-branch=squad", f"--object-format={self._object_format}")
+        (self.root / ".git/objects/info/alternates").write_bytes(os.fsencode(self.objects) + b"\n")
+        if self.files.commit:
+            (self.root / ".git/shallow").write_text(f"{self.files.commit}\n")
+            agents.run("reset", "--quiet", self.files.commit)
+
+    def disown_changes(self) -> None:
+        """What the set-up command made is not the agent's work."""
+        made = self.tracker.untracked("--directory", "--no-empty-directory")
+        self._ignore(["/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?") for path in made])
+        self.tracker.git.run("read-tree", "-u", "--reset", self._tree)
+
+    def checkpoint(self) -> Checkpoint | None:
+        """The changes since the last one, if any. Call `saved` once it is stored."""
+        tree = self.tracker.snapshot("changed files", limits.CHANGES_BYTES)
+        if tree == self._tree:
+            return None
+        patch = changes.patch(self.tracker, self._start_tree, tree)
+        if len(patch) > limits.CHANGES_BYTES:
+            raise TooLargeError(f"The patch exceeds the limit of {limits.CHANGES_BYTES // limits.MIB} MiB. Undo some.")
+        layer = Blob(self.tracker.git.pack(tree, self._tree), layer_name(tree, self._tree))
+        return Checkpoint(tree, layer, patch, changes.summary(self.tracker, self._start_tree, tree))
+
+    def saved(self, checkpoint: Checkpoint) -> None:
+        self._tree = checkpoint.tree
+        self.files = self.files.after(checkpoint.tree, checkpoint.layer.digest)
+
+    def remove(self) -> None:
+        remove_tree(self._folder)
+
+    def _ignore(self, patterns: list[str]) -> None:
+        with (self.tracker.git_dir / "info/exclude").open("ab") as exclude:
+            exclude.writelines(os.fsencode(pattern) + b"\n" for pattern in patterns)
+
+
+def remove_tree(folder: Path) -> None:
+    # Some toolchains leave folders that even their owner cannot write.
+    for parent, names, _ in os.walk(folder):
+        for path in (Path(parent, name) for name in names):
+            with suppress(OSError):
+                if not path.is_symlink():
+                    path.chmod(stat.S_IRWXU)
+    shutil.rmtree(folder, ignore_errors=True)
