@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from squad.errors import SquadError, StoreUnavailableError
-from squad.monitoring import fleet_checks, preset_checks, redis_checks
+from squad.monitoring import fleet_checks, preset_checks, redis_checks, sandbox_checks
 from squad.monitoring.findings import Finding, ok, problem_from, warning
 from squad.producer import Producer
 from squad.store.broker import DEFAULT_QUEUE
@@ -24,7 +24,7 @@ async def examine(producer: Producer) -> list[tuple[str, Finding]]:
         checks["queues"] = fleet_checks.queues(state, lineage.local)
     checks["models"] = preset_checks.bundled_models(reachable, lineage)
     checks["presets"] = [*preset_checks.preset_models(catalog, reachable, lineage), *preset_checks.files(catalog)]
-    checks["sandbox"] = fleet_checks.sandbox()
+    checks["sandbox"] = [sandbox_checks.local() if producer.local else sandbox_checks.fleet(state)]
     return [(name, finding) for name, findings in checks.items() for finding in findings]
 
 

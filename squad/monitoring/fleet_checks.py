@@ -38,10 +38,3 @@ def queues(state: FleetState, is_local: bool) -> Iterator[Finding]:
             yield problem(
                 f"{text} No worker serves it.", resume if is_local else f"Run `squad worker --queues {queue}`."
             )
-
-
-def sandbox() -> Iterator[Finding]:
-    yield warning(
-        "Commands are not sandboxed: they can do whatever the worker's user can.",
-        "Run workers in a container, or as a user who has nothing else to lose.",
-    )

@@ -76,6 +76,7 @@ class Benches:
         if not self._sandbox:
             self._check_may_go_without(spec)
             return bench
+        self._check_not_redirected(spec, bench.root)
         access = access._replace(directory=bench.root, readable=[real(path) for path in access.readable])
         hidden = await asyncio.to_thread(self._sandbox.hidden, access.directory)
         inside = tuple(path for path in hidden if path.is_relative_to(access.directory))
@@ -86,6 +87,14 @@ class Benches:
             return sandbox.confine(access, self.scratch.use(session), argv)
         except OSError as error:
             raise SettingsError(f"The command did not start, as its sandbox could not be built: {error}.") from None
+
+    def _check_not_redirected(self, spec: SessionSpec, root: Path) -> None:
+        """A session's directory is a real path when it starts. A command may have put a link there since."""
+        if Path(spec.cwd) != root == real(spec.cwd) and not self._settings.workspace_roots:
+            raise SettingsError(
+                f"On the worker, the directory {spec.cwd} leads through a symlink to {root}. "
+                "Put the folder back, or have the operator list that place in SQUAD_WORKSPACE_ROOTS."
+            )
 
     def _check_may_go_without(self, spec: SessionSpec) -> None:
         if spec.lineage.sandbox_required or (_runs_commands(spec) and not spec.lineage.network):

@@ -74,7 +74,8 @@ class Sandbox:
         seen += [Mount("write", scratch / "tmp", temp), Mount("write", scratch / "home", home)]
         return [
             *(self._program, *ISOLATION, *(["--share-net"] if access.network else [])),
-            *("--proc", "/proc", "--dev", "/dev"),
+            # Read-only, because root needs no capability to change the kernel's settings there.
+            *("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"),
             *mounts.arguments(seen, secrets | (dotfiles - {mount.target for mount in tools})),
             *(word for name in _UNSET.split() for word in ("--unsetenv", name)),
             *("--setenv", "HOME", str(home), "--setenv", "TMPDIR", str(temp), "--chdir", str(workspace), "--", *argv),

@@ -62,6 +62,8 @@ async def download(url: str, exemptions: Sequence[Exemption]) -> Download:
             client.get(url, max_redirects=REDIRECTS + 1) as response,
         ):
             return Download(str(response.url), response.status, response.content_type, await _text(response))
+    except ToolError:  # It is a ValueError too.
+        raise
     except TimeoutError:
         raise ToolError(f"The download took over {SECONDS:g} s. Try again, or use another source.") from None
     except aiohttp.TooManyRedirects:

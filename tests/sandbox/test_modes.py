@@ -1,0 +1,96 @@
+"""SQUAD_SANDBOX, presets that tighten it, and what a user is told, on real workers."""
+
+import json
+import os
+
+import pytest
+
+from squad.events import Notice
+from squad.testing import call
+from tests.cli.terminal import Terminal
+
+
+@pytest.fixture
+def broken_path(tmp_path):
+    """As in a container, where bubblewrap is installed but may not make namespaces."""
+    (tmp_path / "programs").mkdir()
+    (tmp_path / "programs/bwrap").write_text("#!/bin/sh\necho 'No permissions' >&2; exit 1")
+    (tmp_path / "programs/bwrap").chmod(0o755)
+    return f"{tmp_path}/programs:{os.environ['PATH']}"
+
+
+def write_preset(fleet, name, settings):
+    folder = fleet.workspace / ".cline/agents"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{name}.md").write_text(f"---\nname: {name}\ndescription: A test\n{settings}\n---\nWork.")
+
+
+def notices(agent):
+    return [event.kind for event in agent.events() if isinstance(event, Notice)]
+
+
+def sandbox_findings(fleet, **settings):
+    return [line for line in fleet.command("doctor", **settings).stdout.splitlines() if "sandbox" in line]
+
+
+@pytest.mark.usefixtures("needs_bubblewrap")
+def test_a_worker_sandboxes_by_default(hub, squad, model):
+    write_preset(hub, "strict", "tools: run\nsandbox: required\nnetwork: false")
+    model.script = [call("run_command", command="touch file"), "Done."]
+    agent = squad.start("Go", preset="strict")
+    assert agent.wait(30).status == "completed"
+    assert "Read-only file system" in json.dumps(model.requests[-1].body)
+    assert notices(agent) == []
+    assert [worker["sandbox"] for worker in hub.advertised()] == [True]
+    assert "under bubblewrap" in sandbox_findings(hub)[0]
+
+
+def test_required_refuses_to_start_without_one(fleet, broken_path):
+    result = fleet.command("worker", SQUAD_SANDBOX="required", PATH=broken_path)
+    assert result.returncode == 2
+    assert result.stderr.startswith("squad: SQUAD_SANDBOX is required, but bubblewrap")
+    assert result.stderr.count("\n") == 1
+
+
+def test_a_worker_without_one_says_so_and_refuses_presets_that_need_it(fleet, broken_path):
+    fleet.worker(PATH=broken_path)
+    write_preset(fleet, "strict", "tools: run\nsandbox: required")
+    write_preset(fleet, "offline", "tools: run\nnetwork: false")
+    write_preset(fleet, "reader", "tools: explore\nnetwork: false")
+    squad, fleet.model.script = fleet.squad(), ["Done.", "Again."]
+
+    assert "`sandbox: required`" in squad.start("Go", preset="strict").wait(30).error
+    assert "`network: false`" in squad.start("Go", preset="offline").wait(30).error
+    assert not fleet.model.requests
+    reader, anvil = squad.start("Go", preset="reader"), squad.start("Go", preset="anvil")
+    assert (reader.wait(30).status, anvil.wait(30).status) == ("completed", "completed")
+    anvil.message("More")
+    assert anvil.wait(30).text == "Again."
+    assert (notices(reader), notices(anvil)) == ([], ["no_sandbox"])
+    assert "1 of 1" in sandbox_findings(fleet)[0]
+
+
+def test_run_warns_and_on_a_terminal_asks(fleet):
+    fleet.worker(SQUAD_SANDBOX="off")
+    fleet.model.script = ["Done."]
+    run = ("run", "Go", "--model", fleet.model.name)
+
+    for key in (b"\n", b"\x03"):
+        with Terminal(fleet, *run) as terminal:
+            terminal.wait_for(r"(?s)without a sandbox.*Go on\?")
+            os.write(terminal._keyboard, key)
+            assert terminal.status() == 1
+    assert not fleet.model.requests
+    with Terminal(fleet, *run) as terminal:
+        terminal.wait_for(r"Go on\?")
+        os.write(terminal._keyboard, b"y\n")
+        assert terminal.status() == 0
+
+    piped = fleet.command(*run)
+    assert (piped.returncode, piped.stdout) == (0, "Done.\n")
+    assert piped.stderr.startswith("Commands will run without a sandbox")
+    assert "sandbox" not in fleet.command(*run, "--preset", "phantom").stderr
+    fleet.environment["SQUAD_SANDBOX"] = "off"
+    with Terminal(fleet, *run) as terminal:
+        assert terminal.status() == 0
+    assert "without a sandbox" in terminal.text
