@@ -15,6 +15,7 @@ from squad.errors import SquadError
 # Each command, in the order of the help, and the module in commands/ that defines it under that name.
 COMMANDS = {
     "run": "starting",
+    "chat": "chat",
     "start": "starting",
     "message": "sessions",
     "get": "sessions",
@@ -27,6 +28,7 @@ COMMANDS = {
     "rm": "ending",
     "presets": "catalog",
     "skills": "catalog",
+    "mcp": "mcp",
     "worker": "worker",
     "doctor": "doctor",
     "flower": "flower",

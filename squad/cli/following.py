@@ -27,7 +27,7 @@ async def follow(squad: AsyncSquad, id: str, progress: Progress, timeout: float 
 
     with progress.shown():
         waiting = asyncio.create_task(subagent.wait(timeout))
-        showing = (read_events(live=True), _redraw(progress), _tell_notes(squad, progress.tree))
+        showing = (read_events(live=True), _redraw(progress), tell_notes(squad, progress.tree))
         tasks = {waiting, *map(asyncio.create_task, showing)}
         try:
             while waiting in tasks:
@@ -45,7 +45,7 @@ async def _redraw(progress: Progress) -> None:
         progress.refresh()
 
 
-async def _tell_notes(squad: AsyncSquad, tree: Tree) -> None:
+async def tell_notes(squad: AsyncSquad, tree: Tree) -> None:
     """No event says why a session is not moving, so ask."""
     told: set[str] = set()
     while True:

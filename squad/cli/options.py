@@ -80,7 +80,7 @@ client = together(
     conversation,
 )
 # What `Squad.start` takes, besides the preset.
-session = together(
+session_without_key = together(
     click.option("--label", help="A short name for displays."),
     click.option("--instructions", help="Added to the preset's prompt."),
     click.option("--max-iterations", type=click.IntRange(1), metavar="N", help="The most model calls in a turn."),
@@ -93,5 +93,5 @@ session = together(
     click.option("--base", metavar="ID", help="Work on a copy of that isolated session's files."),
     click.option("--repo", metavar="URL", help="Work on a clone that the worker makes."),
     click.option("--ref", help="The commit, branch or tag of --repo."),
-    key,
 )
+session = together(session_without_key, key)

@@ -1,6 +1,7 @@
 """Everything that a command prints goes through here, so that no one's text can drive a terminal."""
 
 import json
+import os
 import re
 import sys
 from enum import IntEnum
@@ -25,6 +26,10 @@ def visible(text: str) -> str:
 
 def one_line(text: str) -> str:
     return re.sub(r"\s*[\n\t]\s*", " ", visible(text))
+
+
+def can_redraw(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
 
 
 def say(line: str) -> None:

@@ -1,13 +1,12 @@
 """Ways to show a tree's progress on stderr."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from squad import events
 from squad.cli import wording
-from squad.cli.output import say
+from squad.cli.output import can_redraw, say
 from squad.cli.tree import Agent, Tree
 
 
@@ -80,5 +79,4 @@ class LiveProgress(Progress):
 
 
 def progress_for_stderr(otherwise: type[Progress]) -> Progress:
-    can_redraw = sys.stderr.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
-    return LiveProgress() if can_redraw else otherwise()
+    return LiveProgress() if can_redraw(sys.stderr) else otherwise()

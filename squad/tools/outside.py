@@ -49,6 +49,10 @@ class AsyncTools:
             return {"error": str(error)}
         return result if isinstance(result, dict) else {"text": result}
 
+    def _forget_delivery(self) -> None:
+        """The last batch never reached the parent, so the next wait must not acknowledge it."""
+        self._delivered = []
+
     async def _wait(self, producer: Producer, arguments: Wait) -> dict[str, Any]:
         mailboxes, mailbox = (await producer.store_to_wait_on()).mailboxes, producer.terms.mailbox
         await mailboxes.acknowledge(self._delivered)

@@ -40,8 +40,11 @@ class Terminal:
     def wait_for(self, pattern):
         return until(lambda: re.search(pattern, self.text))
 
+    def type(self, keys):
+        os.write(self._keyboard, keys.encode())
+
     def press_ctrl_c(self):
-        os.write(self._keyboard, b"\x03")
+        self.type("\x03")
 
     def status(self):
         self.process.wait(30)

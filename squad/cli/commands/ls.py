@@ -1,44 +1,76 @@
-from collections.abc import Iterator
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from functools import partial
 
 import click
 
-from squad.cli import options, wording
-from squad.cli.columns import align, clip
+from squad.cli import listing, options
 from squad.cli.connecting import connect, conversation_of, store_of
-from squad.cli.output import say, show, show_json
-from squad.cli.tree import Tree
+from squad.cli.output import can_redraw, say, show, show_json
 from squad.errors import NotFoundError
-from squad.limits import shorten
 from squad.models import Report
 from squad.store.sessions import Sessions
 
-_HEADER = ("SESSION", "AGENT", "STATUS", "AGE", "COST", "TASK")
+_WATCH_SECONDS = 0.5
+
+Read = Callable[[], Awaitable[list[Report]]]
 
 
 @click.command()
 @click.argument("id", required=False)
 @click.option("--limit", "-n", type=click.IntRange(1, 1000), default=20, metavar="N", help="How many. Default: 20.")
+@click.option("--watch", "-w", is_flag=True, help="Keep the list up to date, until Ctrl-C.")
 @options.as_json
 @options.asynchronous
-async def ls(id: str | None, limit: int, as_json: bool) -> None:
+async def ls(id: str | None, limit: int, watch: bool, as_json: bool) -> None:
     """List recent sessions, the newest last.
 
     With the ID of a conversation or a session, list that whole conversation.
     """
     async with connect() as squad:
         sessions = (await store_of(squad)).sessions
-        if id is None:
-            reports = await _recent_with_ancestors(sessions, limit)
-        else:
-            reports = await sessions.of_conversation(await conversation_of(squad, id))
+        read: Read = partial(_recent_with_ancestors, sessions, limit)
+        if id is not None:
+            read = partial(sessions.of_conversation, await conversation_of(squad, id))
+        if not watch:
+            _print(await read(), as_json)
+            return
+        with suppress(asyncio.CancelledError):  # Ctrl-C is how a watch is meant to end.
+            await (_redraw(read) if can_redraw(sys.stdout) and not as_json else _print_changes(read, as_json))
+
+
+def _print(reports: list[Report], as_json: bool, indent: int | None = 2) -> None:
     if as_json:
-        show_json(reports)
+        show_json(reports, indent=indent)
     elif reports:
-        show("\n".join(_lines(reports)))
+        show("\n".join(listing.lines(reports)))
     else:
-        say("No sessions yet. `squad run TASK` starts one.")
+        say(listing.NOTHING)
+
+
+async def _print_changes(read: Read, as_json: bool) -> None:
+    printed = None
+    while True:
+        if (reports := await read()) != printed:
+            if printed and not as_json:
+                show("")
+            _print(printed := reports, as_json, indent=None)
+        await asyncio.sleep(_WATCH_SECONDS)
+
+
+async def _redraw(read: Read) -> None:
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    console = Console(force_terminal=True)
+    with Live(console=console, auto_refresh=False) as live:
+        while True:
+            lines = listing.lines_that_fit(await read(), max(console.height - 1, 1))
+            live.update(Text("\n".join(lines), no_wrap=True, overflow="ellipsis"), refresh=True)
+            await asyncio.sleep(_WATCH_SECONDS)
 
 
 async def _recent_with_ancestors(sessions: Sessions, limit: int) -> list[Report]:
@@ -49,29 +81,3 @@ async def _recent_with_ancestors(sessions: Sessions, limit: int) -> list[Report]
                 report = await sessions.get(report.parent)
                 found[report.id] = report
     return sorted(found.values(), key=lambda report: report.created_at)
-
-
-def _lines(reports: list[Report]) -> Iterator[str]:
-    by_id = {report.id: report for report in reports}
-    latest = {report.conversation: report.created_at for report in reports}
-    grouped = sorted(reports, key=lambda report: (latest[report.conversation], report.conversation))
-    rows = [(branch, by_id[agent.id]) for branch, agent in Tree.of_reports(grouped).rows()]
-    header, *lines = align([_HEADER, *(_cells(branch, report) for branch, report in rows)])
-    yield header
-    conversation = None
-    for (_, report), line in zip(rows, lines, strict=True):
-        if report.conversation != conversation:
-            conversation = report.conversation
-            yield f"\nconversation {conversation}"
-        yield line
-    if notes := dict.fromkeys(report.note for report in reports if report.note):
-        yield ""
-        for note in notes:
-            ids = [report.id for report in reports if report.note == note]
-            yield f"{ids[0]}{f' and {len(ids) - 1} more' if ids[1:] else ''}: {note}"
-
-
-def _cells(branch: str, report: Report) -> tuple[str, ...]:
-    age = wording.duration((datetime.now(UTC) - report.created_at).total_seconds())
-    label = clip(branch + report.label, 20)
-    return report.id, label, report.status, age, wording.cost(report.usage), shorten(report.task, 100)
