@@ -22,7 +22,7 @@ class Terminal:
         environment = {name: value for name, value in fleet.environment.items() if name not in ("COLUMNS", "LINES")}
         self.process = subprocess.Popen(
             [sys.executable, "-c", _ATTACHED, *arguments],
-            env=environment | {"TERM": "xterm-256color", "PYTHONUTF8": "1"},
+            env=environment | {"TERM": "xterm-256color", "PYTHONUTF8": "1", "PROMPT_TOOLKIT_NO_CPR": "1"},
             cwd=fleet.workspace,
             stdin=device,
             stdout=device,
