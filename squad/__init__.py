@@ -16,16 +16,23 @@ from squad.errors import (
     StoreError,
     StoreUnavailableError,
 )
+from squad.function_tools import tool
 
 if TYPE_CHECKING:
+    from squad.async_client import AsyncSquad, AsyncSteer, AsyncSubagent
     from squad.catalog import Preset, Skill
     from squad.client import Squad, Steer, Subagent, Tools
     from squad.events import Event
     from squad.models import Budget, Report, Usage
+    from squad.tools.outside import AsyncTools
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AsyncSquad",
+    "AsyncSteer",
+    "AsyncSubagent",
+    "AsyncTools",
     "Budget",
     "ConflictError",
     "Event",
@@ -44,6 +51,7 @@ __all__ = [
     "Subagent",
     "Tools",
     "Usage",
+    "tool",
 ]
 
 if not TYPE_CHECKING:

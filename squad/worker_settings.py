@@ -62,11 +62,17 @@ class WorkerSettings(Environment):
     sandbox_network: bool = False
     sandbox_readable: CommaList = []
     fetch_allow: CommaList = []
+    tools: CommaList = []
+    tools_directory: Path = Path()
+    tool_env: CommaList = []
+    tool_processes: int = Field(32, ge=1, le=1000)
+    mcp_config: Path | None = None
     log_format: Literal["text", "json"] = "text"
 
     _split = field_validator("command_env", "workspace_roots", "sandbox_readable", "fetch_allow", mode="before")(
         split_commas
     )
+    _split_own_tools = field_validator("tools", "tool_env", mode="before")(split_commas)
 
     @field_validator("fetch_allow")
     @classmethod

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from squad.catalog.document import Document, as_flag, as_names
 from squad.catalog.entries import BrokenFileError
 from squad.catalog.frontmatter import Setting
-from squad.catalog.tool_names import BUILT_IN, LACKING, MEANINGS
+from squad.catalog.tool_names import BUILT_IN, LACKING, MEANINGS, plain
 from squad.limits import shorten
 from squad.tools import names
 
@@ -71,10 +71,16 @@ class _Grant:
             self.workers = [tool for tool in self.workers if self._survives(tool, pattern, line)]
 
     def _survives(self, tool: str, pattern: str, line: int) -> bool:
-        if pattern.startswith(f"{tool.lower()}__"):
+        name, pattern = plain(tool).lower(), "*".join(map(plain, pattern.split("*")))
+        if fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}__*"):
+            return False
+        # A server's tools are not known here, so a wildcard that could match one of them counts.
+        start, wildcard, _ = pattern.partition("*")
+        is_server = name.startswith("mcp__") and name.count("__") == 1
+        if start.startswith(f"{name}__") or (is_server and wildcard and f"{name}__".startswith(start)):
             self.warn(line, f"Part of {tool} is denied, so all of it is dropped. List the tools that you want from it.")
             return False
-        return not (fnmatchcase(tool.lower(), pattern) or fnmatchcase(tool.lower(), f"{pattern}__*"))
+        return True
 
 
 def _checked(items: list[str], line: int) -> list[tuple[str, str]]:

@@ -1,5 +1,7 @@
 """What each name in a tool list stands for. Names are matched in lower case."""
 
+import re
+
 from squad.tools import names
 
 BUILT_IN = tuple(dict.fromkeys((*names.CODING, *names.WEB, *names.DELEGATE)))
@@ -35,3 +37,8 @@ LACKING = {
     *("sendmessage", "teamcreate", "teamdelete", "listmcpresourcestool", "readmcpresourcetool"),
     *("attempt_completion", "submit_and_exit", "wait_subagents"),
 }
+
+
+def plain(name: str) -> str:
+    """An MCP server's or tool's name in the characters that providers allow. Presets may use either spelling."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", name)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import squad
+from squad.local.own_tools import own_tools_environment
 from squad.routes import is_provider_variable
 from squad.store.decoding import LOCAL_QUEUE_PREFIX
 from squad.toolchain import is_toolchain_variable
@@ -23,10 +24,11 @@ _DEFAULTS = {"SQUAD_DRAIN_SECONDS": "3"}
 
 def worker_environment(environ: Mapping[str, str], settings: WorkerSettings) -> dict[str, str]:
     def is_inherited(name: str) -> bool:
-        is_named = name in _SETTINGS or name in settings.command_env or name.upper() in _NETWORK
+        is_named = name in _SETTINGS or name in (*settings.command_env, *settings.tool_env) or name.upper() in _NETWORK
         return is_named or is_provider_variable(name) or is_toolchain_variable(name)
 
-    return _DEFAULTS | {name: value for name, value in environ.items() if value and is_inherited(name)}
+    inherited = {name: value for name, value in environ.items() if value and is_inherited(name)}
+    return _DEFAULTS | inherited | own_tools_environment(settings)
 
 
 def queue_name(home: Path, environment: Mapping[str, str]) -> str:

@@ -14,6 +14,7 @@ from squad.settings import split_commas
 from squad.store.broker import DEFAULT_QUEUE
 from squad.store.store import Store
 from squad.worker_settings import WorkerSettings
+from squad_workers.extensions.registry import configured
 from squad_workers.location import store_address
 
 
@@ -36,6 +37,7 @@ def main(concurrency: int | None, queues: str) -> None:
             check_queue(name)
         settings = WorkerSettings.load()
         bubblewrap.for_mode(settings.sandbox)
+        configured()
         asyncio.run(_check_store())
     except SquadError as error:
         click.echo(f"squad: {error}", err=True)

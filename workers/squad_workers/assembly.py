@@ -18,6 +18,7 @@ from squad_workers.agent.loop import Agent
 from squad_workers.agent.prompt import read_project_notes, system_prompt
 from squad_workers.agent.toolbox import Granted, Toolbox
 from squad_workers.caller import AgentCaller
+from squad_workers.extensions.registry import Selection
 from squad_workers.journal import StoreJournal, notice
 from squad_workers.leases import Holding
 from squad_workers.llm.admitting import Admitting
@@ -49,7 +50,8 @@ class Assembly:
 
     async def agent(self, route: routes.Resolved) -> Agent:
         services, name = self.services, route.model
-        prompt = await self._system_prompt(route)
+        own = await services.extensions.select(self.spec.worker_tools)
+        prompt = await self._system_prompt(route, own)
         if warning := services.benches.warning(self.session["id"], self.spec):
             await self.journal.announce("no_sandbox", warning)
         model, facts, paces = await services.models.open(name)
@@ -57,9 +59,9 @@ class Assembly:
         admitting = Admitting(model, name, facts, paces, services.store.admission, self.holding.lease, self.journal)
         announce = partial(self.journal.announce, "retry")
         retrying = Retrying(admitting, services.settings.model_attempts, announce, int(self.session.get("attempts", 0)))
-        return Agent(retrying, self._toolbox(name), self.journal, prompt, self.spec.max_iterations, facts.window)
+        return Agent(retrying, self._toolbox(name, own), self.journal, prompt, self.spec.max_iterations, facts.window)
 
-    async def _system_prompt(self, model: routes.Resolved) -> str:
+    async def _system_prompt(self, model: routes.Resolved, own: Selection) -> str:
         """The first claim builds it, and fixes it together with the model."""
         blobs, conversation = self.services.blobs, self.session["conversation"]
         if "system" in self.session:
@@ -70,18 +72,20 @@ class Assembly:
         prompt = system_prompt(await blobs.text(conversation, self.spec.prompt), place, notes, skills)
         replaced = f"No key reaches {self.session['model']}, so this session runs on {model.model}."
         events = [notice("model_replaced", replaced)] if model.replaced else []
+        events += [notice("tools_missing", own.warning)] if own.warning else []
         await self.services.store.turns.prepare(self.holding.lease, model.model, Blob(prompt.encode()), events)
         return prompt
 
-    def _toolbox(self, model: str) -> Toolbox:
+    def _toolbox(self, model: str, own: Selection) -> Toolbox:
         services, (bench, isolated) = self.services, self.workplace
         origin = Origin(bench.root, self.spec.lineage, model)
         terms = Terms(self.session["conversation"])
         caller = AgentCaller(
             services, self.journal, terms, self.spec, origin, self.session["queue"], self.holding, isolated
         )
-        return Toolbox(
+        built_in = [
             Granted(CODING_TOOLS[name], bench) if name in CODING_TOOLS else Granted(SHARED_TOOLS[name], caller)
             for name in (*self.spec.tools, *names.ALWAYS)
             if name in CODING_TOOLS or name in SHARED_TOOLS
-        )
+        ]
+        return Toolbox([*built_in, *(Granted(tool, self.holding) for tool in own.tools)])

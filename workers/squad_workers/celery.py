@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import logging
+import sys
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from celery import bootsteps, signals
 
+from squad.errors import SquadError
 from squad.store.broker import TASK_NAME, celery_app, celery_settings
 from squad.worker_settings import WorkerSettings
 from squad_workers import logs
@@ -50,7 +52,11 @@ class RuntimeStep(bootsteps.StartStopStep):
     def create(self, parent: Any) -> None:
         from squad_workers.runtime import Runtime
 
-        RuntimeStep.runtime = Runtime(store_address(), sorted(app.amqp.queues.consume_from), parent.concurrency)
+        try:
+            RuntimeStep.runtime = Runtime(store_address(), sorted(app.amqp.queues.consume_from), parent.concurrency)
+        except SquadError as error:
+            print(f"squad: {error}", file=sys.stderr)
+            sys.exit(2)
         self.runtime.start()
 
 

@@ -23,6 +23,7 @@ from squad.store.store import Store
 from squad.worker_settings import WorkerSettings
 from squad_workers import llm
 from squad_workers.blob_cache import BlobCache
+from squad_workers.extensions.registry import Extensions, configured
 from squad_workers.heartbeat import Heartbeat
 from squad_workers.leases import Leases
 from squad_workers.loop_thread import LoopThread
@@ -61,6 +62,7 @@ class Runtime:
             benches=benches,
             checkouts=Checkouts(Settings.load().home),
             models=Models(settings),
+            extensions=Extensions(configured(), runner),
             check_route=RouteCheck(),
         )
         self._upkeep_store = Store(address, patience=0)

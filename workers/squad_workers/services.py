@@ -7,6 +7,7 @@ from squad.store.fleet import WorkerInfo
 from squad.store.store import Store
 from squad.worker_settings import WorkerSettings
 from squad_workers.blob_cache import BlobCache
+from squad_workers.extensions.registry import Extensions
 from squad_workers.leases import Leases
 from squad_workers.models import Models
 from squad_workers.processes import CommandRunner
@@ -26,4 +27,5 @@ class Services:
     benches: Benches
     checkouts: Checkouts
     models: Models
+    extensions: Extensions
     check_route: RouteCheck

@@ -22,7 +22,7 @@ class Watch:
 
     marker: str
     pid: int
-    on_report: Callable[[], None]
+    on_report: Callable[[], None] = lambda: None
     killed: bool = False
 
 

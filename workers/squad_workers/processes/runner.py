@@ -69,35 +69,46 @@ class CommandRunner:
         """However this ends, the command's processes are gone. `guard` is called on the loop, so it must be quick."""
         if not self._link.is_open:
             raise CommandStartError("The command did not start, because the worker's command runner is not running.")
-        loop, reported, marker = asyncio.get_running_loop(), asyncio.Event(), secrets.token_hex(8)
-
-        def on_report() -> None:
-            with suppress(RuntimeError):  # The loop has closed.
-                loop.call_soon_threadsafe(reported.set)
-
+        marker = secrets.token_hex(8)
         process = spawn(argv, cwd, {**environment, MARKER_VARIABLE: marker})
         assert process.stdin and process.stdout
         with process.stdin, process.stdout:
-            watch, output = Watch(marker, process.pid, on_report), Output(process.stdout.fileno())
-            self._link.watch(watch)
+            watch, output = Watch(marker, process.pid), Output(process.stdout.fileno())
             try:
-                await self._await_registration(reported)
+                await self.adopt(watch)
                 guard()
                 if not watch.killed:
                     with suppress(BrokenPipeError):
                         process.stdin.write(b"\n")
                 ended = await wait_for_exit(process, output, timeout)
             finally:
-                self._doomed.append(watch)
                 try:
-                    await see_through(loop.run_in_executor(self._killer, self._kill_doomed))
+                    await self.kill(watch)
                 finally:
-                    self._link.forget(watch)
                     process.poll()
                     output.finish()
         if watch.killed and process.returncode in (None, -signal.SIGKILL):
             return CommandResult(output.text(), None, interrupted=True)
         return CommandResult(output.text(), process.returncode if ended else None, timed_out=not ended)
+
+    async def adopt(self, watch: Watch) -> None:
+        """Put a process, which has its own session and the marker, in the watchdog's care until `kill`."""
+        loop, reported = asyncio.get_running_loop(), asyncio.Event()
+
+        def on_report() -> None:
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(reported.set)
+
+        watch.on_report = on_report
+        self._link.watch(watch)
+        await self._await_registration(reported)
+
+    async def kill(self, watch: Watch) -> None:
+        self._doomed.append(watch)
+        try:
+            await see_through(asyncio.get_running_loop().run_in_executor(self._killer, self._kill_doomed))
+        finally:
+            self._link.forget(watch)
 
     async def _await_registration(self, reported: asyncio.Event) -> None:
         if not await wait_for_event(reported, REGISTRATION_SECONDS):
