@@ -46,15 +46,22 @@ class Keeper:
             while not self._stopping:
                 with suppress(subprocess.TimeoutExpired):
                     return child.wait(_POLL_SECONDS)
-                self._stopping |= self._has_retired()
+                if self._has_lost_its_home():
+                    # A Redis that stops in good order removes its socket, which may be its successor's by now.
+                    child.kill()
+                    self._stopping = True
+                else:
+                    self._stopping |= self._has_retired()
             child.terminate()
             return child.wait()
 
+    def _has_lost_its_home(self) -> bool:
+        """Also true if another has been made in its place."""
+        return os.fstat(self._users.fileno()).st_nlink == 0 or not self._service.users.exists()
+
     def _has_retired(self) -> bool:
         """If so, the users' lock stays held."""
-        if not self._service.users.exists():
-            return True  # Its home was deleted.
-        if time.time() - max(self._needed_at, self._service.users.stat().st_mtime) < self._idle_seconds:
+        if time.time() - max(self._needed_at, os.fstat(self._users.fileno()).st_mtime) < self._idle_seconds:
             return False
         if try_lock(self._users, fcntl.LOCK_EX):
             if self._service.name == REDIS or not self._has_work():

@@ -11,7 +11,9 @@ def has_work(url: str, queue: str) -> bool:
     async def ask() -> bool:
         store = Store(Address.parse(url), patience=0)
         try:
-            return queue in (await store.fleet.state()).unsettled
+            state = await store.fleet.state()
+            # A turn that a message bound to another queue still runs where it began, so any may be this worker's.
+            return queue in state.unsettled or state.running > 0
         except SquadError:
             return True
         finally:

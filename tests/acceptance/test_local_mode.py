@@ -1,5 +1,7 @@
 """The stack that squad starts for itself."""
 
+import shutil
+import signal
 import subprocess
 import sys
 
@@ -7,11 +9,13 @@ import psutil
 import pytest
 
 from squad import SettingsError, Squad
+from squad.local.redis_server import socket_path
 from squad.local.service import REDIS, Service
 from squad.local.stack import LocalStack
+from squad.local.workload import has_work
 from squad.settings import Settings
-from squad.testing import Gate, ScriptedModel
-from tests.harness import until
+from squad.testing import Gate, Hang, ScriptedModel, call
+from tests.harness import is_alive, until
 
 
 @pytest.fixture
@@ -76,6 +80,62 @@ def test_the_stack_outlives_its_producer_restarts_what_dies_and_retires_when_idl
     until(lambda: not processes(home, ""))
     with Squad() as squad:
         assert squad.subagent(id).get().text == "Done."
+
+
+def test_a_message_from_another_environment_lets_the_running_command_finish(home, model, monkeypatch, tmp_path):
+    monkeypatch.setenv("SQUAD_IDLE_SECONDS", "0.3")
+    monkeypatch.setenv("SQUAD_DRAIN_SECONDS", "0.1")
+    model.script = [call("run_command", command="touch began; until [ -e go ]; do sleep 0.05; done; echo 42"), "Done."]
+    with Squad() as first:
+        id = first.start("Go", preset="anvil").id
+        until((tmp_path / "began").exists, timeout=60)
+        monkeypatch.setenv("OPENAI_API_KEY", "sk-a-new-key")
+        with Squad() as second:
+            second.subagent(id).message("And this")
+            first.close()
+            # Whether the first worker is still needed is all that its keeper asks before it stops it.
+            assert has_work(first._squad._producer.local.url, first._squad._producer.local._worker.name)
+            (tmp_path / "go").touch()
+            assert second.subagent(id).wait(60).text == "Done."
+            assert "42" in second.subagent(id).transcript()[2]["content"]
+
+
+def test_a_home_that_is_deleted_and_used_again_at_once_has_one_working_redis(home):
+    with Squad() as squad:
+        squad.save_handoff("old.md", "Old")
+    (old,) = processes(home, "-server")
+    keeper = old.parent()
+    # Held still, so that it next looks when the home is back.
+    keeper.suspend()
+    try:
+        socket_path(home).unlink()
+        shutil.rmtree(home)
+        with Squad() as squad:
+            assert squad.handoffs() == []
+    finally:
+        keeper.resume()
+
+    until(lambda: not is_alive(old.pid), timeout=10)
+    with Squad() as squad:
+        squad.save_handoff("new.md", "New")
+        assert squad.handoffs() == ["new.md"]
+
+
+def test_a_session_that_a_reboot_interrupted_can_be_cancelled_without_a_worker(home, model, monkeypatch):
+    monkeypatch.setenv("SQUAD_LEASE_SECONDS", "2")
+    model.script = [Hang()]
+    with Squad() as squad:
+        id = squad.start("Go").id
+    model.wait_for(lambda request: True, timeout=60)
+    for lock in home.glob("run/*.lock"):
+        Service(home, lock.stem).signal(signal.SIGKILL)
+    until(lambda: not LocalStack(Settings.load()).is_running())
+
+    subprocess.run([sys.executable, "-m", "squad", "cancel", id], check=True)
+
+    with Squad() as squad:
+        assert squad.subagent(id).get().status == "cancelled"
+    assert not processes(home, "-m squad_workers")
 
 
 def test_without_a_key_nothing_is_started(home):

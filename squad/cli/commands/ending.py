@@ -3,11 +3,15 @@ from contextlib import suppress
 
 import click
 
+from squad.async_client import AsyncSquad
 from squad.cli import options, wording
-from squad.cli.connecting import connect, conversation_of, store_of
+from squad.cli.connecting import connect, conversation_of, is_local, store_of
 from squad.cli.output import say, show_json
+from squad.models import Report
+from squad.settings import Settings
 
 _SETTLE_SECONDS = 10
+_SWEEP_SECONDS = 0.5
 
 
 @click.command()
@@ -19,14 +23,14 @@ async def cancel(id: str, as_json: bool) -> None:
     async with connect() as squad:
         conversation, sessions = await conversation_of(squad, id), (await store_of(squad)).sessions
         named = await sessions.of_conversation(id) if id == conversation else [await sessions.get(id)]
+        if id != conversation and named[0].settled:
+            # A message may have set one of its subagents to work again.
+            named = _subtree(id, await sessions.of_conversation(conversation))
         live = [report.id for report in named if not report.settled]
         # Oldest first, so that no parent is woken by the end of its child.
         for session in live:
             await sessions.cancel(session)
-        deadline = time.monotonic() + _SETTLE_SECONDS
-        with suppress(TimeoutError):
-            for session in live:
-                await sessions.wait(session, deadline - time.monotonic())
+        await _let_settle(squad, live)
         reports = [await sessions.get(session) for session in live]
     if as_json:
         show_json(reports)
@@ -35,6 +39,26 @@ async def cancel(id: str, as_json: bool) -> None:
     for report in reports:
         state = report.status if report.settled else "cancelled, but its worker has not let go of it yet"
         say(f"Session {report.id} ({report.label}) is {state}.")
+
+
+def _subtree(root: str, oldest_first: list[Report]) -> list[Report]:
+    found: dict[str, Report] = {}
+    for report in oldest_first:
+        if report.id == root or report.parent in found:
+            found[report.id] = report
+    return list(found.values())
+
+
+async def _let_settle(squad: AsyncSquad, sessions: list[str]) -> None:
+    store, deadline = await store_of(squad), time.monotonic() + _SETTLE_SECONDS
+    for session in sessions:
+        while time.monotonic() < deadline:
+            with suppress(TimeoutError):
+                await store.sessions.wait(session, _SWEEP_SECONDS)
+                break
+            if is_local(squad):
+                # After a reboot, no worker is there to notice that the session's own has died.
+                await store.fleet.sweep(Settings.load().lease_seconds)
 
 
 @click.command()
