@@ -27,7 +27,7 @@ def _sources(module: str, directory: Path) -> Iterator[Path]:
     if module.endswith(".py"):
         yield directory / Path(module).expanduser()
     elif all(part.isidentifier() for part in module.split(".")):
-        for folder in (directory, *sys.path):
+        for folder in (str(directory), *sys.path):
             place = Path(folder, *module.split("."))
             if (place / "__init__.py").is_file():
                 yield from sorted(place.rglob("*.py"))
