@@ -31,7 +31,8 @@ services:
           echo "REDIS_PASSWORD may hold only A-Z a-z 0-9 . _ ~ -. Make one with: openssl rand -hex 24" >&2
           exit 2
         esac
-        exec redis-server --port 6379 --requirepass "$$REDISCLI_AUTH" --appendonly yes --maxmemory-policy noeviction
+        exec redis-server --port 6379 --requirepass "$$REDISCLI_AUTH" --appendonly yes --appendfsync always \
+          --maxmemory-policy noeviction
     healthcheck:
       test: [CMD, sh, -c, "redis-cli -p 6379 ping | grep -q PONG"]
       interval: 5s

@@ -1,55 +1,63 @@
 """The client for asyncio. client.py is the same, without await."""
 
 import os
+import re
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Self, Unpack
+from typing import Any, Generic, Self, Unpack
 
+from squad import limits
+from squad.batch import DEFAULT_CONCURRENCY, Batch, Item
 from squad.catalog import Preset, Skill
 from squad.errors import InvalidInputError
 from squad.events import Event
-from squad.models import Budget, Report
+from squad.feeding import checked_source, feed
+from squad.models import Budget, Output, Report
 from squad.options import Options, StartOptions
+from squad.outputs import typed
 from squad.producer import Producer
 from squad.snapshots.applying import Applier
-from squad.store.event_log import read_events
+from squad.store.event_log import EventReader
+from squad.store.mailboxes import inbox_mailbox
 from squad.tools.outside import AsyncTools
 
 
 @dataclass(frozen=True)
-class AsyncSteer:
+class AsyncSteer(Generic[Output]):
     """How a top-level session's turn ended. It is kept, and delivered again, until it is acknowledged."""
 
     id: str
     session_id: str
     text: str
-    report: Report
+    report: Report[Output]
     _acknowledge: Callable[[], Awaitable[None]] = field(repr=False, compare=False)
 
     async def ack(self) -> None:
         await self._acknowledge()
 
 
-class AsyncSubagent:
+class AsyncSubagent(Generic[Output]):
     """A handle to a session. It holds no state, so any number of them, in any process, may name the same one."""
 
-    def __init__(self, producer: Producer, id: str) -> None:
+    def __init__(self, producer: Producer, id: str, output: type[Output] | None = None) -> None:
         self._producer = producer
+        self._output = output
         self.id = id
 
     def __repr__(self) -> str:
         return f"AsyncSubagent({self.id!r})"
 
-    async def get(self) -> Report:
-        return await (await self._producer.store()).sessions.get(self.id)
+    async def get(self) -> Report[Output]:
+        return typed(await (await self._producer.store()).sessions.get(self.id), self._output)
 
-    async def wait(self, timeout: float | None = None) -> Report:
+    async def wait(self, timeout: float | None = None) -> Report[Output]:
         """Return when the session has settled, however it did. A `TimeoutError` leaves it running."""
         store = await self._producer.store_to_wait_on()
         try:
-            return await store.sessions.wait(self.id, timeout)
+            return typed(await store.sessions.wait(self.id, timeout), self._output)
         except TimeoutError:
             raise TimeoutError(f"Session {self.id} has not settled after {timeout} s. It goes on.") from None
 
@@ -62,17 +70,18 @@ class AsyncSubagent:
         await (await self._producer.store()).sessions.cancel(self.id)
 
     async def events(
-        self, *, after: str | None = None, descendants: bool = False, follow: bool = True
+        self, *, after: str | None = None, descendants: bool = False, follow: bool = True, text: bool = False
     ) -> AsyncGenerator[Event, None]:
-        """Past events after the one with the id `after`; then, if `follow`, live ones until the session settles."""
-        if after is not None and not (str(after).isdecimal() and len(str(after)) < 12):
+        """Past events after the one with the id `after`; then, if `follow`, live ones until the session settles.
+
+        With `text`, they include the replies' text as it is generated.
+        """
+        if after is not None and not re.fullmatch(r"[0-9]{1,12}(\.5)?", str(after)):
             raise InvalidInputError(f"{str(after)[:40]!r} is not an event id. Pass the `id` of an earlier event.")
         store = await (self._producer.store_to_wait_on() if follow else self._producer.store())
         root = await store.sessions.root(self.id)
-        events = read_events(
-            store.connection, self.id, root, after=int(after or 0), descendants=descendants, follow=follow
-        )
-        async for event in events:
+        reader = EventReader(store.connection, self.id, root, float(after or 0), descendants, follow, text)
+        async for event in reader.read():
             yield event
 
     async def apply(self, *, branch: str | None = None) -> list[str]:
@@ -116,14 +125,31 @@ class AsyncSquad:
     def conversation(self) -> str:
         return self._producer.terms.id
 
-    async def start(self, task: str, *, key: str | None = None, **options: Unpack[StartOptions]) -> AsyncSubagent:
+    async def start(
+        self, task: str, *, output: type[Output] | None = None, key: str | None = None, **options: Unpack[StartOptions]
+    ) -> AsyncSubagent[Output]:
         """Queue a subagent and return at once. With a `key`, repeating the call returns the first subagent."""
-        report, _ = await self._producer.start(task, Options.from_keywords(options), key)
-        return AsyncSubagent(self._producer, report.id)
+        report, _ = await self._producer.start(task, Options.from_keywords(options, output), key)
+        return AsyncSubagent(self._producer, report.id, output)
 
-    async def subagent(self, id: str) -> AsyncSubagent:
+    def map(
+        self,
+        tasks: Iterable[Item] | AsyncIterable[Item],
+        *,
+        output: type[Output] | None = None,
+        key: str | None = None,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        **options: Unpack[StartOptions],
+    ) -> AsyncGenerator[Report[Output], None]:
+        """Run a subagent for each task, `concurrency` at a time, and yield the reports as they settle.
+
+        Run again with the same `key`, it runs only what has not completed. `budget` caps the whole batch.
+        """
+        return feed(Batch(self._producer, key, concurrency, output, options), checked_source(tasks))
+
+    async def subagent(self, id: str, *, output: type[Output] | None = None) -> AsyncSubagent[Output]:
         """A handle to a session of any conversation."""
-        subagent = AsyncSubagent(self._producer, id)
+        subagent = AsyncSubagent(self._producer, id, output)
         await subagent.get()
         return subagent
 
@@ -131,22 +157,40 @@ class AsyncSquad:
         """This conversation's sessions, descendants included, oldest first."""
         return await (await self._producer.store()).sessions.of_conversation(self.conversation, patches=True)
 
-    async def steers(self, timeout: float | None = None) -> AsyncGenerator[AsyncSteer, None]:
-        """Unacknowledged steers in order, until none is left or to come. Moving past one acknowledges it."""
+    async def steers(
+        self,
+        timeout: float | None = None,
+        *,
+        inbox: str | None = None,
+        follow: bool = False,
+        output: type[Output] | None = None,
+    ) -> AsyncGenerator[AsyncSteer[Output], None]:
+        """Unacknowledged steers in order, until none is left or to come. Moving past one acknowledges it.
+
+        Those of a named `inbox` go to one reader each. With `follow`, it waits for more for ever.
+        """
+        if inbox is not None:
+            limits.check_name("inbox", inbox)
         mailboxes = (await self._producer.store_to_wait_on()).mailboxes
         began = time.monotonic()
         while True:
-            left = None if timeout is None else began + timeout - time.monotonic()
-            try:
-                received = await mailboxes.receive(self._producer.terms.mailbox, 1, left)
-            except TimeoutError:
-                raise TimeoutError(f"Steers are still to come after {timeout} s. Their sessions go on.") from None
-            if not received:
-                return
-            id, text, report = received[0]
-            steer = AsyncSteer(id, report.id, text, report, partial(mailboxes.acknowledge, [id]))
-            yield steer
-            await steer.ack()
+            async with AsyncExitStack() as loan:
+                try:
+                    left = None if timeout is None else began + timeout - time.monotonic()
+                    if inbox is None:
+                        received = await mailboxes.receive(self._producer.terms.mailbox, 1, left, follow=follow)
+                    else:
+                        seconds = self._producer.lease_seconds
+                        borrowing = mailboxes.borrow(inbox_mailbox(inbox), left, follow=follow, loan_seconds=seconds)
+                        received = await loan.enter_async_context(borrowing)
+                except TimeoutError:
+                    raise TimeoutError(f"No more steers came within {timeout} s. Their sessions go on.") from None
+                if not received:
+                    return
+                id, text, report = received[0]
+                steer = AsyncSteer(id, report.id, text, typed(report, output), partial(mailboxes.acknowledge, [id]))
+                yield steer
+                await steer.ack()
 
     async def save_handoff(self, path: str, content: str) -> None:
         await (await self._producer.store()).conversations.save_handoff(self._producer.terms, path, content)

@@ -2,38 +2,40 @@
 
 import os
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self, Unpack
+from typing import Any, Generic, Self, Unpack
 
 from squad import portal
 from squad.async_client import AsyncSquad, AsyncSteer, AsyncSubagent
+from squad.batch import DEFAULT_CONCURRENCY, Batch, Item
 from squad.catalog import Preset, Skill
 from squad.events import Event
-from squad.models import Budget, Report
+from squad.feeding import checked_source, feed_blocking
+from squad.models import Budget, Output, Report
 from squad.options import StartOptions
 from squad.producer import Producer
 from squad.tools.outside import AsyncTools
 
 
 @dataclass(frozen=True)
-class Steer:
+class Steer(Generic[Output]):
     """How a top-level session's turn ended. It is kept, and delivered again, until it is acknowledged."""
 
     id: str
     session_id: str
     text: str
-    report: Report
+    report: Report[Output]
     _steer: AsyncSteer = field(repr=False, compare=False)
 
     def ack(self) -> None:
         portal.run(self._steer.ack())
 
 
-class Subagent:
+class Subagent(Generic[Output]):
     """A handle to a session. It holds no state, so any number of them, in any process, may name the same one."""
 
-    def __init__(self, squad: "Squad", subagent: AsyncSubagent) -> None:
+    def __init__(self, squad: "Squad", subagent: AsyncSubagent[Output]) -> None:
         self._squad = squad  # Keeps the connections open.
         self._subagent = subagent
         self.id = subagent.id
@@ -41,10 +43,10 @@ class Subagent:
     def __repr__(self) -> str:
         return f"Subagent({self.id!r})"
 
-    def get(self) -> Report:
+    def get(self) -> Report[Output]:
         return portal.run(self._subagent.get())
 
-    def wait(self, timeout: float | None = None) -> Report:
+    def wait(self, timeout: float | None = None) -> Report[Output]:
         """Return when the session has settled, however it did. A `TimeoutError` leaves it running."""
         return portal.run(self._subagent.wait(timeout))
 
@@ -56,9 +58,14 @@ class Subagent:
         """Stop the session and its descendants. `wait` returns once their processes are gone."""
         portal.run(self._subagent.cancel())
 
-    def events(self, *, after: str | None = None, descendants: bool = False, follow: bool = True) -> Iterator[Event]:
-        """Past events after the one with the id `after`; then, if `follow`, live ones until the session settles."""
-        yield from portal.iterate(self._subagent.events(after=after, descendants=descendants, follow=follow))
+    def events(
+        self, *, after: str | None = None, descendants: bool = False, follow: bool = True, text: bool = False
+    ) -> Iterator[Event]:
+        """Past events after the one with the id `after`; then, if `follow`, live ones until the session settles.
+
+        With `text`, they include the replies' text as it is generated.
+        """
+        yield from portal.iterate(self._subagent.events(after=after, descendants=descendants, follow=follow, text=text))
 
     def apply(self, *, branch: str | None = None) -> list[str]:
         """Merge an isolated session's new changes into the client's repository, or commit them to `branch`.
@@ -83,6 +90,11 @@ class Tools:
     def schemas(self) -> list[dict[str, Any]]:
         """In OpenAI's function format."""
         return self._tools.schemas
+
+    @property
+    def anthropic_schemas(self) -> list[dict[str, Any]]:
+        """In the format of Anthropic's Messages API."""
+        return self._tools.anthropic_schemas
 
     def call(self, name: str, arguments: str | Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Run a call, given as a mapping or as JSON. A bad one returns `{"error": ...}`, for the model to act on."""
@@ -118,21 +130,48 @@ class Squad:
     def conversation(self) -> str:
         return self._squad.conversation
 
-    def start(self, task: str, *, key: str | None = None, **options: Unpack[StartOptions]) -> Subagent:
+    def start(
+        self, task: str, *, output: type[Output] | None = None, key: str | None = None, **options: Unpack[StartOptions]
+    ) -> Subagent[Output]:
         """Queue a subagent and return at once. With a `key`, repeating the call returns the first subagent."""
-        return Subagent(self, portal.run(self._squad.start(task, key=key, **options)))
+        return Subagent(self, portal.run(self._squad.start(task, output=output, key=key, **options)))
 
-    def subagent(self, id: str) -> Subagent:
+    def map(
+        self,
+        tasks: Iterable[Item],
+        *,
+        output: type[Output] | None = None,
+        key: str | None = None,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        **options: Unpack[StartOptions],
+    ) -> Iterator[Report[Output]]:
+        """Run a subagent for each task, `concurrency` at a time, and yield the reports as they settle.
+
+        Run again with the same `key`, it runs only what has not completed. `budget` caps the whole batch.
+        """
+        yield from feed_blocking(Batch(self._squad._producer, key, concurrency, output, options), checked_source(tasks))
+
+    def subagent(self, id: str, *, output: type[Output] | None = None) -> Subagent[Output]:
         """A handle to a session of any conversation."""
-        return Subagent(self, portal.run(self._squad.subagent(id)))
+        return Subagent(self, portal.run(self._squad.subagent(id, output=output)))
 
     def subagents(self) -> list[Report]:
         """This conversation's sessions, descendants included, oldest first."""
         return portal.run(self._squad.subagents())
 
-    def steers(self, timeout: float | None = None) -> Iterator[Steer]:
-        """Unacknowledged steers in order, until none is left or to come. Moving past one acknowledges it."""
-        for steer in portal.iterate(self._squad.steers(timeout)):
+    def steers(
+        self,
+        timeout: float | None = None,
+        *,
+        inbox: str | None = None,
+        follow: bool = False,
+        output: type[Output] | None = None,
+    ) -> Iterator[Steer[Output]]:
+        """Unacknowledged steers in order, until none is left or to come. Moving past one acknowledges it.
+
+        Those of a named `inbox` go to one reader each. With `follow`, it waits for more for ever.
+        """
+        for steer in portal.iterate(self._squad.steers(timeout, inbox=inbox, follow=follow, output=output)):
             yield Steer(steer.id, steer.session_id, steer.text, steer.report, steer)
 
     def save_handoff(self, path: str, content: str) -> None:

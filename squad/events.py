@@ -14,6 +14,7 @@ __all__ = [
     "Notice",
     "SessionCreated",
     "StatusChanged",
+    "TextDelta",
     "ToolCalled",
     "ToolReturned",
 ]
@@ -47,6 +48,14 @@ class MessageReceived(_Event):
     text: str
 
 
+class TextDelta(_Event):
+    """More of the reply that is being written. `offset` is where in the reply it goes: a retry begins again at 0."""
+
+    type: Literal["text"] = "text"
+    offset: int
+    text: str
+
+
 class ModelReplied(_Event):
     type: Literal["reply"] = "reply"
     text: str
@@ -77,6 +86,6 @@ class Notice(_Event):
 
 
 Event = Annotated[
-    SessionCreated | StatusChanged | MessageReceived | ModelReplied | ToolCalled | ToolReturned | Notice,
+    SessionCreated | StatusChanged | MessageReceived | TextDelta | ModelReplied | ToolCalled | ToolReturned | Notice,
     Field(discriminator="type"),
 ]

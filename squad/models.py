@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Generic, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
+from typing_extensions import TypeVar
 
 from squad.errors import InvalidInputError
 
 Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled"]
 FinishReason = Literal["completed", "max_iterations", "max_tokens", "budget", "timeout", "cancelled", "error"]
+
+Output = TypeVar("Output", default=Any)
 
 SETTLED: frozenset[Status] = frozenset({"completed", "failed", "cancelled"})
 
@@ -62,7 +65,7 @@ class Usage(Record):
         )
 
 
-class Report(Record):
+class Report(Record, Generic[Output]):
     """A session at one moment. `usage` covers all of its own turns, and not its subagents."""
 
     id: str
@@ -75,6 +78,11 @@ class Report(Record):
     status: Status
     finish_reason: FinishReason | None = None
     text: str = ""
+    output: Output | None = None
+    """The completed answer of a session with an `output` type: as that type, or else as plain JSON values."""
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    index: int | None = None
+    """From `map`: the place of its item in the input, counted from 0."""
     error: str | None = None
     note: str | None = None
     """Why an unsettled session is not moving, when squad knows."""

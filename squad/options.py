@@ -1,13 +1,15 @@
 """What a caller may ask of a new session."""
 
 import os
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Literal, Self, TypedDict
+from typing import Any, Literal, Self, TypedDict
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, JsonValue, ValidationError, model_validator
 
 from squad.errors import InvalidInputError
 from squad.models import Budget, Record
+from squad.outputs import schema_of
 from squad.tools.base import describe
 
 
@@ -28,6 +30,9 @@ class StartOptions(TypedDict, total=False):
     base: str | None
     repo: str | None
     ref: str | None
+    metadata: Mapping[str, Any] | None
+    inbox: str | None
+    stream: bool
 
 
 class Options(Record):
@@ -45,6 +50,10 @@ class Options(Record):
     base: str | None = Field(None, max_length=200)
     repo: str | None = None
     ref: str | None = None
+    metadata: dict[str, JsonValue] | None = None
+    inbox: str | None = None
+    stream: bool = False
+    output_schema: str | None = None
 
     # A model's choices, which count for less than the user's `model` and `cwd`.
     by_model: bool = False
@@ -68,8 +77,12 @@ class Options(Record):
             raise InvalidInputError(f"Bad option: {describe(error)}.") from None
 
     @classmethod
-    def from_keywords(cls, keywords: StartOptions) -> "Options":
+    def from_keywords(cls, keywords: StartOptions, output: object = None) -> "Options":
         if unknown := sorted(keywords.keys() - StartOptions.__optional_keys__):
             known = ", ".join(StartOptions.__annotations__)
             raise InvalidInputError(f"There is no option {unknown[0]!r}. The options are: {known}.")
-        return cls.checked(**keywords)
+        return cls.checked(**keywords, output_schema=None if output is None else schema_of(output))
+
+    def identity(self, without: Collection[str] = ()) -> dict[str, Any]:
+        """What an idempotency key compares. Leaving defaults out keeps it the same when a release adds an option."""
+        return self.model_dump(exclude_defaults=True, exclude=set(without))

@@ -1,5 +1,6 @@
 """Turns a request for a subagent into the session to store. Producers and agents share it, and it changes nothing."""
 
+import json
 import os
 import re
 from dataclasses import dataclass
@@ -50,6 +51,9 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
             preset, lineage, provider_id=options.provider_id, model_id=options.model_id, parents=origin.model
         )
     prompt = _prompt(preset, options.instructions, catalog)
+    schema = Blob(options.output_schema.encode()) if options.output_schema else None
+    if options.inbox is not None:
+        limits.check_name("inbox", options.inbox)
     presets = catalog.presets_blob if {"start_subagent", "list_agent_presets"} & set(preset.tools) else None
     spec = SessionSpec(
         lineage=_tightened(lineage, preset),
@@ -61,6 +65,7 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
         prompt=prompt.digest,
         skills=catalog.skills_blob.digest,
         presets=presets.digest if presets else None,
+        output_schema=schema.digest if schema else None,
     )
     session = NewSession(
         id=session_id,
@@ -69,10 +74,13 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
         preset=preset.name,
         model=model.name,
         spec=spec.model_dump_json(exclude_none=True),
-        blobs=[blob for blob in (prompt, catalog.skills_blob, presets) if blob],
+        blobs=[blob for blob in (prompt, catalog.skills_blob, presets, schema) if blob],
         notify=options.notify_parent,
         queue=None if lineage.local else queue,
         timeout=options.timeout,
+        metadata=_metadata(options.metadata) if options.metadata else None,
+        inbox=options.inbox,
+        stream=options.stream,
         budgets={f"session:{session_id}": options.budget} if options.budget else {},
     )
     return Plan(session, spec, bool(options.isolation or preset.isolation))
@@ -92,6 +100,13 @@ def existing_directory(path: Path | str, base: Path = Path()) -> Path:
     if not os.path.isdir(directory):
         raise InvalidInputError(f"There is no directory {str(directory)[:400]!r}. Create it, or name another one.")
     return directory
+
+
+def _metadata(metadata: object) -> str:
+    stored = json.dumps(metadata)
+    if len(stored) > limits.METADATA_BYTES:
+        raise InvalidInputError(f"The metadata is over the limit of {limits.METADATA_BYTES // 1024} KiB. Store an id.")
+    return stored
 
 
 def _tightened(lineage: Lineage, preset: Preset) -> Lineage:

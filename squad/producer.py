@@ -15,7 +15,7 @@ from squad.isolating import with_files
 from squad.local.stack import LocalStack
 from squad.models import Budget, Report
 from squad.options import Options
-from squad.planning import Origin, existing_directory, plan
+from squad.planning import Origin, Plan, existing_directory, plan
 from squad.route_check import RouteCheck
 from squad.settings import Settings
 from squad.snapshots.applying import Applier
@@ -66,6 +66,7 @@ class Producer:
         self.origin = Origin(existing_directory(Path(cwd or settings.cwd or ".")), lineage)
         self._stores: dict[asyncio.AbstractEventLoop, Store] = {}
         self._check_route = RouteCheck()
+        self.lease_seconds = settings.lease_seconds
 
     @property
     def is_connected(self) -> bool:
@@ -90,28 +91,49 @@ class Producer:
         return store
 
     async def catalog(self, wanted: str | None = None) -> Catalog:
-        return await asyncio.to_thread(load_catalog, self.origin.cwd, self.origin.lineage.project_files, wanted)
+        """Any edit to the `wanted` preset, by default the default one, is seen at once."""
+        cwd, lineage = self.origin.cwd, self.origin.lineage
+        return await asyncio.to_thread(load_catalog, cwd, lineage.project_files, wanted or lineage.default_preset)
 
     async def start(self, task: str, options: Options, key: str | None = None) -> Started:
-        catalog = await self.catalog(options.preset or self.origin.lineage.default_preset)
+        planned = self.plan(task, options, await self.catalog(options.preset))
+        retry = None if key is None else _retry(key, "start", task, self.origin.cwd, options.identity())
+        report = await self.submit(planned, options, self.terms, retry)
+        return Started(report, (*planned.spec.tools, *planned.spec.worker_tools))
+
+    def plan(self, task: str, options: Options, catalog: Catalog) -> Plan:
         planned = plan(secrets.token_hex(8), task, options, self.origin, catalog)
-        new, spec = planned.session, planned.spec
-        retry = _retry(key, "start", task, self.origin.cwd, options.model_dump(exclude_defaults=True))
         if self.local:
-            routes.resolve(new.model, self.local.routes, replaceable=spec.model_is_replaceable)
+            routes.resolve(planned.session.model, self.local.routes, replaceable=planned.spec.model_is_replaceable)
+        return planned
+
+    async def submit(self, planned: Plan, options: Options, terms: Terms, retry: Retry | None) -> Report:
         store = await self.store()
-        new = await with_files(planned, options, self.origin, store, self.terms.id)
+        new = await with_files(planned, options, self.origin, store, terms.id)
         queue = await self._local_queue(store) or new.queue or DEFAULT_QUEUE
         if not self.local:
-            await self._check_route(store.fleet, queue, new.model, replaceable=spec.model_is_replaceable)
-        report = await store.sessions.start(replace(new, queue=queue), self.terms, retry=retry)
-        return Started(report, (*spec.tools, *spec.worker_tools))
+            await self._check_route(store.fleet, queue, new.model, replaceable=planned.spec.model_is_replaceable)
+        return await store.sessions.start(replace(new, queue=queue), terms, retry=retry)
 
     async def message(
         self, session: str, text: str, *, notify: bool | None, conversation: str | None = None, key: str | None = None
     ) -> Report:
         limits.check_text("message", text)
-        retry = _retry(key, "message", session, text, notify)
+        retry = None if key is None else _retry(key, "message", session, text, notify)
+        return await self.deliver(
+            session, text, terms=self.terms, retry=retry, notify=notify, conversation=conversation
+        )
+
+    async def deliver(
+        self,
+        session: str,
+        text: str,
+        *,
+        terms: Terms,
+        retry: Retry | None,
+        notify: bool | None = None,
+        conversation: str | None = None,
+    ) -> Report:
         store = await self.store()
         if self.local:
             # Binding the session to an environment without its key would fail it, and its work under way.
@@ -119,7 +141,7 @@ class Producer:
             routes.resolve(report.model, self.local.routes, replaceable=report.usage.requests == 0)
         queue = await self._local_queue(store)
         return await store.sessions.message(
-            session, text, notify=notify, conversation=conversation, queue=queue, terms=self.terms, retry=retry
+            session, text, notify=notify, conversation=conversation, queue=queue, terms=terms, retry=retry
         )
 
     async def apply(self, session: str) -> list[str]:
@@ -135,9 +157,10 @@ class Producer:
         return await self.local.ensure_worker(store.fleet) if self.local else None
 
 
-def _retry(key: str | None, *arguments: object) -> Retry | None:
-    if key is None:
-        return None
+def fingerprint(*arguments: object) -> str:
+    return hashlib.sha256(json.dumps(arguments, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def _retry(key: str, *arguments: object) -> Retry:
     limits.check_name("key", key)
-    spelled_out = json.dumps(arguments, sort_keys=True, default=str)
-    return Retry(key=key, fingerprint=hashlib.sha256(spelled_out.encode()).hexdigest()[:32])
+    return Retry(key=key, fingerprint=fingerprint(*arguments))

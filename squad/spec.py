@@ -30,3 +30,4 @@ class SessionSpec(Record):
     prompt: str
     skills: str
     presets: str | None = None
+    output_schema: str | None = None

@@ -24,9 +24,9 @@ class MemoryJournal:
     def check(self):
         pass
 
-    async def record_step(self, messages, usage, *, answered=False, ending=None):
+    async def record_step(self, messages, usage, *, answer=None, ending=None):
         self.messages += messages
-        self.is_over = answered
+        self.is_over = answer is not None
 
     async def begin_call(self):
         pass

@@ -17,6 +17,7 @@ COMMANDS = {
     "run": "starting",
     "chat": "chat",
     "start": "starting",
+    "map": "map",
     "message": "sessions",
     "get": "sessions",
     "wait": "sessions",

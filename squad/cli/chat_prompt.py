@@ -56,7 +56,13 @@ class _Prompt:
         keys.add("c-c")(self._on_interrupt)
         keys.add("<sigint>")(self._on_interrupt)
         session: PromptSession[str] = PromptSession(
-            self._prompt, key_bindings=keys, refresh_interval=_FRAME_SECONDS, erase_when_done=True, enable_suspend=True
+            self._prompt,
+            multiline=True,
+            prompt_continuation="  ",
+            key_bindings=keys,
+            refresh_interval=_FRAME_SECONDS,
+            erase_when_done=True,
+            enable_suspend=True,
         )
         with suppress(EOFError):
             await session.prompt_async()
@@ -93,7 +99,10 @@ class _Prompt:
             try:
                 await action()
             except SquadError as error:
-                self._screen.show(Entry("problem", f"{error} The Up key brings your message back."))
+                then = (
+                    "Press Ctrl-C to try again." if action == self._chat.cancel else "The Up key recalls your message."
+                )
+                self._screen.show(Entry("problem", f"{error} {then}"))
             self._is_acting = False
             self._acted.set()
             self._actions.task_done()

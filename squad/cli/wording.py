@@ -42,6 +42,8 @@ def describe(event: events.Event) -> str:
             return f"{event.status}: {event.error}" if event.error else event.status
         case events.MessageReceived():
             return f"was told: {event.text}"
+        case events.TextDelta():
+            return f"wrote: {event.text}"
         case events.ModelReplied():
             return f"said: {event.text}" if event.text else f"replied ({spending(event.usage)})"
         case events.ToolCalled():

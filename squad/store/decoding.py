@@ -21,6 +21,7 @@ _COUNTS = ("requests", "input_tokens", "output_tokens", "cached_tokens")
 def to_report(fields: dict[str, Any]) -> Report:
     values = {name: fields[name] for name in _COPIED if name in fields}
     values |= {name: _to_time(fields[field]) for name, field in _TIMES.items() if field in fields}
+    values |= {name: json.loads(fields[name]) for name in ("metadata", "output") if name in fields}
     task = json.loads(fields["first_message"])["content"]
     return Report(task=task, usage=_to_usage(fields), note=_note(fields), patch=fields.get("patch"), **values)
 
@@ -31,8 +32,7 @@ def from_usage(usage: Usage) -> dict[str, int]:
     return counts | ({"unpriced": 1} if usage.cost is None else {"nanodollars": round(usage.cost * NANODOLLARS)})
 
 
-def to_event(position: int, stored: bytes) -> Event:
-    fields = json.loads(stored)
+def to_event(position: int, fields: dict[str, Any]) -> Event:
     return _event_adapter().validate_python(fields | {"id": str(position), "at": _to_time(fields["at"])})
 
 

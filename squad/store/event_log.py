@@ -1,8 +1,10 @@
 """Reads a session's events out of its tree's log, past ones and then live ones."""
 
+import json
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 
-from squad.events import Event, SessionCreated
+from squad.events import Event, SessionCreated, TextDelta
 from squad.store.connection import Connection, Outcome
 from squad.store.decoding import to_event
 from squad.store.scripts import channel
@@ -10,27 +12,51 @@ from squad.store.scripts import channel
 _PAGE = 500
 
 
-async def read_events(
-    connection: Connection, session: str, root: str, *, after: int, descendants: bool, follow: bool
-) -> AsyncIterator[Event]:
-    """An event's id is its place in the log, counted from 1."""
-    wanted = {session}
-    is_whole_tree = descendants and session == root
-    # A branch's members are only known from the start of the log.
-    position = 0 if descendants and not is_whole_tree else after
+@dataclass(frozen=True)
+class EventReader:
+    """An event's id is its place in the log, counted from 1. Text that is filled in lies half-way between two."""
 
-    async def news() -> Outcome | None:
-        page = await connection.run("events", session=session, offset=position, count=_PAGE)
-        return page if page.raw or page.result["settled"] or not follow else None
+    connection: Connection
+    session: str
+    root: str
+    after: float
+    descendants: bool
+    follow: bool
+    text: bool
 
-    while True:
-        result, page = await connection.watch(channel("events", root), news, None)
-        for stored in page:
-            position += 1
-            event = to_event(position, stored)
-            if descendants and isinstance(event, SessionCreated) and event.parent in wanted:
+    async def read(self) -> AsyncIterator[Event]:
+        if self.text and self.follow:
+            await self.connection.run("want_text", session=self.session, descendants=self.descendants)
+        wanted = {self.session}
+        is_whole_tree = self.descendants and self.session == self.root
+        # A branch's members are only known from the start of the log.
+        async for place, stored in self._log(0 if self.descendants and not is_whole_tree else int(self.after)):
+            fields = json.loads(stored)
+            event = to_event(place, fields)
+            if self.descendants and isinstance(event, SessionCreated) and event.parent in wanted:
                 wanted.add(event.session_id)
-            if position > after and (is_whole_tree or event.session_id in wanted):
+            if place <= self.after or not (is_whole_tree or event.session_id in wanted):
+                continue
+            if self.text and "unstreamed" in fields and place - 0.5 > self.after:
+                yield await self._whole_text(event, place, fields["unstreamed"])
+            if self.text or not isinstance(event, TextDelta):
                 yield event
-        if len(page) < _PAGE and (result["settled"] or not follow):
-            return
+
+    async def _log(self, place: int) -> AsyncIterator[tuple[int, bytes]]:
+        async def news() -> Outcome | None:
+            page = await self.connection.run("events", session=self.session, offset=place, count=_PAGE)
+            return page if page.raw or page.result["settled"] or not self.follow else None
+
+        while True:
+            result, page = await self.connection.watch(channel("events", self.root), news, None)
+            for stored in page:
+                place += 1
+                yield place, stored
+            if len(page) < _PAGE and (result["settled"] or not self.follow):
+                return
+
+    async def _whole_text(self, reply: Event, place: int, position: int) -> TextDelta:
+        """For a reply that began before anyone asked for text."""
+        _, (message,) = await self.connection.run("read_message", session=reply.session_id, position=position)
+        text = json.loads(message)["content"]
+        return TextDelta(id=str(place - 0.5), session_id=reply.session_id, at=reply.at, offset=0, text=text)

@@ -1,9 +1,12 @@
-"""Steers on their way to outside parents."""
+"""Steers on their way to outside parents. Any reader sees a conversation's; an inbox lends each to one reader."""
 
+import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
+from squad.errors import StoreError
 from squad.models import Report
 from squad.store.connection import Connection
 from squad.store.decoding import to_report
@@ -16,19 +19,38 @@ class StoredSteer(NamedTuple):
     report: Report
 
 
+def inbox_mailbox(inbox: str) -> str:
+    return f"inbox:{inbox}"
+
+
 class Mailboxes:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    async def receive(self, mailbox: str, count: int, timeout: float | None) -> list[StoredSteer]:
-        """The oldest unacknowledged steers, once there are any; or none, if none is to come."""
+    async def receive(
+        self, mailbox: str, count: int, timeout: float | None, *, follow: bool = False
+    ) -> list[StoredSteer]:
+        """The oldest unacknowledged steers, once there are any; or, unless `follow`, none if none is to come."""
+        return await self._await_steers("steers", mailbox, timeout, follow, count=count)
 
-        async def arrived() -> list[StoredSteer] | None:
-            result, stored = await self._connection.run("steers", mailbox=mailbox, count=count)
-            steers = [StoredSteer(s["id"], s["text"], to_report(s["report"])) for s in map(json.loads, stored)]
-            return steers if steers or not result["coming"] else None
-
-        return await self._connection.watch(channel("steers", mailbox), arrived, timeout)
+    @asynccontextmanager
+    async def borrow(
+        self, mailbox: str, timeout: float | None, *, follow: bool, loan_seconds: float
+    ) -> AsyncIterator[list[StoredSteer]]:
+        """One steer, which nobody else gets until the block ends or this process falls silent."""
+        steers = await self._await_steers("take_steer", mailbox, timeout, follow, loan_ms=round(loan_seconds * 1000))
+        if not steers:
+            yield steers
+            return
+        renewing = asyncio.create_task(self._renew(mailbox, steers[0].id, loan_seconds))
+        try:
+            yield steers
+        except BaseException:
+            renewing.cancel()
+            await self._extend(mailbox, steers[0].id, 0)
+            raise
+        finally:
+            renewing.cancel()
 
     async def outstanding(self, mailbox: str) -> int:
         """How many steers are unacknowledged or still to come."""
@@ -37,3 +59,23 @@ class Mailboxes:
 
     async def acknowledge(self, steers: Sequence[str]) -> None:
         await self._connection.run("acknowledge", steers=steers)
+
+    async def _await_steers(
+        self, script: str, mailbox: str, timeout: float | None, follow: bool, **arguments: int
+    ) -> list[StoredSteer]:
+        async def arrived() -> list[StoredSteer] | None:
+            result, stored = await self._connection.run(script, mailbox=mailbox, **arguments)
+            steers = [StoredSteer(s["id"], s["text"], to_report(s["report"])) for s in map(json.loads, stored)]
+            return steers if steers or not (follow or result["coming"]) else None
+
+        return await self._connection.watch(channel("steers", mailbox), arrived, timeout)
+
+    async def _renew(self, mailbox: str, steer: str, seconds: float) -> None:
+        while True:
+            await asyncio.sleep(seconds / 4)
+            await self._extend(mailbox, steer, seconds)
+
+    async def _extend(self, mailbox: str, steer: str, seconds: float) -> None:
+        # At worst the loan runs out, and the steer is delivered again.
+        with suppress(StoreError):
+            await self._connection.run("extend_loan", mailbox=mailbox, steer=steer, loan_ms=round(seconds * 1000))

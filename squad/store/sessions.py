@@ -14,6 +14,7 @@ from squad.store.admission import stored_limits
 from squad.store.connection import Connection, encode
 from squad.store.conversations import Terms
 from squad.store.decoding import to_report
+from squad.store.mailboxes import inbox_mailbox
 from squad.store.scripts import channel
 from squad.store.turns import Actor
 
@@ -41,8 +42,11 @@ class NewSession:
     queue: str | None = None
     """None for the parent's."""
     timeout: float | None = None
-    budgets: Mapping[str, Budget] = field(default_factory=dict)
-    """By scope. Sessions that name the same scope share it, and descendants inherit it."""
+    budgets: Mapping[str, Budget | None] = field(default_factory=dict)
+    """By scope. Sessions that name the same scope share it, and descendants inherit it. None sets no limits."""
+    metadata: str | None = None
+    inbox: str | None = None
+    stream: bool = False
     files: str | None = None
     stored_blobs: Sequence[str] = ()
     """Digests that it also needs, and that the conversation was seen to have."""
@@ -71,7 +75,9 @@ class Sessions:
             "queue": new.queue,
             "notifies": 1 if new.notify else None,
             "timeout": new.timeout and max(round(new.timeout * 1000), 1),
-            "mailbox": None if actor else terms.mailbox,
+            "mailbox": None if actor else inbox_mailbox(new.inbox) if new.inbox else terms.mailbox,
+            "metadata": new.metadata,
+            "streams": 1 if new.stream else None,
         }
         session = {name: value for name, value in fields.items() if value is not None}
         # Send only the blobs that the conversation may lack; the script says so if that guess was wrong.
@@ -86,7 +92,7 @@ class Sessions:
                 conversation=terms.stored(),
                 attached=[blob.digest for blob in attached],
                 assumed=list(needed.difference(blob.digest for blob in attached)),
-                budgets={scope: stored_limits(budget) for scope, budget in new.budgets.items()},
+                budgets={scope: budget and stored_limits(budget) for scope, budget in new.budgets.items()},
                 retry=retry,
                 actor=actor,
             )

@@ -50,6 +50,7 @@ class Recorded(NamedTuple):
     """Set when the worker no longer holds the turn."""
     is_gated: bool
     """Whether the next model call must ask for admission."""
+    is_watched: bool
 
 
 class Turns:
@@ -87,6 +88,8 @@ class Turns:
         failure: Failure | None = None,
         files: Checkpoint | None = None,
         compaction: str | None = None,
+        output: str | None = None,
+        mismatch: str | None = None,
     ) -> Recorded:
         result, news = await self._run(
             "record",
@@ -103,9 +106,13 @@ class Turns:
             failure=failure,
             files=files and {"tree": files.tree, "layer": files.layer.digest, "summary": files.summary},
             compaction=compaction,
+            output=output,
+            mismatch=mismatch,
         )
         ended = to_report(result["report"]) if "report" in result else None
-        return Recorded([json.loads(message) for message in news], ended, result.get("gated", False))
+        return Recorded(
+            [json.loads(message) for message in news], ended, result.get("gated", False), "watched" in result
+        )
 
     async def notice(self, lease: Lease, events: Sequence[Json]) -> None:
         await self._run("notice", lease=lease, events=events)

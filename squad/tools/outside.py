@@ -39,6 +39,14 @@ class AsyncTools:
         """In OpenAI's function format."""
         return [copy.deepcopy(tool.schema) for tool in self._tools.values()]
 
+    @property
+    def anthropic_schemas(self) -> list[dict[str, Any]]:
+        """In the format of Anthropic's Messages API."""
+        functions = (schema["function"] for schema in self.schemas)
+        return [
+            {"name": f["name"], "description": f["description"], "input_schema": f["parameters"]} for f in functions
+        ]
+
     async def call(self, name: str, arguments: str | Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Run a call, given as a mapping or as JSON. A bad one returns `{"error": ...}`, for the model to act on."""
         try:

@@ -14,6 +14,7 @@ from squad.spec import SessionSpec
 from squad.store.conversations import Terms
 from squad.tools import names
 from squad.tools.shared import SHARED_TOOLS
+from squad_workers.agent import answers
 from squad_workers.agent.loop import Agent
 from squad_workers.agent.prompt import read_project_notes, system_prompt
 from squad_workers.agent.toolbox import Granted, Toolbox
@@ -23,6 +24,7 @@ from squad_workers.journal import StoreJournal, notice
 from squad_workers.leases import Holding
 from squad_workers.llm.admitting import Admitting
 from squad_workers.llm.retrying import PostponedError, Retrying
+from squad_workers.llm.streaming import Streaming
 from squad_workers.services import Services
 from squad_workers.tools import CODING_TOOLS
 from squad_workers.workplace import Workplace
@@ -51,17 +53,21 @@ class Assembly:
     async def agent(self, route: routes.Resolved) -> Agent:
         services, name = self.services, route.model
         own = await services.extensions.select(self.spec.worker_tools)
-        prompt = await self._system_prompt(route, own)
+        digest = self.spec.output_schema
+        schema = await services.blobs.text(self.session["conversation"], digest) if digest else None
+        prompt = await self._system_prompt(route, own, schema)
         if warning := services.benches.warning(self.session["id"], self.spec):
             await self.journal.announce("no_sandbox", warning)
         model, facts, paces = await services.models.open(name)
+        model = Streaming(model, self.journal)
         # Retries go through admission, so they count against budgets and limits like any other call.
         admitting = Admitting(model, name, facts, paces, services.store.admission, self.holding.lease, self.journal)
         announce = partial(self.journal.announce, "retry")
         retrying = Retrying(admitting, services.settings.model_attempts, announce, int(self.session.get("attempts", 0)))
-        return Agent(retrying, self._toolbox(name, own), self.journal, prompt, self.spec.max_iterations, facts.window)
+        toolbox = self._toolbox(name, own)
+        return Agent(retrying, toolbox, self.journal, prompt, self.spec.max_iterations, facts.window, schema)
 
-    async def _system_prompt(self, model: routes.Resolved, own: Selection) -> str:
+    async def _system_prompt(self, model: routes.Resolved, own: Selection, schema: str | None) -> str:
         """The first claim builds it, and fixes it together with the model."""
         blobs, conversation = self.services.blobs, self.session["conversation"]
         if "system" in self.session:
@@ -70,6 +76,8 @@ class Assembly:
         notes = await asyncio.to_thread(read_project_notes, directory) if self.spec.lineage.project_files else ""
         skills = (await blobs.catalog(conversation, self.spec)).skills
         prompt = system_prompt(await blobs.text(conversation, self.spec.prompt), place, notes, skills)
+        if schema:
+            prompt += f"\n\n{answers.instructions(schema)}"
         replaced = f"No key reaches {self.session['model']}, so this session runs on {model.model}."
         events = [notice("model_replaced", replaced)] if model.replaced else []
         events += [notice("tools_missing", own.warning)] if own.warning else []

@@ -10,6 +10,7 @@ from squad.store.sessions import PREVIEW_CHARACTERS
 from squad.store.turns import Actor, Claim, Failure, Turns
 from squad.tools.base import ToolError, parse_arguments
 from squad.tools.paging import excerpt
+from squad_workers.agent.answers import Verdict
 from squad_workers.agent.history import Compaction
 from squad_workers.agent.journal import Ending
 from squad_workers.agent.model import Message
@@ -44,12 +45,18 @@ class StoreJournal:
         self.call_was_begun = "begun" in claim.session
         self.compaction = Compaction(**json.loads(claim.session.get("compaction", "{}")))
         self.is_gated = claim.is_gated
+        self._always_streams, self._is_watched = "streams" in claim.session, "watched" in claim.session
+        self._has_shown_text = False
         self.ended: Report | None = None
         self._measure = Measure(*map(int, claim.session.get("measure", "0 0").split()))
 
     @property
     def measure(self) -> Measure | None:
         return self._measure if self._measure.tokens else None
+
+    @property
+    def wants_text(self) -> bool:
+        return self._always_streams or self._is_watched
 
     @property
     def is_over(self) -> bool:
@@ -64,13 +71,16 @@ class StoreJournal:
             raise HandOverError
 
     async def record_step(
-        self, messages: Sequence[Message], usage: Usage, *, answered: bool = False, ending: Ending | None = None
+        self, messages: Sequence[Message], usage: Usage, *, answer: Verdict | None = None, ending: Ending | None = None
     ) -> None:
         reply = next((message for message in messages if message["role"] == "assistant"), {})
         text, calls = text_of(reply), calls_of(reply)
-        if answered and self._files and self._files.problem:
-            answered, ending = False, Ending("error", self._files.problem)
+        if answer and self._files and self._files.problem:
+            answer, ending = None, Ending("error", self._files.problem)
         events = [_reply_event(text, usage)]
+        if text and not self._has_shown_text:
+            events[0]["unstreamed"] = len(self.messages)
+        self._has_shown_text = False
         events += [{"type": "tool_call", "name": shorten(call.name, 80), "summary": _summary(call)} for call in calls]
         self.steps += 1
         self._measure = Measure(usage.input_tokens, len(self.messages))
@@ -80,7 +90,9 @@ class StoreJournal:
             events=events,
             usage=usage,
             text=text if text.strip() else None,
-            answered=answered,
+            answered=answer is not None,
+            output=answer and answer.output,
+            mismatch=answer and answer.problem,
             failure=ending and to_failure(ending),
         )
 
@@ -112,13 +124,17 @@ class StoreJournal:
             unsaved.saved(checkpoint)
         self.call_was_begun = False
 
+    async def show_text(self, offset: int, text: str) -> None:
+        self._has_shown_text = True
+        await self._turns.notice(self._holding.lease, [{"type": "text", "offset": offset, "text": text}])
+
     async def announce(self, kind: str, text: str) -> None:
         await self._turns.notice(self._holding.lease, [notice(kind, text)])
 
     async def _record(self, messages: Sequence[Message], still_open: Sequence[Call], **details: Any) -> None:
         calls = [{"id": call.id, "name": shorten(call.name, 80)} for call in still_open]
         position = len(self.messages)
-        news, self.ended, self.is_gated = await self._turns.record(
+        news, self.ended, self.is_gated, self._is_watched = await self._turns.record(
             self._holding.lease, position, messages, open_calls=calls, **details
         )
         self.messages += [*messages, *news]

@@ -68,8 +68,9 @@ async def _redraw(read: Read) -> None:
     console = Console(force_terminal=True)
     with Live(console=console, auto_refresh=False) as live:
         while True:
-            lines = listing.lines_that_fit(await read(), max(console.height - 1, 1))
-            live.update(Text("\n".join(lines), no_wrap=True, overflow="ellipsis"), refresh=True)
+            lines = listing.lines_that_fit(await read(), max(console.height - 2, 1))
+            # The cursor rests on an empty line, where the echo of Ctrl-C cannot wrap and spoil the last frame.
+            live.update(Text("\n".join([*lines, ""]), no_wrap=True, overflow="ellipsis"), refresh=True)
             await asyncio.sleep(_WATCH_SECONDS)
 
 

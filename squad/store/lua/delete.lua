@@ -13,7 +13,10 @@ call('ZADD', key.expiry, 0, id)
 
 for _, member in ipairs(call('RPOP', key.members(id), BATCH) or {}) do
   local mailbox = call('HGET', key.session(member), 'mailbox')
-  for _, steer in ipairs(call('HKEYS', key.outbox(member))) do call('ZREM', key.steers(mailbox), steer) end
+  for _, steer in ipairs(call('HKEYS', key.outbox(member))) do
+    call('ZREM', key.steers(mailbox), steer)
+    call('ZREM', key.taken(mailbox), steer)
+  end
   call('ZREM', key.recent, member)
   call('UNLINK', key.session(member), key.transcript(member), key.unread(member), key.later(member),
     key.calls(member), key.children(member), key.outbox(member), key.events(member), key.layers(member),

@@ -1,5 +1,6 @@
 -- A checkpoint: append the raw messages at `position`, and end the turn if they do.
--- With `files`, the last two raw values are a layer and the patch. Returns the messages that the model must see after them.
+-- With `files`, the last two raw values are a layer and the patch.
+-- Returns the messages that the model must see after them.
 local s = owned(args.lease)
 if not s then return refuse('fenced') end
 local count_of_messages = #ARGV - (args.files and 3 or 1)
@@ -31,6 +32,7 @@ local function append()
   -- A tool that kills its worker does so between checkpoints, so only one that returns clears it of that.
   if args.tool_returned or not s.died_in_tool then changes.suspicion, changes.died_in_tool = false, false end
   if count_of_messages > 0 then call('RPUSH', transcript, unpack(ARGV, 2, count_of_messages + 1)) end
+  if args.answered then changes.output, changes.mismatch = args.output or false, args.mismatch or false end
   if args.files then save_files(args.files, changes) end
   if args.usage then account(args.usage, changes) end
   if args.compaction then
@@ -54,4 +56,4 @@ local is_replay = call('LLEN', transcript) ~= args.position or (args.compaction 
 if not is_replay then append() end
 if not s.owner then return reply({report = report(s)}) end
 if s.stop then return refuse('stopped') end
-return reply({gated = gated}, call('LRANGE', transcript, args.position + count_of_messages, -1))
+return reply({gated = gated, watched = s.watched}, call('LRANGE', transcript, args.position + count_of_messages, -1))

@@ -10,7 +10,7 @@ if session(fields.id) then return reply({report = report(session(fields.id))}) e
 local first = first_call(args.retry)
 if first then
   if first.fingerprint ~= args.retry.fingerprint then return refuse('key') end
-  return reply({report = report(session(first.session))})
+  return reply({report = full_report(session(first.session))})
 end
 if is_being_deleted(conversation) then return refuse('deleting', conversation) end
 for _, digest in ipairs(args.assumed) do
@@ -26,12 +26,13 @@ if parent then
   call('RPUSH', key.children(parent.id), fields.id)
   fields.parent, fields.root, fields.depth = parent.id, root.id, number(parent.depth) + 1
   fields.queue, fields.budgets = fields.queue or parent.queue, parent.budgets
+  if parent.watched == 'tree' then fields.watched = 'tree' end
 end
 
 open_conversation(args.conversation)
 put_blobs(conversation, args.attached, 3)
 for scope, limits in pairs(args.budgets) do
-  limit_budget(conversation, scope, limits)
+  if limits ~= cjson.null then limit_budget(conversation, scope, limits) end
   fields.budgets = (fields.budgets or '') .. ' ' .. scope
 end
 local s = {id = fields.id}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from squad.models import FinishReason, Usage
+from squad_workers.agent.answers import Verdict
 from squad_workers.agent.history import Compaction
 from squad_workers.agent.model import Message
 from squad_workers.agent.sizes import Measure
@@ -51,9 +52,9 @@ class Journal(Protocol):
         """Called wherever another worker could take over at no cost."""
 
     async def record_step(
-        self, messages: Sequence[Message], usage: Usage, *, answered: bool = False, ending: Ending | None = None
+        self, messages: Sequence[Message], usage: Usage, *, answer: Verdict | None = None, ending: Ending | None = None
     ) -> None:
-        """Append a model's reply, and any correction that follows it."""
+        """Append a model's reply, or a nudge in place of an empty one. An `answer` may end the turn."""
 
     async def record_compaction(self, compaction: Compaction, usage: Usage | None) -> None:
         """It also discards the measure, which was of another request."""

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from squad.limits import shorten
 from squad.tools.base import Effect
+from squad_workers.agent.answers import Verdict, judge
 from squad_workers.agent.context import Context
 from squad_workers.agent.journal import Ending, Journal, TurnFailedError
 from squad_workers.agent.model import Message, Model, Reply
@@ -35,6 +36,7 @@ class Agent:
     system_prompt: str
     max_iterations: int
     window: int | None = None
+    output_schema: str | None = None
 
     async def run(self) -> None:
         context = Context(self.model, self.journal, self.system_prompt, self.toolbox, self.window)
@@ -63,7 +65,8 @@ class Agent:
         elif calls_of(reply.message):
             await self.journal.record_step([reply.message], reply.usage)
         elif text.strip():
-            await self.journal.record_step([reply.message], reply.usage, answered=True)
+            verdict = await asyncio.to_thread(judge, text, self.output_schema) if self.output_schema else Verdict()
+            await self.journal.record_step([reply.message], reply.usage, answer=verdict)
         elif list(self.journal.messages[1 - _EMPTY_REPLIES :]) == [_NUDGE] * (_EMPTY_REPLIES - 1):
             ending = Ending("error", f"The model gave {_EMPTY_REPLIES} empty replies in a row. Try another model.")
             await self.journal.record_step([], reply.usage, ending=ending)

@@ -38,12 +38,14 @@ end
 local function first_call(retry)
   local first = retry and call('HGET', key.retries, retry.key)
   first = first and cjson.decode(first)
-  return first and visible(first.session) and first
+  return first and not is_being_deleted(first.conversation) and first
 end
 
 local function remember_call(retry, s)
   if not retry then return end
-  call('HSET', key.retries, retry.key, cjson.encode({fingerprint = retry.fingerprint, session = s.id}))
+  call('HSET', key.retries, retry.key, cjson.encode({
+    fingerprint = retry.fingerprint, session = s.id, conversation = s.conversation,
+  }))
   call('SADD', key.retry_keys(s.conversation), retry.key)
 end
 

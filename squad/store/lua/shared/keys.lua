@@ -7,7 +7,7 @@ end
 local key = {
   format = 'squad:format',              -- string: the stored format's version
   recent = 'squad:recent',              -- zset: session -> when it was created
-  retries = 'squad:retries',            -- hash: a producer's idempotency key -> its first call
+  retries = 'squad:retries',            -- hash: a producer's idempotency key -> its first call, or a batch's conversation
   expiry = 'squad:expiry',              -- zset: settled conversation -> when it goes
   leases = 'squad:leases',              -- zset: running session -> when its lease runs out
   delayed = 'squad:delayed',            -- zset: postponed session -> when it is due
@@ -42,6 +42,7 @@ local key = {
   retry_keys = under('retry-keys'),     -- set: its entries in `retries`
 
   steers = under('steers'),             -- zset, for a mailbox: unacknowledged steer -> its place
+  taken = under('taken'),               -- zset, for an inbox: steer that a reader has -> when its loan ends
   coming = under('coming'),             -- set, for a mailbox: sessions that still owe it a steer
 
   calling = under('calling'),           -- set, for a rate limit: sessions whose call is under way
@@ -54,6 +55,7 @@ local key = {
 
 local channel = {
   settled = under('on-settled'),        -- a session
+  endings = under('on-endings'),        -- a conversation; the message is the session that settled
   events = under('on-events'),          -- a root session
   steers = under('on-steers'),          -- a mailbox
   stop = under('on-stop'),              -- a worker

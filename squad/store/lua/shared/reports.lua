@@ -3,7 +3,7 @@
 local REPORTED = {
   'id', 'label', 'preset', 'model', 'parent', 'root', 'conversation', 'queue', 'status', 'finish_reason', 'text',
   'error', 'note', 'created', 'started', 'finished', 'requests', 'input_tokens', 'output_tokens', 'cached_tokens',
-  'nanodollars', 'unpriced',
+  'nanodollars', 'unpriced', 'metadata',
 }
 
 local function report(s)
@@ -15,6 +15,7 @@ end
 
 local function full_report(s)
   local fields = report(s)
+  fields.output = s.status == 'completed' and s.output or nil
   fields.patch = s.files and (call('GET', key.patch(s.id)) or '')
   return fields
 end

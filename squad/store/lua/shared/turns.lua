@@ -76,13 +76,28 @@ local function settle(s)
   if s.notify then send_steer(s) end
   set(s, {
     stop = false, stop_error = false, notify = false, next_turn = false, lost = false, suspicion = false,
-    died_in_tool = false, attempts = false,
+    died_in_tool = false, attempts = false, watched = false, mismatch = false, mismatches = false,
   })
   count_live(s, -1)
   call('PUBLISH', channel.settled(s.id), '')
+  call('PUBLISH', channel.endings(s.conversation), s.id)
   if move_all(key.later(s.id), key.unread(s.id)) > 0 then begin_turn(s, next_turn == 'notify') end
   local parent = s.parent and session(s.parent)
   if parent and parent.status == 'waiting' then rest(parent) end
+end
+
+-- Only here is it known that an answer is the last word, and so has to fit the output schema.
+local function reject_answer(s)
+  local MOST_MISMATCHES = 4
+  local problem = 'does not fit the output schema: ' .. s.mismatch
+  set(s, {mismatch = false, mismatches = number(s.mismatches) + 1, steps = number(s.steps) + 1})
+  if s.mismatches == MOST_MISMATCHES then
+    set(s, {stop = 'error', stop_error = 'After ' .. MOST_MISMATCHES .. ' tries, the answer ' .. problem})
+    return settle(s)
+  end
+  local correction = 'Your answer ' .. problem .. '\nReply with the corrected JSON alone.'
+  call('RPUSH', key.unread(s.id), cjson.encode({role = 'user', content = correction}))
+  enqueue(s)
 end
 
 -- Decide what becomes of a session that has nothing to do itself: it has answered, or it must stop.
@@ -92,6 +107,8 @@ function rest(s)
     enqueue(s)
   elseif number(s.live) > 0 then
     set_status(s, 'waiting')
+  elseif s.mismatch and not s.stop then
+    reject_answer(s)
   else
     settle(s)
   end

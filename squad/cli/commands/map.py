@@ -1,0 +1,89 @@
+import asyncio
+import secrets
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+import click
+
+from squad.async_client import AsyncSquad
+from squad.batch import DEFAULT_CONCURRENCY, Batch, Item
+from squad.cli import options
+from squad.cli.connecting import connect, stop, store_of
+from squad.cli.launching import interruptible
+from squad.cli.output import Exit, say
+from squad.cli.task_file import read_tasks
+from squad.feeding import feed
+from squad.models import Report
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@click.option("--format", "form", type=click.Choice(["lines", "jsonl"]), help="Default: by the name and first line.")
+@click.option("--concurrency", type=click.IntRange(1), default=DEFAULT_CONCURRENCY, show_default=True, metavar="N")
+@click.option("--preset", metavar="NAME", help="The kind of agent. Default: phantom, or SQUAD_DEFAULT_PRESET.")
+@options.together(options.client, options.session)
+def map(file: BinaryIO, form: str | None, **given: Any) -> Exit:
+    """Run a task for each line of FILE, and print the reports as JSON Lines.
+
+    A line is a task, or a JSON object with "task" and options such as "metadata". A FILE of - is standard input.
+    Run again with the same --key, it runs only what has not completed. --max-cost caps the whole batch.
+    """
+    return _map(read_tasks(file, str(getattr(file, "name", "<stdin>")), form), given)
+
+
+@options.asynchronous
+async def _map(items: list[Item], given: dict[str, Any]) -> Exit:
+    client = {name: given.pop(name) for name in ("model", "cwd", "no_project_files", "conversation")}
+    key, concurrency = given.pop("key") or f"map-{secrets.token_hex(4)}", given.pop("concurrency")
+    async with connect(**client) as squad, interruptible() as interrupted:
+        batch = Batch(squad._producer, key, concurrency, None, given)  # type: ignore[arg-type]
+        say(f"Batch {key}: {len(items)} task(s)")
+        completed = await _run(squad, batch, items, interrupted)
+    rest = "" if completed == len(items) else f" Run it again with --key {key} to go on with the rest."
+    say(f"{completed} of {len(items)} completed.{rest}")
+    return Exit.FAILED if rest else Exit.OK
+
+
+async def _run(squad: AsyncSquad, batch: Batch, items: list[Item], interrupted: asyncio.Event) -> int:
+    async def cancel_when_interrupted() -> None:
+        await interrupted.wait()
+        sessions = (await store_of(squad)).sessions
+        # Until this task is stopped, because a start may be under way.
+        while True:
+            await asyncio.gather(*(sessions.cancel(session) for session in batch.in_flight))
+            await asyncio.sleep(0.5)
+
+    completed, cancelling = 0, asyncio.create_task(cancel_when_interrupted())
+    try:
+        with _progress(len(items)) as print_report:
+            async for report in feed(batch, (item for item in items if not interrupted.is_set())):
+                completed += report.status == "completed"
+                print_report(report)
+    finally:
+        await stop(cancelling)
+    return completed
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[Report], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = (BarColumn(), MofNCompleteColumn(), "{task.fields[failed]} failed", TimeElapsedColumn())
+    console = Console(stderr=True, soft_wrap=True)
+    # On one terminal, reports must pass through the bar's console to appear above it.
+    redirect = sys.stdout.isatty()
+    with Progress(*columns, console=console, disable=not sys.stderr.isatty(), redirect_stdout=redirect) as bar:
+        row, failed = bar.add_task("", total=total, failed=0), 0
+
+        def print_report(report: Report) -> None:
+            nonlocal failed
+            failed += report.status != "completed"
+            print(report.model_dump_json(ensure_ascii=True))
+            if not redirect:
+                sys.stdout.flush()
+            bar.update(row, advance=1, failed=failed)
+
+        yield print_report

@@ -1,0 +1,69 @@
+"""What `map` needs beyond single sessions."""
+
+import time
+from collections.abc import Collection
+from contextlib import ExitStack
+from itertools import islice
+
+from squad.errors import StoreUnavailableError
+from squad.models import Budget, Report
+from squad.store.admission import stored_limits
+from squad.store.connection import Connection, log
+from squad.store.conversations import Terms
+from squad.store.decoding import to_report
+from squad.store.notifications import Bell
+from squad.store.scripts import channel
+
+_POLL_SECONDS = 5
+_PAGE = 200
+
+
+async def open_batch(connection: Connection, terms: Terms, key: str | None, scope: str, budget: Budget | None) -> str:
+    """Returns its conversation."""
+    retry, limits = key and {"key": key}, budget and stored_limits(budget)
+    result, _ = await connection.run("open_batch", conversation=terms.stored(), retry=retry, scope=scope, limits=limits)
+    return str(result["conversation"])
+
+
+class Endings:
+    """Hears of a conversation's sessions as they settle, on one subscription however many there are."""
+
+    def __init__(self, connection: Connection, conversation: str) -> None:
+        self._connection, self._bell = connection, Bell()
+        self._hinted: set[str] = set()
+        self._check_all_at = 0.0
+        self._subscription = ExitStack()
+        self._subscription.enter_context(connection.notifications.listen(channel("endings", conversation), self._hear))
+
+    async def among(self, sessions: Collection[str], *, wait: bool) -> list[Report]:
+        while True:
+            if time.monotonic() >= self._check_all_at:
+                self._hinted.update(sessions)
+                self._check_all_at = time.monotonic() + _POLL_SECONDS
+            self._hinted = {session for session in self._hinted if session in sessions}
+            if reports := await self._check_some():
+                return reports
+            if not self._hinted:
+                if not wait:
+                    return []
+                await self._bell.wait(self._check_all_at - time.monotonic())
+
+    def close(self) -> None:
+        self._subscription.close()
+
+    async def _check_some(self) -> list[Report]:
+        page = list(islice(self._hinted, _PAGE))
+        self._hinted.difference_update(page)
+        try:
+            reports = (await self._connection.run("settled", sessions=page)).result["reports"] if page else []
+        except StoreUnavailableError as error:
+            log.warning("%s Still waiting.", error)
+            return []
+        return sorted(map(to_report, reports), key=lambda report: report.finished_at or report.created_at)
+
+    def _hear(self, session: bytes | None) -> None:
+        if session is None:
+            self._check_all_at = 0
+        else:
+            self._hinted.add(session.decode())
+        self._bell()

@@ -1,0 +1,53 @@
+"""Holds a final answer to the JSON Schema that the caller asked for."""
+
+import json
+import re
+from functools import lru_cache
+from itertools import islice
+from typing import Any, NamedTuple
+
+from squad.limits import shorten
+
+
+class Verdict(NamedTuple):
+    output: str | None = None
+    """The answer as JSON."""
+    problem: str | None = None
+
+
+def instructions(schema: str) -> str:
+    return (
+        f"# Your answer\n\nYour final reply must be one JSON value, and nothing else, that fits this schema:\n{schema}"
+    )
+
+
+def judge(text: str, schema: str) -> Verdict:
+    try:
+        value = _parse(text)
+        errors = list(islice(_validator(schema).iter_errors(value), 10))
+        output = json.dumps(value, allow_nan=False)
+    except (ValueError, RecursionError) as error:
+        return Verdict(problem=f"it is not valid JSON ({error})")
+    problems = "; ".join(f"{error.json_path}: {shorten(error.message, 300)}" for error in errors)
+    return Verdict(problem=problems) if errors else Verdict(output=output)
+
+
+def _parse(text: str) -> Any:
+    """Models often put it in a code fence, whatever they are told."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        fenced = re.findall(r"^```\w*\r?\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+        if len(fenced) != 1:
+            raise
+        return json.loads(fenced[0])
+
+
+@lru_cache(64)
+def _validator(schema: str) -> Any:
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+
+    # With a registry of its own, it never fetches a $ref.
+    formats = Draft202012Validator.FORMAT_CHECKER
+    return Draft202012Validator(json.loads(schema), registry=Registry(), format_checker=formats)
