@@ -63,6 +63,7 @@ class Hosts:
         self._program, self._runner = program, runner
         self._places = asyncio.Semaphore(most)
         self._idle = asyncio.LifoQueue[Child]()
+        self._line = asyncio.Lock()
         self._busy = 0
 
     def tool(self, manifest: Manifest) -> OwnTool:
@@ -74,13 +75,17 @@ class Hosts:
     async def _run(self, name: str, timeout: float, holding: Holding, arguments: dict[str, Any]) -> str:
         request = json.dumps([name, json.dumps(arguments)]).encode()
         async with self._places:
-            host = await self._take() or await self._start(name)
+            # In order of arrival, or newcomers would take each freed host while those who wait start more.
+            async with self._line:
+                host = await self._take()
             self._busy += 1
             try:
+                host = host or await self._start(name)
                 holding.guard()
                 reply = await _ask(host, name, request, timeout)
             except BaseException:
-                await host.kill()
+                if host:
+                    await host.kill()
                 raise
             finally:
                 self._busy -= 1
