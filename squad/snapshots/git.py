@@ -12,7 +12,8 @@ from squad.limits import shorten
 _TIMEOUT_SECONDS = 900
 # Inside a hook, these would point every call at the hook's repository.
 _LOCATIONS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
-_OPTIONS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "core.splitIndex=false")
+_SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "core.splitIndex=false", "core.safecrlf=false")
+_OPTIONS = tuple(part for setting in _SETTINGS for part in ("-c", setting))
 
 HERMETIC = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "XDG_CONFIG_HOME": os.devnull}
 """No machine's own settings, so that a checkout is the same on every worker."""

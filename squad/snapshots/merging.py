@@ -21,7 +21,9 @@ def merge_into_files(
 ) -> list[str]:
     """`bases` are the session's starting tree, and then those that were applied here before."""
     with _alone_in(tracker.root):
-        ours = tracker.snapshot("uncommitted files", limits.SNAPSHOT_BYTES)
+        # A file that the session tracks may be ignored here, which must not pass for its deletion.
+        shared = tracker.paths(bases[-1]) & tracker.paths(theirs)
+        ours = tracker.snapshot("uncommitted files", limits.SNAPSHOT_BYTES, even_if_ignored=shared)
         merged = _merge(tracker, bases, ours, theirs)
         paths = tracker.changed_paths(ours, merged)
         if outside := [path for path in paths if not (tracker.root / path).is_relative_to(inside)]:
@@ -58,9 +60,17 @@ def commit_to_branch(
 
 
 def _merge(tracker: Tracker, bases: Sequence[str], ours: str, theirs: str) -> str:
+    merged, conflicts = _three_way(tracker, _last_still_applied(tracker, bases, ours), ours, theirs)
+    if conflicts:
+        raise _conflict(conflicts)
+    return merged
+
+
+def _three_way(tracker: Tracker, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
+    """The merged tree, and the paths that conflict."""
     git = Git(tracker.root, {**tracker.git.variables, **_NOBODY})
-    base = git.line("commit-tree", _last_still_applied(tracker, bases, ours))
-    sides = [git.line("commit-tree", tree, "-p", base) for tree in (ours, theirs)]
+    parent = git.line("commit-tree", base)
+    sides = [git.line("commit-tree", tree, "-p", parent) for tree in (ours, theirs)]
     options = ("-z", "--write-tree", "--name-only", "--no-messages")
     try:
         merged, *conflicts = git.fields("-c", "merge.directoryRenames=false", "merge-tree", *options, *sides, allow=1)
@@ -68,15 +78,14 @@ def _merge(tracker: Tracker, bases: Sequence[str], ours: str, theirs: str) -> st
         if error.status in _USAGE_ERRORS and "usage" in error.complaint:
             raise SettingsError("Applying changes needs git 2.38 or later. Upgrade git.") from None
         raise
-    if conflicts:
-        raise _conflict(conflicts)
-    return merged
+    return merged, conflicts
 
 
 def _last_still_applied(tracker: Tracker, bases: Sequence[str], ours: str) -> str:
     """An earlier apply that left no trace was undone, by the user or by a crash, and so counts as new again."""
     *earlier, last = bases
-    if earlier and not {*tracker.changed_paths(earlier[-1], last)} & {*tracker.changed_paths(earlier[-1], ours)}:
+    # It left no trace if reverting it changes nothing, whatever else has changed in the same files.
+    if earlier and _three_way(tracker, last, ours, earlier[-1]) == (ours, []):
         return _last_still_applied(tracker, earlier, ours)
     return last
 

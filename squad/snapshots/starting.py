@@ -59,6 +59,12 @@ def _capture(directory: Path, cleanup: ExitStack) -> tuple[Tracker, Files]:
     repository = Repository.around(directory)
     commit, committed = repository.git.find("HEAD^{commit}"), repository.git.find("HEAD^{tree}")
     tracker = cleanup.enter_context(repository.tracker())
+    subdirectory = str(directory.relative_to(repository.root))
+    if subdirectory != "." and tracker.ignores(subdirectory):
+        raise InvalidInputError(
+            f"The repository around {str(directory)!r} ignores it, so an isolated session would get no files and "
+            "return no changes. Run `git init` there, or work without isolation."
+        )
     tree = tracker.snapshot(_WHAT, limits.SNAPSHOT_BYTES)
     for each in filter(None, {tree, committed}):
         entries = (entry.partition("\t") for entry in tracker.git.fields("ls-tree", "-z", "-r", "--long", each))
@@ -68,5 +74,4 @@ def _capture(directory: Path, cleanup: ExitStack) -> tuple[Tracker, Files]:
     layers = [layer_name(commit)] if commit else []
     if tree != committed:
         layers.append(layer_name(tree, committed))
-    subdirectory = str(directory.relative_to(repository.root))
     return tracker, Files(commit=commit, tree=tree, layers=tuple(layers), subdirectory=subdirectory)

@@ -6,7 +6,7 @@ The folder's own repository is never written, and its configuration, which can n
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -59,7 +59,8 @@ class Repository(NamedTuple):
             for source, name in copies.items():
                 with suppress(FileNotFoundError):
                     shutil.copy2(source, tracker.git_dir / name)
-            for setting in self.git.fields("config", "-z", "--local", "--get-regexp", _HARMLESS_SETTINGS, allow=1):
+            # From every scope, since an `includeIf` in the user's settings does not match the tracker's directory.
+            for setting in self.git.fields("config", "-z", "--get-regexp", _HARMLESS_SETTINGS, allow=1):
                 name, _, value = setting.partition("\n")
                 tracker.git.run("config", "--", name, value or "true")
             yield tracker
@@ -77,13 +78,16 @@ class Tracker(NamedTuple):
         (git_dir / "info").mkdir(exist_ok=True)
         return cls(root, git_dir, git)
 
-    def snapshot(self, what: str, limit: int) -> str:
+    def snapshot(self, what: str, limit: int, even_if_ignored: Set[str] = frozenset()) -> str:
         """The tree of the files as they are now, without ignored ones. `limit` is for new and changed files."""
         # Not `git add`, which runs git inside any nested repository, under that one's configuration.
         listed = self.git.fields("diff-files", "-z", "--name-status", "--ignore-submodules")
         changes = dict(zip(listed[1::2], listed[::2], strict=True))
         self._update_index("--force-remove", [path for path, status in changes.items() if status == "D"])
         untracked = [path for path in self.untracked() if not path.endswith("/")]
+        if even_if_ignored:
+            others = even_if_ignored - {*self.git.fields("ls-files", "-z"), *untracked}
+            untracked += [path for path in others if _is_plain_file(self.root / path)]
         present = [*(path for path, status in changes.items() if status != "D"), *untracked]
         check_total(what, {path: _size(self.root / path) for path in present}, limit)
         self._update_index("--replace", present)
@@ -92,12 +96,22 @@ class Tracker(NamedTuple):
     def untracked(self, *options: str) -> list[str]:
         return self.git.fields("ls-files", "-z", "--others", "--exclude-standard", *options)
 
+    def paths(self, tree: str) -> set[str]:
+        return set(self.git.fields("ls-tree", "-z", "-r", "--name-only", tree))
+
+    def ignores(self, path: str) -> bool:
+        return bool(self.git.run("check-ignore", "-z", "--stdin", stdin=os.fsencode(f"./{path}\0"), allow=1))
+
     def changed_paths(self, old: str, new: str, *options: str) -> list[str]:
         return self.git.fields("diff-tree", "-z", "-r", "--name-only", *options, old, new)
 
     def _update_index(self, option: str, paths: Iterable[str]) -> None:
         if listed := b"".join(os.fsencode(path) + b"\0" for path in paths):
             self.git.run("update-index", "--add", "--remove", option, "-z", "--stdin", stdin=listed)
+
+
+def _is_plain_file(path: Path) -> bool:
+    return path.is_file() and path.resolve() == path
 
 
 def _size(path: Path) -> int:

@@ -14,6 +14,13 @@ def repo(hub, monkeypatch):
 
 
 @pytest.fixture
+def users_settings(tmp_path, monkeypatch):
+    """The user's global git configuration, as a file to write."""
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    return tmp_path / "gitconfig"
+
+
+@pytest.fixture
 def shell(squad, model):
     """Runs a command in a new isolated session, or as a follow-up in `agent`. The answer is the command's output."""
     model.script = lambda r: r.last if r.messages[-1]["role"] == "tool" else call("run_command", command=r.last)

@@ -49,6 +49,27 @@ def test_changes_that_were_undone_can_be_applied_again(repo, shell):
     assert agent.apply() == ["b.txt"]
 
 
+def test_undone_changes_are_applied_again_beside_others_in_the_same_file(repo, shell):
+    agents = [shell(f"sed 's/^line {number}$/changed/' a.txt > x; mv x a.txt") for number in (1, 20)]
+    for agent in agents:
+        agent.apply()
+    git(repo, "checkout", "--", "a.txt")
+
+    assert [agent.apply() for agent in agents] == [["a.txt"], ["a.txt"]]
+    assert (repo / "a.txt").read_text().count("changed") == 2
+
+
+def test_a_file_that_only_the_user_ignores_follows_the_session(repo, shell, users_settings, tmp_path):
+    write(tmp_path, {"ignore": "*.local\n"})
+    users_settings.write_text(f"[core]\nexcludesFile = {tmp_path}/ignore\n")
+    agent = shell("echo one > new.local")
+    assert (agent.apply(), agent.apply()) == (["new.local"], [])
+
+    shell("echo two >> new.local", agent)
+
+    assert (agent.apply(), (repo / "new.local").read_text()) == (["new.local"], "one\ntwo\n")
+
+
 @pytest.mark.parametrize(
     ("command", "users", "named"),
     [

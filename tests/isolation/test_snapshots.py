@@ -167,3 +167,28 @@ def test_changes_past_the_limit_are_never_passed_off_as_saved(repo, squad, model
 
     assert (careless.status, "16 MiB; the largest is big" in careless.error) == ("failed", True)
     assert (careful.status, "b/small" in careful.patch) == ("completed", True)
+
+
+def test_an_ignore_file_that_the_user_includes_by_folder_holds(repo, shell, users_settings, tmp_path):
+    write(tmp_path, {"ignore": "*.local\n", "work": f"[core]\nexcludesFile = {tmp_path}/ignore\n"})
+    users_settings.write_text(f'[includeIf "gitdir:{repo}/"]\npath = {tmp_path}/work\n')
+    write(repo, {"secret.local": "secret\n"})
+
+    assert shell("ls").get().text.split() == ["a.txt", "b.txt", "sub"]
+
+
+def test_a_windows_style_checkout_keeps_its_line_endings(repo, shell, users_settings):
+    users_settings.write_text("[core]\nautocrlf = true\nsafecrlf = true\n")
+    write(repo, {"b.txt": b"b\r\n", "new.sh": b"true\n"})
+
+    assert shell("echo one >> b.txt").apply() == ["b.txt"]
+    assert [(repo / name).read_bytes() for name in ("b.txt", "new.sh")] == [b"b\r\none\r\n", b"true\n"]
+
+
+def test_an_ignored_folder_is_refused_unless_it_holds_tracked_files(repo, squad, shell):
+    write(repo, {"old.log/inner/notes": "notes\n"})
+    with pytest.raises(InvalidInputError, match="ignores it"):
+        squad.start("Go", isolation="worktree", cwd=repo / "old.log/inner")
+
+    git(repo, "add", "--force", "old.log")
+    assert shell("ls", cwd=repo / "old.log/inner").get().text.split() == ["notes"]
