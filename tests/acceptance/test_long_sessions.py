@@ -5,7 +5,7 @@ import json
 import pytest
 
 from squad import Budget
-from squad.testing import Hang, call
+from squad.testing import Hang, Reply, call
 
 WINDOW = 8000
 
@@ -107,3 +107,12 @@ def test_compaction_counts_against_a_budget(hub, squad, model):
 
     assert len(model.requests) == 30
     assert any(not request.tools for request in model.requests)
+
+
+def test_an_empty_summary_is_replaced_by_excerpts_of_the_steps(long):
+    long.worker(SQUAD_MODEL_FACTS=json.dumps({"openai/scripted": {"window": WINDOW}}))
+    counter = Counter(30)
+    long.model.script = lambda request: counter(request) if request.tools else Reply("", finish_reason="length")
+
+    assert long.squad().start("Read all the notes", preset="anvil").wait(60).text == "Finished."
+    assert 'read_file({"path": "notes.txt"' in long.model.requests[-1].messages[2]["content"]

@@ -8,6 +8,7 @@ from squad_workers.agent.transcript import calls_of, text_of
 
 LEAST_ROOM = 400
 _LONGEST_SUMMARY = 3000
+_EXCERPT = 150
 # Parts of the room. The rest is for new steps, so that the next compaction is some way off.
 _SUMMARY, _LATEST_STEPS = 0.2, 0.35
 _STEPS_TO_SUMMARISE = 0.5
@@ -33,8 +34,16 @@ async def compact(history: History, model: Model) -> tuple[Compaction, Usage] | 
     # A model that thinks first needs room for that too.
     max_tokens = min(most_tokens * 2, round(room * 0.5))
     reply = await model.complete(Request(messages, max_tokens=max_tokens, size=size_of(messages)))
-    summary = text_of(reply.message).strip() or previous.summary
-    return previous._replace(cut=cut, summary=summary[: round(most_tokens * BYTES_PER_TOKEN)]), reply.usage
+    most = round(most_tokens * BYTES_PER_TOKEN)
+    summary = text_of(reply.message).strip()[:most] or _excerpts(history, cut, most)
+    return previous._replace(cut=cut, summary=summary), reply.usage
+
+
+def _excerpts(history: History, cut: int, most: int) -> str:
+    """Stands in for the summary of a model that wrote none, as when it spent its whole output on thinking."""
+    steps = [_as_text(message)[:_EXCERPT] for message in history.messages[history.compaction.cut : cut]]
+    notes = history.compaction.summary[: most // 2]
+    return "\n\n".join(filter(None, [notes, "\n\n".join(steps)[len(notes) + 2 - most :]]))
 
 
 def _choose_cut(history: History, most_tokens: int) -> int:
