@@ -26,6 +26,7 @@ _CHUNK = 200
 # Changing these does not make an item another one, so a resumed batch need not start over.
 _INCIDENTAL = {"budget", "label", "max_iterations", "notify_parent", "inbox", "queue", "stream", "timeout"}
 _GO_ON = "Your last turn was cut short. Go on from where you were, and finish the task."
+_CORRECT = "Reply with the corrected JSON alone."
 
 
 class Batch:
@@ -37,8 +38,8 @@ class Batch:
         if type(concurrency) is not int or concurrency < 1:
             raise InvalidInputError("The concurrency must be a whole number above 0.")
         self._producer, self._key, self._concurrency, self._output = producer, key, concurrency, output
-        self._shared: StartOptions = {"notify_parent": shared.get("inbox") is not None, **shared, "budget": None}
-        self._options = Options.from_keywords(self._shared, output)
+        self._shared: StartOptions = {**shared, "budget": None}
+        self._options = self._with({})
         self._budget = Options.from_keywords(shared).budget
         self._scope = f"batch:{fingerprint(key or secrets.token_hex())}"
         self._terms = producer.terms
@@ -90,22 +91,27 @@ class Batch:
         task, own = (item.get("task"), {**item}) if isinstance(item, Mapping) else (item, {})
         own.pop("task", None)
         try:
-            options = (
-                Options.from_keywords(cast(StartOptions, self._shared | own), self._output) if own else self._options
-            )
+            options = self._with(own) if own else self._options
             plan = self._producer.plan(cast(str, task), options, catalog)
             plan = plan._replace(session=replace(plan.session, budgets={**plan.session.budgets, self._scope: None}))
             report = await self._producer.submit(plan, options, self._terms, self._retry(plan.session.task, options))
         except InvalidInputError as error:
             return self._settle(index, self._refused(task, own, error))
-        if report.status == "completed":
+        checked = typed(report, self._output)
+        if checked.status == "completed":
             return self._settle(index, report)
         if report.settled:
             # Its history holds what it has already done, which a new session would do again.
             once = Retry(key=f"\nagain {report.id} {report.finished_at}", fingerprint="")
-            await self._producer.deliver(report.id, _GO_ON, terms=self._terms, retry=once)
+            text = f"{checked.error}\n{_CORRECT}" if report.status == "completed" else _GO_ON
+            await self._producer.deliver(report.id, text, terms=self._terms, retry=once)
         self.in_flight[report.id] = index
         return None
+
+    def _with(self, own: Mapping[str, Any]) -> Options:
+        given = {**self._shared, **own}
+        keywords = cast(StartOptions, {"notify_parent": given.get("inbox") is not None, **given})
+        return Options.from_keywords(keywords, self._output)
 
     def _retry(self, task: str, options: Options) -> Retry | None:
         """No user's key holds a line break, so these cannot collide with one."""

@@ -37,7 +37,7 @@ def typed(report: Report, output: Any) -> Report:
     try:
         return report.model_copy(update={"output": _adapter(output).validate_json(json.dumps(report.output))})
     except ValidationError as error:
-        problem = f"The output type rejects the answer: {describe(error)}. Send that as a message to ask again."
+        problem = f"The output type rejects the answer: {describe(error)}."
         return report.model_copy(
             update={"status": "failed", "finish_reason": "error", "error": problem, "output": None}
         )

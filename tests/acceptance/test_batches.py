@@ -3,8 +3,11 @@
 import asyncio
 import itertools
 import json
+import re
+from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator, BaseModel, Field
 
 from squad import AsyncSquad, Budget, InvalidInputError
 from squad.testing import Fault, Gate, call
@@ -115,3 +118,31 @@ def test_the_command_prints_json_lines_and_resumes_by_its_key(hub, model):
 
     assert (first.returncode, outcomes(first)) == (1, [(0, "GOOD É"), (1, "")])
     assert (second.returncode, outcomes(second), len(model.requests)) == (0, [(0, "GOOD É"), (1, "BAD")], 3)
+
+
+def test_an_items_own_inbox_gets_its_steer(squad, model):
+    model.script, inbox = echo, squad.conversation
+    assert len(list(squad.map([{"task": "told", "inbox": inbox}, "quiet"]))) == 2
+    assert [steer.report.text for steer in squad.steers(inbox=inbox)] == ["TOLD"]
+    assert list(squad.steers()) == []
+
+
+def test_a_second_run_asks_again_for_an_answer_that_a_python_validator_rejected(squad, model):
+    def even(number):
+        assert number % 2 == 0, "it is odd"
+        return number
+
+    model.script, output = ["3", "4"], Annotated[int, AfterValidator(even)]
+    runs = [list(squad.map(["Pick"], output=output, key=squad.conversation)) for _ in range(3)]
+    assert [(r.status, r.output) for (r,) in runs] == [("failed", None), ("completed", 4), ("completed", 4)]
+    assert len(model.requests) == 2 and "it is odd" in model.requests[1].last
+
+
+@pytest.mark.parametrize("pattern", [r"^(\p{L}+)+$", re.compile(r"^(?!a)\w+$")], ids=["pydantic's", "python's"])
+def test_an_outputs_pattern_means_what_it_does_to_pydantic(squad, model, pattern):
+    class Person(BaseModel):
+        name: str = Field(pattern=pattern)
+
+    model.script = [json.dumps({"name": name}) for name in ("a" * 50 + "!", "Zoë")]
+    assert [report.output for report in squad.map(["Who?"], output=Person)] == [Person(name="Zoë")]
+    assert "does not match" in model.requests[1].last

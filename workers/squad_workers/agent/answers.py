@@ -2,9 +2,12 @@
 
 import json
 import re
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
+
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from squad.limits import shorten
 
@@ -43,11 +46,28 @@ def _parse(text: str) -> Any:
         return json.loads(fenced[0])
 
 
+@lru_cache(256)
+def _matcher(pattern: str) -> Callable[[str], object]:
+    """Pydantic's engine knows \\p{L} and never backtracks. Only Python's knows look-arounds."""
+    try:
+        return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
+    except SchemaError:
+        return re.compile(pattern).search
+
+
+def _check_pattern(validator: Any, pattern: str, value: object, schema: Any) -> Iterator[Any]:
+    from jsonschema import ValidationError
+
+    if isinstance(value, str) and not _matcher(pattern)(value):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
 @lru_cache(64)
 def _validator(schema: str) -> Any:
-    from jsonschema import Draft202012Validator
+    from jsonschema import Draft202012Validator, validators
     from referencing import Registry
 
     # With a registry of its own, it never fetches a $ref.
     formats = Draft202012Validator.FORMAT_CHECKER
-    return Draft202012Validator(json.loads(schema), registry=Registry(), format_checker=formats)
+    validator = validators.extend(Draft202012Validator, {"pattern": _check_pattern})  # type: ignore[no-untyped-call]
+    return validator(json.loads(schema), registry=Registry(), format_checker=formats)
