@@ -69,7 +69,7 @@ class AsyncSubagent(Generic[Output]):
         """Stop the session and its descendants. `wait` returns once their processes are gone."""
         await (await self._producer.store()).sessions.cancel(self.id)
 
-    async def events(
+    def events(
         self, *, after: str | None = None, descendants: bool = False, follow: bool = True, text: bool = False
     ) -> AsyncGenerator[Event, None]:
         """Past events after the one with the id `after`; then, if `follow`, live ones until the session settles.
@@ -78,9 +78,12 @@ class AsyncSubagent(Generic[Output]):
         """
         if after is not None and not re.fullmatch(r"[0-9]{1,12}(\.5)?", str(after)):
             raise InvalidInputError(f"{str(after)[:40]!r} is not an event id. Pass the `id` of an earlier event.")
+        return self._events(float(after or 0), descendants, follow, text)
+
+    async def _events(self, after: float, descendants: bool, follow: bool, text: bool) -> AsyncGenerator[Event, None]:
         store = await (self._producer.store_to_wait_on() if follow else self._producer.store())
         root = await store.sessions.root(self.id)
-        reader = EventReader(store.connection, self.id, root, float(after or 0), descendants, follow, text)
+        reader = EventReader(store.connection, self.id, root, after, descendants, follow, text)
         async for event in reader.read():
             yield event
 
@@ -149,6 +152,7 @@ class AsyncSquad:
 
     async def subagent(self, id: str, *, output: type[Output] | None = None) -> AsyncSubagent[Output]:
         """A handle to a session of any conversation."""
+        limits.check_type("session id", id, str)
         subagent = AsyncSubagent(self._producer, id, output)
         await subagent.get()
         return subagent
@@ -169,6 +173,7 @@ class AsyncSquad:
 
         Those of a named `inbox` go to one reader each. With `follow`, it waits for more for ever.
         """
+        limits.check_type("timeout", timeout, int | float | None)
         if inbox is not None:
             limits.check_name("inbox", inbox)
         mailboxes = (await self._producer.store_to_wait_on()).mailboxes

@@ -1,5 +1,7 @@
 """The stated limits: input past one is refused, and output is cut with a note."""
 
+from types import UnionType
+
 from squad.errors import InvalidInputError
 
 MIB = 1024 * 1024
@@ -21,15 +23,20 @@ LONGEST_COMMAND_SECONDS = 1800
 RETENTION_SECONDS = 30 * 24 * 3600
 
 
+def check_type(what: str, value: object, kind: type | UnionType) -> None:
+    if not isinstance(value, kind):
+        wanted = "a string" if kind is str else str(kind)
+        raise InvalidInputError(f"The {what} must be {wanted}, not {type(value).__name__}.")
+
+
 def check_size(what: str, text: str, limit: int, remedy: str) -> None:
+    check_type(what, text, str)
     if len(text) > limit or len(text.encode(errors="replace")) > limit:
         raise InvalidInputError(f"The {what} is larger than the limit of {limit // MIB} MiB. {remedy}")
 
 
 def check_text(what: str, text: str) -> None:
     """Refuse a task or message that is blank or too large."""
-    if not isinstance(text, str):
-        raise InvalidInputError(f"The {what} must be a string, not {type(text).__name__}.")
     check_size(what, text, TEXT_BYTES, "Put the bulk in a handoff or a file, and name that instead.")
     if not text.strip():
         raise InvalidInputError(f"The {what} is empty. Say what the agent should do.")

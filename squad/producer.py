@@ -44,6 +44,9 @@ class Producer:
         retention: float | None,
         budget: Budget | None = None,
     ) -> None:
+        limits.check_type("redis_url", redis_url, str | None)
+        limits.check_type("model", model, str | None)
+        limits.check_type("cwd", cwd, str | os.PathLike | None)
         settings = Settings.load()
         if conversation is not None:
             limits.check_name("conversation", conversation)
@@ -80,7 +83,7 @@ class Producer:
         if loop not in self._stores:
             address = self._fleet if isinstance(self._fleet, Address) else self._fleet.address
             self._stores = {other: store for other, store in self._stores.items() if not other.is_closed()}
-            self._stores[loop] = Store(address, _PATIENCE_SECONDS)
+            self._stores[loop] = Store(address, _PATIENCE_SECONDS, self._check_hope)
         return self._stores[loop]
 
     async def store_to_wait_on(self) -> Store:
@@ -97,7 +100,8 @@ class Producer:
 
     async def start(self, task: str, options: Options, key: str | None = None) -> Started:
         planned = self.plan(task, options, await self.catalog(options.preset))
-        retry = None if key is None else _retry(key, "start", task, self.origin.cwd, options.identity())
+        cwd, pin = self.origin.cwd, self.origin.lineage.pinned_model
+        retry = None if key is None else _retry(key, "start", task, cwd, pin, options.identity())
         report = await self.submit(planned, options, self.terms, retry)
         return Started(report, (*planned.spec.tools, *planned.spec.worker_tools))
 
@@ -119,6 +123,7 @@ class Producer:
         self, session: str, text: str, *, notify: bool | None, conversation: str | None = None, key: str | None = None
     ) -> Report:
         limits.check_text("message", text)
+        limits.check_type("notify_parent", notify, bool | None)
         retry = None if key is None else _retry(key, "message", session, text, notify)
         return await self.deliver(
             session, text, terms=self.terms, retry=retry, notify=notify, conversation=conversation
@@ -152,6 +157,10 @@ class Producer:
             await store.close()
         if self.local:
             self.local.release()
+
+    def _check_hope(self) -> None:
+        if self.local:
+            self.local.check_not_stopped()
 
     async def _local_queue(self, store: Store) -> str | None:
         return await self.local.ensure_worker(store.fleet) if self.local else None

@@ -53,6 +53,7 @@ class WorkerSettings(Environment):
     drain_seconds: float = Field(20, ge=0, le=24 * 3600)
     model_timeout_seconds: Seconds = 600
     model_attempts: int = Field(8, ge=1, le=1000)
+    force_litellm: bool = False
     model_facts: dict[Annotated[str, AfterValidator(_whole)], ModelFacts] = {}
     rate_limits: dict[Annotated[str, AfterValidator(_concrete)], RateLimit] = {}
     workspace_roots: CommaList = []

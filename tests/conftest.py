@@ -28,7 +28,8 @@ def fleet(tmp_path):
 @pytest.fixture(scope="session")
 def _shared_fleet(tmp_path_factory):
     with Fleet(tmp_path_factory.mktemp("shared")) as fleet:
-        fleet.worker(concurrency=32)
+        # The other fleets take the lean route.
+        fleet.worker(concurrency=32, SQUAD_FORCE_LITELLM="true")
         yield fleet
 
 

@@ -6,9 +6,11 @@ import socket
 import tempfile
 from pathlib import Path
 
+from squad import Budget
 from squad.store.scripts import FORMAT
 from squad.testing import Fault, Hang, call
 from tests.harness import Fleet, by_task, until
+from tests.harness.repos import make_repo
 
 FIXTURES = Path(__file__).parent / "fixtures"
 # Sessions name their directory, so it has to exist on every machine.
@@ -54,9 +56,14 @@ def _fill(fleet):
         parent=[call("start_subagent", task="running", preset="anvil"), "Waiting."],
         running=[call("run_command", command="sleep 300")],
         cancelled=[Hang()],
+        isolated=[call("write_file", path="a.txt", content="after\n"), '{"files": 1}'],
     )
     squad = fleet.squad(cwd=DIRECTORY, conversation="fixture", retention=1e10)
     squad.start("done", key="first").wait(30)
+    repo = make_repo(fleet.workspace, {"a.txt": "before\n"})
+    extras = {"inbox": "reviews", "metadata": {"row": 1}, "output": dict[str, int], "budget": Budget(requests=2)}
+    squad.start("isolated", preset="anvil", cwd=repo, isolation="worktree", **extras).wait(30)
+    list(squad.map(["done too"], key="batch"))
     squad.start("failed").wait(30)
     cancelled = squad.start("cancelled")
     cancelled.cancel()
@@ -72,7 +79,7 @@ def _fill(fleet):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, Fleet(Path(folder)) as fleet:
+    with tempfile.TemporaryDirectory() as folder, Fleet(Path(folder), SQUAD_SANDBOX="off") as fleet:
         squad, client = _fill(fleet), fleet.redis.client
         agents = [squad.subagent(report.id) for report in squad.subagents()]
         expected = {
@@ -85,7 +92,9 @@ def main():
         keys = {key: [kind, _READERS[kind](client, key)] for key, kind in kinds.items()}
         text = json.dumps({"keys": keys, "expected": expected}, default=_as_json, indent=1, ensure_ascii=False)
     FIXTURES.mkdir(exist_ok=True)
-    (FIXTURES / f"store-format-{FORMAT}.json").write_text(text.replace(f"{socket.gethostname()}-", "host-") + "\n")
+    (FIXTURES / f"store-format-{FORMAT}.json").write_text(
+        text.replace(f"{socket.gethostname()}-", "host-").replace(folder, "") + "\n"
+    )
 
 
 if __name__ == "__main__":

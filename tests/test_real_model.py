@@ -26,13 +26,14 @@ pytestmark = [
 ]
 
 
-@pytest.fixture
-def command(tmp_path):
+@pytest.fixture(params=["false", "true"], ids=["default route", "LiteLLM forced"])
+def command(tmp_path, request):
     """Runs `squad` in a project of its own, on a local stack of its own."""
     project = tmp_path / "project"
     (project / ".squad" / "agents").mkdir(parents=True)
     (project / ".squad" / "agents" / "reader.md").write_text(PRESET)
     own = {"SQUAD_MODE": "local", "SQUAD_HOME": str(tmp_path / "home"), "SQUAD_CWD": str(project)}
+    own["SQUAD_FORCE_LITELLM"] = request.param
 
     def run(*arguments):
         program = [sys.executable, "-m", "squad", *arguments]

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -23,6 +24,8 @@ def private_stack(script: Script) -> Iterator[Path]:
         model = cleanup.enter_context(ScriptedModel(script))
         homes = {"SQUAD_HOME": str(folder / "home"), "CLINE_DATA_DIR": str(folder / "cline")}
         neutral = {name: value for name, value in os.environ.items() if not _is_the_users(name)}
+        # The agents run the sample's tests with this Python, which the sandbox shows only if it is on PATH.
+        neutral["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
         cleanup.callback(_replace_environment, dict(os.environ))
         _replace_environment(neutral | model.environment | homes)
         cleanup.callback(_stop, LocalStack(Settings.load()))

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import IO
 from urllib.parse import quote
 
-from squad.errors import SettingsError
+from squad.errors import ConflictError, SettingsError
 from squad.local import redis_server
 from squad.local.environment import queue_name, worker_environment
 from squad.local.service import REDIS, Service
@@ -61,8 +61,18 @@ class LocalStack:
         return queue
 
     async def resume_work(self, fleet: Fleet) -> None:
-        if not self._worker.is_running() and self._worker.name in (await fleet.state()).unsettled:
+        if self._worker.is_running() or self._worker.name in (await fleet.state()).unsettled:
             await self.ensure_worker(fleet)
+        else:
+            self._ready.discard(self._worker.name)
+
+    def check_not_stopped(self) -> None:
+        """What a client holds never retires, so it must have been stopped, and waiting would be in vain."""
+        if any(not Service(self._home, name).is_running() for name in tuple(self._ready)):
+            raise ConflictError(
+                "The local stack was stopped, by `squad down` or by removing SQUAD_HOME. "
+                "After `squad down` its sessions are kept: wait for them again to resume them."
+            )
 
     def release(self) -> None:
         self._ready.clear()
@@ -90,6 +100,7 @@ class LocalStack:
     ) -> None:
         if service.name in self._ready and service.is_running():
             return
+        self._ready.discard(service.name)
         await asyncio.to_thread(self._launch, service, command)
         deadline = time.monotonic() + _START_SECONDS
         while not await is_ready():

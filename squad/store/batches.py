@@ -46,6 +46,7 @@ class Endings:
             if not self._hinted:
                 if not wait:
                     return []
+                self._connection.check_hope()
                 await self._bell.wait(self._check_all_at - time.monotonic())
 
     def close(self) -> None:
@@ -53,12 +54,16 @@ class Endings:
 
     async def _check_some(self) -> list[Report]:
         page = list(islice(self._hinted, _PAGE))
+        if not page:
+            return []
         self._hinted.difference_update(page)
         try:
-            reports = (await self._connection.run("settled", sessions=page)).result["reports"] if page else []
+            result, _ = await self._connection.run("settled", sessions=page)
         except StoreUnavailableError as error:
             log.warning("%s Still waiting.", error)
             return []
+        self._hinted.update(page[result["looked_at"] :])
+        reports = result["reports"]
         return sorted(map(to_report, reports), key=lambda report: report.finished_at or report.created_at)
 
     def _hear(self, session: bytes | None) -> None:

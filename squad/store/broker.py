@@ -68,9 +68,25 @@ class Waker:
         self._address = address
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="squad-waker")
         self._producer: Any = None
+        self._gathered: list[Wake] = []
 
     def send(self, wakes: Sequence[Wake]) -> "asyncio.Future[None]":
-        return asyncio.wrap_future(self._thread.submit(self._publish, wakes))
+        """Wake-ups from one pass of the loop are published together."""
+        if not self._gathered:
+            loop = asyncio.get_running_loop()
+            self._published = loop.create_future()
+            loop.call_soon(self._hand_over, self._published)
+        self._gathered += wakes
+        return self._published
+
+    def _hand_over(self, published: "asyncio.Future[None]") -> None:
+        wakes, self._gathered = self._gathered, []
+        try:
+            publishing = asyncio.wrap_future(self._thread.submit(self._publish, wakes))
+        except RuntimeError:  # It is closed, or the interpreter is exiting. The sweeper sends them.
+            published.set_result(None)
+        else:
+            publishing.add_done_callback(lambda _: published.set_result(None))
 
     def flush(self) -> None:
         self._thread.submit(self._disconnect).result()

@@ -10,17 +10,18 @@ from typing import Any, NamedTuple, TypeVar
 
 from redis import exceptions as redis_errors
 
-from squad.errors import SettingsError, StoreError, StoreUnavailableError
+from squad.errors import InvalidInputError, SettingsError, StoreError, StoreUnavailableError
 from squad.store.address import REPLY_SECONDS, Address
 from squad.store.broker import Waker
 from squad.store.notifications import Bell, Notifications
+from squad.store.pipeline import Pipeline
 from squad.store.refusals import refusal
 from squad.store.scripts import script
 
 T = TypeVar("T")
 
-_CONNECTIONS = 8
 _POLL_SECONDS = 5
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 _OUTAGES = (redis_errors.ConnectionError, redis_errors.TimeoutError, redis_errors.ReadOnlyError, OSError)
 
 log = logging.getLogger("squad")
@@ -33,7 +34,7 @@ class Outcome(NamedTuple):
 
 def encode(value: Any) -> bytes:
     # Replacing lone surrogates here keeps every stored text valid for Lua, providers and terminals.
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    return _ENCODER.encode(value).encode(errors="replace")
 
 
 class Connection:
@@ -42,12 +43,14 @@ class Connection:
     With infinite patience, which is a worker's, it also waits for a full Redis, and never for the broker.
     """
 
-    def __init__(self, address: Address, patience: float) -> None:
+    def __init__(self, address: Address, patience: float, check_hope: Callable[[], None] = lambda: None) -> None:
         self.address = address
+        self.check_hope = check_hope
+        """Raises once there is no point in waiting any longer."""
         self._patience = patience
         self._reached = self._is_worker = patience == math.inf
         self._redis = address.client()
-        self._slots = asyncio.Semaphore(_CONNECTIONS)
+        self._pipeline = Pipeline(self._redis.connection_pool)
         self._waker = Waker(address)
         self.notifications = Notifications(self._redis)
 
@@ -65,6 +68,8 @@ class Connection:
 
     async def watch(self, channel: str, check: Callable[[], Awaitable[T | None]], timeout: float | None) -> T:
         """Call `check` now, and after every notification, until it returns something. Outages only delay it."""
+        if not isinstance(timeout, int | float | None) or timeout != timeout:
+            raise InvalidInputError("The timeout must be a number of seconds, or None.")
         bell = Bell()
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         with self.notifications.listen(channel, bell):
@@ -78,6 +83,7 @@ class Connection:
                     if not self._reached:
                         raise
                     log.warning("%s Still waiting.", error)
+                self.check_hope()
                 if time.monotonic() >= deadline:
                     raise TimeoutError
                 await bell.wait(min(deadline - time.monotonic(), _POLL_SECONDS))
@@ -92,16 +98,17 @@ class Connection:
 
     async def close(self) -> None:
         await self.notifications.close()
+        await self._pipeline.close()
         await self._redis.aclose()
         self._waker.close()
 
     async def _evaluate(self, name: str, *values: bytes) -> Any:
         source, sha = script(name)
-        async with self._slots, asyncio.timeout(REPLY_SECONDS):
-            try:
-                return await self._redis.execute_command("EVALSHA", sha, 0, *values)  # type: ignore[no-untyped-call]
-            except redis_errors.NoScriptError:
-                return await self._redis.execute_command("EVAL", source, 0, *values)  # type: ignore[no-untyped-call]
+        try:
+            return await self._pipeline.send("EVALSHA", sha, 0, *values)
+        except redis_errors.NoScriptError:
+            await self._pipeline.send("SCRIPT", "LOAD", source)
+            return await self._pipeline.send("EVALSHA", sha, 0, *values)
 
     async def _persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Every script is idempotent, so one whose reply was lost can simply be sent again."""
@@ -115,6 +122,7 @@ class Connection:
                 is_full = isinstance(error, redis_errors.OutOfMemoryError)
                 if not (is_patient and (isinstance(error, _OUTAGES) or (is_full and self._is_worker))):
                     raise self._explain(error) from None
+                self.check_hope()
                 await asyncio.sleep(pause)
                 pause = min(pause * 2, 0.5)
             else:

@@ -55,5 +55,8 @@ def _note(fields: dict[str, Any]) -> str | None:
     if not fields.get("unserved"):
         return fields.get("note")
     if queue.startswith(LOCAL_QUEUE_PREFIX):
-        return "Its local worker is not up yet. If it was stopped, `squad wait` or `squad message` starts it again."
+        return (
+            "Its local worker is not running. `squad wait` starts it, with the keys and PATH that the session began "
+            "with; `squad message` moves the session to any others."
+        )
     return f"No live worker serves the queue '{queue}'. Start one with `squad worker --queues {queue}`."

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
@@ -160,17 +161,20 @@ class Sessions:
         return await self._connection.watch(channel("settled", session), settled, timeout)
 
     async def of_conversation(self, conversation: str, *, patches: bool = False) -> list[Report]:
-        reports: list[Report] = []
-        offset, more = 0, True
-        while more:
-            result, _ = await self._run("list", conversation=conversation, offset=offset, count=_PAGE, patches=patches)
-            reports += map(to_report, result["reports"])
-            offset, more = offset + _PAGE, result["more"]
-        return reports
+        return await self._list(sys.maxsize, conversation=conversation, patches=patches)
 
     async def recent(self, count: int) -> list[Report]:
-        result, _ = await self._run("list", offset=0, count=count)
-        return [to_report(fields) for fields in result["reports"]]
+        return await self._list(count)
+
+    async def _list(self, most: int, **which: object) -> list[Report]:
+        reports: dict[str, Report] = {}
+        offset, more = 0, True
+        while more and offset < most:
+            result, _ = await self._run("list", offset=offset, count=min(_PAGE, most - offset), **which)
+            # By id, since a new session moves the recent ones down between two pages.
+            reports |= {fields["id"]: to_report(fields) for fields in result["reports"]}
+            offset, more = offset + result["looked_at"], result["more"]
+        return list(reports.values())
 
     async def transcript(self, session: str) -> list[dict[str, Any]]:
         _, messages = await self._run("transcript", session=session)

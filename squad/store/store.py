@@ -1,5 +1,7 @@
 """All of the store's operations, over one connection."""
 
+from collections.abc import Callable
+
 from squad.store.address import Address
 from squad.store.admission import Admission
 from squad.store.connection import Connection
@@ -12,8 +14,8 @@ from squad.store.workspaces import Workspaces
 
 
 class Store:
-    def __init__(self, address: Address, patience: float) -> None:
-        self.connection = Connection(address, patience)
+    def __init__(self, address: Address, patience: float, check_hope: Callable[[], None] = lambda: None) -> None:
+        self.connection = Connection(address, patience, check_hope)
         self.sessions = Sessions(self.connection)
         self.conversations = Conversations(self.connection)
         self.mailboxes = Mailboxes(self.connection)

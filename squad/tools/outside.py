@@ -51,7 +51,7 @@ class AsyncTools:
         """Run a call, given as a mapping or as JSON. A bad one returns `{"error": ...}`, for the model to act on."""
         try:
             if name not in self._tools:
-                raise InvalidInputError(f"There is no tool '{shorten(name, 80)}'. Use: {', '.join(self._tools)}.")
+                raise InvalidInputError(f"There is no tool '{shorten(str(name), 80)}'. Use: {', '.join(self._tools)}.")
             result = await self._tools[name].call(self._producer, arguments)
         except (InvalidInputError, ConflictError, NoRouteError) as error:
             return {"error": str(error)}

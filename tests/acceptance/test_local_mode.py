@@ -4,18 +4,19 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
-from squad import SettingsError, Squad
+from squad import ConflictError, SettingsError, Squad
 from squad.local.redis_server import socket_path
 from squad.local.service import REDIS, Service
 from squad.local.stack import LocalStack
 from squad.local.workload import has_work
 from squad.settings import Settings
 from squad.testing import Gate, Hang, ScriptedModel, call
-from tests.harness import is_alive, until
+from tests.harness import fail_then, is_alive, until
 
 
 @pytest.fixture
@@ -160,3 +161,18 @@ def test_clines_mode_never_overrides_a_url_and_without_one_means_local(monkeypat
     monkeypatch.setenv("CLINE_SUBAGENTS_BACKEND_MODE", "local")
     monkeypatch.setenv("SQUAD_REDIS_URL", "redis://127.0.0.1:1")
     assert Settings.load().hub_url() == "redis://127.0.0.1:1"
+
+
+def test_a_wait_ends_when_the_stack_is_stopped_and_the_next_one_resumes_the_work(home, model, monkeypatch):
+    monkeypatch.setenv("SQUAD_DRAIN_SECONDS", "0")
+    model.script = fail_then(Hang(), "Done.")
+    with Squad() as squad, ThreadPoolExecutor() as threads:
+        agent = squad.start("Go")
+        waiting = threads.submit(agent.wait, 60)
+        model.wait_for(lambda request: True, timeout=60)
+
+        subprocess.run([sys.executable, "-m", "squad", "down"], check=True, capture_output=True)
+
+        with pytest.raises(ConflictError, match="squad down"):
+            waiting.result()
+        assert agent.wait(60).text == "Done."

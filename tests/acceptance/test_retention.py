@@ -42,5 +42,5 @@ def test_delete_removes_a_conversation_of_many_batches_and_frees_its_keys(fleet)
 
     squad.delete()
 
-    assert set(leftovers(fleet)) <= {"squad:lanes"}
+    assert set(fleet.redis.all_keys()) == {"squad:format", "squad:counters"}
     assert squad.start("Something else", key="0").get().status == "queued"

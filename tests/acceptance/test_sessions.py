@@ -204,6 +204,10 @@ def test_handoffs_belong_to_their_conversation(hub, squad):
         (lambda squad: squad.start("Go", queue="a:1"), "queue name"),
         (lambda squad: squad.start("Go", presett="anvil"), "no option 'presett'"),
         (lambda squad: squad.subagent("*"), "no session"),
+        (lambda squad: squad.subagent(None), "must be a string"),
+        (lambda squad: squad.save_handoff("x", None), "must be a string"),
+        (lambda squad: next(squad.steers("1")), "timeout"),
+        (lambda squad: Squad(cwd=5), "cwd"),
         (lambda squad: squad.save_handoff("../x", ""), "handoff path"),
         (lambda squad: squad.save_handoff("/x", ""), "handoff path"),
         (lambda squad: squad.save_handoff("x\n", ""), "handoff path"),
@@ -280,3 +284,12 @@ print(json.dumps([before, status, squad.start("after").wait(30).text, "litellm" 
     )
 
     assert (json.loads(run.stdout), run.stderr) == (["before", 0, "after", False], "")
+
+
+def test_large_sessions_are_listed_in_several_pages(fleet):
+    squad = fleet.squad()
+    ids = [squad.start("x" * 900_000).id for _ in range(7)]
+    fleet.redis.client.config_resetstat()
+
+    assert [report.id for report in squad.subagents()] == ids
+    assert fleet.redis.client.info("commandstats")["cmdstat_lrange"]["calls"] == 3

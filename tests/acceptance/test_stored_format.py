@@ -4,6 +4,7 @@ import pytest
 
 from squad import StoreError
 from squad.store.scripts import FORMAT
+from tests.harness.repos import make_repo
 from tests.store_dump import DIRECTORY, FIXTURES, restore
 
 
@@ -25,9 +26,15 @@ def test_a_released_store_opens_whole_and_its_work_goes_on(fleet, version):
         assert [as_then(new, old) for new, old in zip(agent.events(follow=False), events, strict=True)] == events
     assert squad.read_handoff("notes/a.md") == "Noted: é"
     assert squad.start("done", key="first").id == agents[0].id
+    assert [report.id for report in squad.map(["done too"], key="batch")] == [agents[2].id]
+    assert [steer.report.output for steer in squad.steers(inbox="reviews")] == [{"files": 1}]
+    repo = make_repo(fleet.workspace, {"a.txt": "before\n"})
+    assert (fleet.squad().subagent(agents[1].id).apply(), (repo / "a.txt").read_text()) == (["a.txt"], "after\n")
 
     fleet.model.script = lambda request: "Resumed."
     fleet.worker()
+    agents[1].message("More")
+    assert agents[1].wait(30).finish_reason == "budget"
     agents[0].message("More")
     endings = [(steer.report.task, steer.report.status) for steer in squad.steers(timeout=60)]
     assert endings[:3] == [("done", "completed"), ("failed", "failed"), ("cancelled", "cancelled")]

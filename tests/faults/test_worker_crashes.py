@@ -213,3 +213,20 @@ def test_a_cancel_outlives_the_worker_and_a_message_sent_meanwhile_starts_a_new_
 
     assert [steer.report.status for steer in squad.steers(timeout=30)] == ["cancelled", "completed"]
     assert [message["content"] for message in agent.transcript()] == ["Go", "before", "after", "New turn."]
+
+
+def test_a_cancelled_parent_does_not_wait_for_a_turn_that_its_child_began_since(fleet):
+    worker = fleet.worker(SQUAD_LEASE_SECONDS="600")
+    fleet.model.script = by_task(parent=[call("start_subagent", task="child"), "Waiting."], child=[Hang()])
+    squad = fleet.squad()
+    parent = squad.start("parent", preset="lead")
+    fleet.model.wait_for(lambda request: request.task == "child")
+    until(lambda: parent.get().status == "waiting")
+    child = squad.subagent(squad.subagents()[1].id)
+
+    worker.signal(signal.SIGSTOP)
+    parent.cancel()
+    child.message("Go on alone")
+    worker.signal(signal.SIGCONT)
+
+    assert (parent.wait(30).status, child.get().settled) == ("cancelled", False)

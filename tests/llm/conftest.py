@@ -1,6 +1,9 @@
+from functools import partial
+
 import pytest
 
 from squad.testing import ScriptedModel
+from squad_workers.llm import open_model
 from tests.llm.wires import WIRES
 
 
@@ -12,6 +15,14 @@ def wire(request, monkeypatch):
     monkeypatch.setenv(wire.url_variable, wire.environment[wire.url_variable])
     yield wire
     wire.server.close()
+
+
+@pytest.fixture(autouse=True, params=["lean", "litellm"])
+def route(request, monkeypatch):
+    """One contract for both: each test runs with the lean route wherever that applies, and with LiteLLM forced."""
+    if request.param == "litellm":
+        monkeypatch.setattr(request.module, "open_model", partial(open_model, force_litellm=True))
+    return request.param
 
 
 @pytest.fixture

@@ -140,3 +140,24 @@ def test_geminis_quota_per_minute_is_a_rate_limit_with_a_delay(wire, stream):
 def test_a_reply_that_is_no_completion_is_an_error(wire, body):
     wire.fault = 200, body, {}
     assert failure(wire).failure is Failure.TRANSIENT
+
+
+@both_ways
+def test_the_lean_route_carries_only_what_needs_no_translation(wire, stream, route):
+    ask(wire, stream=stream)
+
+    is_lean = route == "lean" and not stream and wire.name.startswith("openrouter/")
+    assert ("aiohttp" in wire.requests[0].headers["User-Agent"]) == is_lean
+
+
+@only("openrouter")
+@pytest.mark.parametrize(
+    ("code", "message", "expected"),
+    [(502, "Upstream broke", Failure.TRANSIENT), (400, "maximum context length is 9", Failure.OVERFLOW)],
+)
+def test_an_error_inside_a_200_is_an_error(wire, code, message, expected):
+    wire.fault = (200, {"error": {"code": code, "message": message}}, {})
+
+    error = failure(wire)
+
+    assert (error.failure, message in str(error)) == (expected, True)

@@ -88,14 +88,17 @@ class Session:
 
     def end(self, reason):
         """Cancel, fail or time out. The descendants are cancelled first."""
-        ended = len(self.endings)
+        for session in list(self._mark(reason)):
+            if session.stop and not session.lease:
+                session._rest()
+
+    def _mark(self, reason):
         if self.is_live:
             self.stop = self.stop or reason
             self._absorb_later()
         for child in self.children:
-            child.end("cancelled")
-        if self.is_live and len(self.endings) == ended and not self.lease:
-            self._rest()
+            yield from child._mark("cancelled")
+        yield self
 
     def _absorb_later(self):
         self.unread += self.later
@@ -113,7 +116,7 @@ class Session:
         self.lease = None
         if self.unread and not self.stop:
             self.place = "lane"
-        elif any(child.is_live for child in self.children):
+        elif any(child.stop if self.stop else child.is_live for child in self.children):
             self.place = "waiting"
         else:
             self._settle()

@@ -28,6 +28,8 @@ class Models:
         self._opening = asyncio.Lock()
 
     async def open(self, name: str) -> Opened:
+        if name in self._opened:
+            return self._opened[name]
         async with self._opening:
             if name not in self._opened:
                 self._opened[name] = await asyncio.to_thread(self._open, name)
@@ -40,5 +42,6 @@ class Models:
                 prices = given.input_price / _MILLION, given.output_price / _MILLION
                 facts = own_prices = llm.Facts(facts.window, facts.max_output, *prices)
             facts = replace(facts, window=given.window or facts.window, max_output=given.max_output or facts.max_output)
-        model = llm.open_model(name, timeout=self._settings.model_timeout_seconds, facts=own_prices)
+        timeout, force_litellm = self._settings.model_timeout_seconds, self._settings.force_litellm
+        model = llm.open_model(name, timeout=timeout, facts=own_prices, force_litellm=force_litellm)
         return Opened(model, facts, paces_for(name, self._settings.rate_limits))

@@ -77,7 +77,7 @@ class Runtime:
         self._upkeep.keep_running(sweep_forever(store, services.lease_seconds))
         self._upkeep.keep_running(services.benches.scratch.sweep_forever())
         self._upkeep.keep_running(services.checkouts.tidy_forever())
-        threading.Thread(target=_warm_up, name="squad-preload", daemon=True).start()
+        threading.Thread(target=_warm_up, args=(services.settings,), name="squad-preload", daemon=True).start()
 
     def run_turn(self, session: str, lane: str, sent: int) -> Report | None:
         """Blocks the calling Celery thread, which is what makes it a slot."""
@@ -117,10 +117,12 @@ class Runtime:
         os._exit(1)
 
 
-def _warm_up() -> None:
-    llm.preload()
-    # What is loaded by now lives as long as the process. Looking through it would stall the loop again and again.
+def _warm_up(settings: WorkerSettings) -> None:
+    # A step makes many short-lived objects and few cycles, so the default thresholds mostly waste time.
     gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+    if settings.force_litellm or llm.is_likely_needed(os.environ):
+        llm.preload()
 
 
 def _allow_many_connections() -> None:

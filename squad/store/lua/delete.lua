@@ -30,4 +30,11 @@ if call('EXISTS', key.members(id), key.retry_keys(id)) > 0 then return reply({mo
 
 call('UNLINK', name, key.handoffs(id), key.blobs(id), key.budgets(id))
 call('ZREM', key.expiry, id)
+-- Wake-ups carry labels. In a lane with no queued session they are all stale, and no worker may ever take them.
+for _, lane in ipairs(call('SMEMBERS', key.lanes)) do
+  if call('EXISTS', key.queued(lane)) == 0 then
+    call('SREM', key.lanes, lane)
+    call('UNLINK', key.lane(lane), key.broker(lane))
+  end
+end
 return reply()

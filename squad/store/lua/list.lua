@@ -5,9 +5,9 @@ if args.conversation then
 else
   ids = call('ZREVRANGE', key.recent, args.offset, last)
 end
-local reports = {}
-for _, id in ipairs(ids) do
+local page = page_of_reports(ids, function(id)
   local s = visible(id)
-  if s then reports[#reports + 1] = args.patches and full_report(s) or report(s) end
-end
-return reply({reports = reports, more = #ids == args.count})
+  return s and (args.patches and full_report(s) or report(s))
+end)
+page.more = page.looked_at < #ids or #ids == args.count
+return reply(page)

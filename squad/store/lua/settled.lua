@@ -1,8 +1,7 @@
 -- The reports of those of the sessions that have settled.
-local reports = {}
 for _, id in ipairs(args.sessions) do
-  local state = call('HMGET', key.session(id), 'id', 'finish_reason')
-  if not state[1] then return refuse('session', id) end
-  if state[2] then reports[#reports + 1] = full_report(session(id)) end
+  if call('EXISTS', key.session(id)) == 0 then return refuse('session', id) end
 end
-return reply({reports = reports})
+return reply(page_of_reports(args.sessions, function(id)
+  return call('HEXISTS', key.session(id), 'finish_reason') == 1 and full_report(session(id))
+end))

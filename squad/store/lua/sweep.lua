@@ -29,7 +29,7 @@ end
 -- Neither is true of one that merely waits in a deep backlog, so a backlog is never multiplied.
 local function resend_vanished(lane)
   local queued, progress = key.queued(lane), read_hash(key.lane(lane))
-  if call('EXISTS', queued) == 0 then
+  if call('EXISTS', queued, key.broker(lane)) == 0 then
     call('SREM', key.lanes, lane)
     call('DEL', key.lane(lane))
   elseif call('LLEN', key.broker(lane)) == 0 then

@@ -5,9 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from squad.routes import GATEWAYS, PROVIDERS, available_routes, is_provider_variable, resolve
+from squad.routes import GATEWAYS, PROVIDERS, Provider, available_routes, is_provider_variable, resolve
 
 _CLINE_URL = "https://api.cline.bot/api/v1"
+_OPENROUTER_URL = "https://openrouter.ai/api/v1"
+_COMPATIBLE = {
+    name: Provider((f"{name.upper()}_API_KEY",), (f"{name.upper()}_API_BASE",))
+    for name in ("hosted_vllm", "llamafile", "lm_studio")
+}
+# Even behind a proxy these need other parameters, or another API.
+_OPENAIS_OWN = re.compile(r"o\d|gpt-([5-9]|\d\d)|codex|responses/")
 _CLAUDE_HOSTS = ("anthropic", "bedrock", "vertex_ai", "azure_ai", *GATEWAYS)
 _SECRET_VARIABLE = re.compile(r".*(KEY|KEY_ID|TOKEN|SECRET|JWT|PASSWORD|TOKEN_BEDROCK)")
 
@@ -24,7 +31,7 @@ class Endpoint:
     @classmethod
     def of(cls, name: str, environ: Mapping[str, str]) -> Self:
         provider, _, model_id = resolve(name, available_routes(environ), replaceable=False).model.partition("/")
-        variables = PROVIDERS.get(provider)
+        variables = PROVIDERS.get(provider) or _COMPATIBLE.get(provider)
         url, key = (variables.url(environ), variables.key(environ)) if variables else (None, None)
         secrets = frozenset(
             value.strip()
@@ -40,6 +47,15 @@ class Endpoint:
     @property
     def is_gateway(self) -> bool:
         return self.provider in GATEWAYS
+
+    @property
+    def plain_url(self) -> str | None:
+        """The base URL, if this is a server that takes OpenAI's chat format as it is."""
+        if self.provider == "openrouter":
+            return self.url or _OPENROUTER_URL
+        if self.provider == "openai" and ("//api.openai.com" in (self.url or "") or _OPENAIS_OWN.match(self.model_id)):
+            return None
+        return self.url if self.provider in ("openai", *_COMPATIBLE) else None
 
     @property
     def must_stream(self) -> bool:

@@ -2,12 +2,16 @@
 
 import asyncio
 import functools
+import gc
 import importlib
 import os
 import sys
 import threading
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from squad.routes import available_routes
+from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.facts import model_map
 
 _ENVIRONMENT = {
@@ -20,6 +24,11 @@ _ENVIRONMENT = {
 
 _lock = threading.Lock()
 _loaded = threading.Event()
+
+
+def is_likely_needed(environ: Mapping[str, str]) -> bool:
+    """A worker whose keys are all for the lean route saves seconds and memory by not loading it until it must."""
+    return any(not Endpoint.of(f"{route}/vendor/model", environ).plain_url for route in available_routes(environ))
 
 
 def preload() -> None:
@@ -39,6 +48,8 @@ def preload() -> None:
         for model in ("gpt-5.5", "claude-sonnet-4-6"):
             litellm.token_counter(model=model, text="load the tokenizer")
         model_map()
+        # What is loaded by now lives as long as the process. Looking through it would stall the loop again and again.
+        gc.freeze()
         _loaded.set()
 
 

@@ -12,11 +12,11 @@ _CACHE = {"type": "ephemeral"}
 
 
 def outgoing(messages: Sequence[Message], endpoint: Endpoint) -> list[Message]:
-    sent = copy.deepcopy(list(messages))
-    for message in sent:
-        _mend(message)
+    """Messages that need no change are shared, not copied."""
+    sent = [_mended(message) for message in messages]
     if endpoint.needs_cache_marks:
         for index in _cache_points(sent):
+            sent[index] = copy.deepcopy(sent[index])
             _mark(sent[index], in_content=endpoint.is_gateway)
     return sent
 
@@ -25,21 +25,24 @@ def call_ids(messages: Sequence[Message]) -> set[str]:
     return {call["id"] for message in messages for call in message.get("tool_calls") or ()}
 
 
-def _mend(message: Message) -> None:
-    for call in message.get("tool_calls") or ():
-        function = call["function"]
-        function["name"] = function.get("name") or "unnamed"
-        function["arguments"] = _as_object(function.get("arguments") or "{}")
+def _mended(message: Message) -> Message:
+    if calls := message.get("tool_calls"):
+        message = message | {"tool_calls": [call | {"function": _mended_function(call["function"])} for call in calls]}
     content = message.get("content")
     if not content or (isinstance(content, str) and content.isspace()):
         # Providers refuse blank text.
-        message["content"] = None if message.get("tool_calls") else "(empty)"
+        message = message | {"content": None if calls else "(empty)"}
+    return message
+
+
+def _mended_function(function: dict[str, Any]) -> dict[str, Any]:
+    return {"name": function.get("name") or "unnamed", "arguments": _as_object(function.get("arguments") or "{}")}
 
 
 def _as_object(arguments: str) -> str:
     """Several providers take arguments only as an object. The model still gets to see what it wrote."""
     try:
-        if isinstance(json.loads(arguments, parse_constant=_refuse), dict):
+        if isinstance(_STRICT.decode(arguments), dict):
             return arguments
     except (ValueError, RecursionError):
         pass
@@ -48,6 +51,9 @@ def _as_object(arguments: str) -> str:
 
 def _refuse(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not JSON")
+
+
+_STRICT = json.JSONDecoder(parse_constant=_refuse)
 
 
 def _cache_points(messages: list[Message]) -> set[int]:

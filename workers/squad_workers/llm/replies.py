@@ -22,6 +22,10 @@ def read_reply(completion: Json, usage: Usage, taken_ids: Collection[str] = ()) 
     raw = choice.get("message") or {}
     # LiteLLM moves the fields that it does not know aside, and providers read them back only from the top level.
     raw = {**(raw.get("provider_specific_fields") or {}), **_filled(raw)}
+    # Some servers send text in parts. A lone surrogate would spoil every later request.
+    content = raw.get("content") or ""
+    text = content if isinstance(content, str) else "".join(part.get("text") or "" for part in content)
+    raw["content"] = text.encode(errors="replace").decode()
     reason = "content_filter" if raw.get("refusal") else choice.get("finish_reason")
     return Reply(_message(raw, set(taken_ids)), usage, _FINISHES.get(reason, "stop"))
 

@@ -20,6 +20,21 @@ local function full_report(s)
   return fields
 end
 
+-- Reports on `ids` in order, stopping early if they grow large, since Redis serves nobody else meanwhile.
+local function page_of_reports(ids, describe)
+  local MOST_BYTES = 2 * 1024 * 1024
+  local reports, bytes = {}, 0
+  for i, id in ipairs(ids) do
+    local fields = describe(id)
+    if fields then
+      reports[#reports + 1] = fields
+      bytes = bytes + #fields.first_message + #(fields.text or '') + #(fields.patch or '') + #(fields.metadata or '')
+    end
+    if bytes > MOST_BYTES then return {reports = reports, looked_at = i} end
+  end
+  return {reports = reports, looked_at = #ids}
+end
+
 local function duration(milliseconds)
   local seconds = math.floor(milliseconds / 1000)
   if seconds < 60 then return seconds .. 's' end

@@ -100,12 +100,21 @@ local function reject_answer(s)
   enqueue(s)
 end
 
+-- A session that is stopping waits only for the turns that it stopped, not for one that a message began since.
+local function has_children_to_wait_for(s)
+  if number(s.live) == 0 or not s.stop then return number(s.live) > 0 end
+  for _, child in ipairs(children(s)) do
+    if session(child).stop then return true end
+  end
+  return false
+end
+
 -- Decide what becomes of a session that has nothing to do itself: it has answered, or it must stop.
 function rest(s)
   detach(s)
   if not s.stop and call('EXISTS', key.unread(s.id)) == 1 then
     enqueue(s)
-  elseif number(s.live) > 0 then
+  elseif has_children_to_wait_for(s) then
     set_status(s, 'waiting')
   elseif s.mismatch and not s.stop then
     reject_answer(s)
@@ -114,10 +123,8 @@ function rest(s)
   end
 end
 
--- Mark a subtree. Each session settles once its worker has let go and its children have settled,
--- so a settled status always means that the processes are gone.
-local function stop(s, reason, error)
-  local turn = s.turn
+-- Adds the subtree to `marked`, children first.
+local function mark(s, reason, error, marked)
   if not is_settled(s) and not s.stop then
     set(s, {stop = reason, stop_error = error})
   elseif reason == 'cancelled' then
@@ -127,10 +134,19 @@ local function stop(s, reason, error)
     set(s, {next_turn = false})
   end
   for _, child in ipairs(children(s)) do
-    stop(session(child), 'cancelled', 'Cancelled, because its parent\'s turn ended.')
+    mark(session(child), 'cancelled', 'Cancelled, because its parent\'s turn ended.', marked)
   end
-  if is_settled(s) or s.turn ~= turn then return end
-  if s.owner then call('PUBLISH', channel.stop(s.worker), '') else rest(s) end
+  marked[#marked + 1] = s
+  return marked
+end
+
+-- Each session settles once its worker has let go and its children have settled,
+-- so a settled status always means that the processes are gone.
+local function stop(s, reason, error)
+  for _, each in ipairs(mark(s, reason, error, {})) do
+    if each.stop and each.owner then call('PUBLISH', channel.stop(each.worker), '') end
+    if each.stop and not each.owner then rest(each) end
+  end
 end
 
 local function fail(s, reason, error)

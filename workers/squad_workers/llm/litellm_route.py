@@ -1,49 +1,25 @@
-"""A `Model` that makes one request through LiteLLM for each call."""
+"""One request through LiteLLM: for every provider with a protocol of its own, and for all streaming."""
 
-import asyncio
-import copy
-import os
-from collections.abc import Iterator, Mapping
+import pickle
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from squad_workers.agent.model import Model, Reply, Request
+from squad_workers.agent.model import Request
 from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.errors import model_error
-from squad_workers.llm.facts import Facts, model_facts
 from squad_workers.llm.litellm_errors import translate
-from squad_workers.llm.loading import loaded
-from squad_workers.llm.messages import call_ids, outgoing
-from squad_workers.llm.replies import Json, read_reply, read_usage
+from squad_workers.llm.messages import outgoing
+from squad_workers.llm.replies import Json
 from squad_workers.llm.streams import join_chunks, text_of
 
 
-def open_model(
-    name: str, environ: Mapping[str, str] = os.environ, *, timeout: float, facts: Facts | None = None
-) -> Model:
-    """`timeout` is the deadline of each call. Prices in `facts` beat all others. May raise `NoRouteError`."""
-    return LiteLLMModel(Endpoint.of(name, environ), timeout, facts)
-
-
-class LiteLLMModel:
-    def __init__(self, endpoint: Endpoint, timeout: float, facts: Facts | None) -> None:
+class LiteLLMRoute:
+    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         self._endpoint = endpoint
         self._timeout = timeout
-        self._own_prices = facts if facts and facts.priced else None
 
-    async def complete(self, request: Request) -> Reply:
-        await loaded()
-        try:
-            async with asyncio.timeout(self._timeout):
-                completion = await self._ask(request)
-        except TimeoutError:
-            raise model_error(self._endpoint, f"no complete answer within {self._timeout:g} s") from None
-        facts = self._own_prices or model_facts(self._endpoint.name)
-        trust_cost = self._endpoint.is_gateway and not self._own_prices
-        usage = read_usage(completion.get("usage"), facts, trust_cost=trust_cost)
-        return read_reply(completion, usage, call_ids(request.messages))
-
-    async def _ask(self, request: Request) -> Json:
+    async def ask(self, request: Request) -> Json:
         import litellm
 
         if self._endpoint.provider == "ollama_chat":
@@ -59,8 +35,8 @@ class LiteLLMModel:
         provider = "openai" if endpoint.provider == "cline" else endpoint.provider
         arguments: Json = {
             "model": f"{provider}/{endpoint.model_id}",
-            "messages": outgoing(request.messages, endpoint),
-            "tools": copy.deepcopy(list(request.tools)) or None,
+            "messages": _own_copy(outgoing(request.messages, endpoint)),
+            "tools": _own_copy(list(request.tools)) or None,
             "max_tokens": request.max_tokens,
             "api_base": endpoint.url,
             # OpenAI's client insists on a key, even for a server that has none.
@@ -105,6 +81,11 @@ class LiteLLMModel:
         except Exception as error:
             # The original may quote a key, so it stays out of tracebacks.
             raise translate(error, self._endpoint) from None
+
+
+def _own_copy(value: list[Json]) -> Any:
+    """LiteLLM changes what it is given. This is several times quicker than `deepcopy`."""
+    return pickle.loads(pickle.dumps(value))
 
 
 def _plain(value: Any) -> Json:
