@@ -22,42 +22,54 @@ def checked_source(tasks: Source) -> Source:
 
 
 def feed_blocking(batch: Batch, tasks: Iterable[Item]) -> Iterator[Report]:
-    source, more = iter(tasks), True
+    source, more = _Source(tasks), True
     try:
         while more or batch.in_flight:
-            items, more = _take(source, batch.room) if more else ([], False)
+            items, more = source.take(batch.room) if more else ([], False)
             yield from portal.run(batch.advance(items, more=more))
+        if source.error:
+            raise source.error
     finally:
         portal.run_later(batch.close())
 
 
 async def feed(batch: Batch, tasks: Iterable[Item] | AsyncIterable[Item]) -> AsyncGenerator[Report, None]:
-    source, more = _AsyncSource(tasks) if isinstance(tasks, AsyncIterable) else iter(tasks), True
+    source, more = _AsyncSource(tasks) if isinstance(tasks, AsyncIterable) else _Source(tasks), True
     try:
         while more or batch.in_flight:
             items: list[Item] = []
             if more:
                 items, more = (
-                    await source.take(batch.room) if isinstance(source, _AsyncSource) else _take(source, batch.room)
+                    await source.take(batch.room) if isinstance(source, _AsyncSource) else source.take(batch.room)
                 )
             for report in await batch.advance(items, more=more):
                 yield report
+        if source.error:
+            raise source.error
     finally:
         await batch.close()
         if isinstance(source, _AsyncSource) and source.next:
             source.next.cancel()
 
 
-def _take(source: Iterator[Item], room: int) -> tuple[list[Item], bool]:
-    """Up to `room` items, unless they come slowly; and whether more may follow."""
-    taken: list[Item] = []
-    deadline = time.monotonic() + _SLOW_SOURCE_SECONDS
-    while len(taken) < room and (not taken or time.monotonic() < deadline):
-        try:
-            taken.append(next(source))
-        except StopIteration:
-            return taken, False
-    return taken, True
+class _Source:
+    """An error ends it, and is kept until the items that it has already given are done."""
+
+    def __init__(self, tasks: Iterable[Item]) -> None:
+        self._source = iter(tasks)
+        self.error: Exception | None = None
+
+    def take(self, room: int) -> tuple[list[Item], bool]:
+        """Up to `room` items, unless they come slowly; and whether more may follow."""
+        taken: list[Item] = []
+        deadline = time.monotonic() + _SLOW_SOURCE_SECONDS
+        while len(taken) < room and (not taken or time.monotonic() < deadline):
+            try:
+                taken.append(next(self._source))
+            except Exception as error:
+                self.error = None if isinstance(error, StopIteration) else error
+                return taken, False
+        return taken, True
 
 
 class _AsyncSource:
@@ -65,6 +77,7 @@ class _AsyncSource:
 
     def __init__(self, tasks: AsyncIterable[Item]) -> None:
         self._source = aiter(tasks)
+        self.error: Exception | None = None
         self.next: asyncio.Future[Item] | None = None
 
     async def take(self, room: int) -> tuple[list[Item], bool]:
@@ -76,6 +89,7 @@ class _AsyncSource:
             done, self.next = self.next, None
             try:
                 taken.append(done.result())
-            except StopAsyncIteration:
+            except Exception as error:
+                self.error = None if isinstance(error, StopAsyncIteration) else error
                 return taken, False
         return taken, True

@@ -146,3 +146,25 @@ def test_an_outputs_pattern_means_what_it_does_to_pydantic(squad, model, pattern
     model.script = [json.dumps({"name": name}) for name in ("a" * 50 + "!", "Zoë")]
     assert [report.output for report in squad.map(["Who?"], output=Person)] == [Person(name="Zoë")]
     assert "does not match" in model.requests[1].last
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_source_that_fails_loses_none_of_what_it_gave(hub, squad, model, is_async):
+    model.script, texts = echo, []
+
+    def tasks():
+        yield from "abc"
+        raise OSError("Gone")
+
+    async def async_tasks():
+        for task in tasks():
+            yield task
+
+    async def main():
+        async with AsyncSquad(hub.redis.url, cwd=hub.workspace, model=model.name) as squad:
+            async for report in squad.map(async_tasks()):
+                texts.append(report.text)
+
+    with pytest.raises(OSError, match="Gone"):
+        asyncio.run(main()) if is_async else texts.extend(report.text for report in squad.map(tasks()))
+    assert sorted(texts) == ["A", "B", "C"]
