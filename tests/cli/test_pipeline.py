@@ -80,6 +80,7 @@ def test_the_demo_ignores_the_users_setup_and_leaves_nothing(tmp_path):
     assert "Only the model is scripted" in run.stderr
     assert re.search(r"Before: .*FAILED \(failures=1\)", run.stderr)
     assert re.search(r"After: .*Ran 3 tests.*OK", run.stdout)
+    assert "inquisitor: No findings" in run.stdout
     assert (list(temporary.iterdir()), (tmp_path / "home").exists()) == ([], False)
     until(lambda: not processes_in(temporary), timeout=5)
 
