@@ -1,0 +1,1 @@
+"""The programs that `steps` compares. Each is a process that runs turns when it is told to."""

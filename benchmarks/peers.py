@@ -1,0 +1,35 @@
+"""Gives each peer a virtual environment of its own, with the pinned versions."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from benchmarks.processes import ROOT, output_of
+
+_HEADLINE = {"langgraph", "langchain", "pydantic-ai-slim", "dbos", "openai-agents", "openai"}
+
+
+def python_of(peer):
+    folder, wanted = ROOT / ".tools" / "peers" / peer, _requirements(peer)
+    python, installed = folder / "bin" / "python", folder / "installed.txt"
+    if installed.exists() and installed.read_text() == wanted.read_text():
+        return python
+    print(f"  Installing {peer} in {folder}.")
+    if uv := shutil.which("uv", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])):
+        output_of(uv, "venv", "--clear", "--python", sys.executable, folder)
+        output_of(uv, "pip", "install", "--python", python, "-r", wanted)
+    else:
+        output_of(sys.executable, "-m", "venv", "--clear", folder)
+        output_of(python, "-m", "pip", "install", "-r", wanted)
+    shutil.copy(wanted, installed)
+    return python
+
+
+def versions(peer):
+    pins = (line.split("==") for line in _requirements(peer).read_text().split())
+    return ", ".join(f"{name} {version}" for name, version in pins if name in _HEADLINE)
+
+
+def _requirements(peer):
+    return ROOT / "benchmarks" / "contenders" / "requirements" / f"{peer}.txt"

@@ -1,0 +1,66 @@
+"""What grows when the store holds ten times as much. Redis sees the same on either route, so this uses the lean one."""
+
+import asyncio
+from statistics import median
+
+from benchmarks import growths
+from benchmarks.model import model_server
+from benchmarks.results import show
+from benchmarks.stack import Stack
+from squad.store.address import Address
+from squad.store.store import Store
+
+GROWTHS = {
+    "stored": (growths.stored, "sessions stored", 10_000, 100),
+    "waiting": (growths.waiting, "sessions waiting", 1000, 50),
+    "transcript": (growths.transcript, "steps in a transcript", 100, 6),
+}
+# A rewrite would shrink the file whose growth is measured.
+_NO_REWRITE = ("--auto-aof-rewrite-percentage", "0")
+_CALLS = 20
+
+
+def run(quick, names=GROWTHS):
+    for name in names:
+        grow, what, full_size, quick_size = GROWTHS[name]
+        size = quick_size if quick else full_size
+        with model_server() as model, Stack(*_NO_REWRITE) as small, Stack(*_NO_REWRITE) as large:
+            traffic = grow(small, model, size), grow(large, model, 10 * size)
+            reads = asyncio.run(_read_costs([small, large], 2 if quick else 15))
+        print(f"  {10 * size:,} {what} against {size:,}")
+        before, after = traffic[0] | reads[0], traffic[1] | reads[1]
+        for cost in before:
+            detail = f"({after[cost]:,.1f} against {before[cost]:,.1f})"
+            show(f"  {cost}", after[cost] / before[cost], "x", at_most=1.2, detail=detail)
+
+
+async def _read_costs(stacks, rounds):
+    """With no worker, so that no other script runs. A sweep and the query of `squad ls` have no public call."""
+    stores = [Store(Address.parse(stack.redis.url), patience=5) for stack in stacks]
+    operations = [await _operations(stack, store) for stack, store in zip(stacks, stores, strict=True)]
+    samples = [{name: [] for name in each} for each in operations]
+    for _ in range(rounds):
+        for stack, its_operations, its_samples in zip(stacks, operations, samples, strict=True):
+            for name, operation in its_operations.items():
+                its_samples[name].append(await _microseconds(stack.redis.client, operation))
+    for store in stores:
+        await store.close()
+    return [{f"microseconds in Redis for {name}": median(times) for name, times in each.items()} for each in samples]
+
+
+async def _operations(stack, store):
+    [newest] = await store.sessions.recent(1)
+    agent = stack.squad.subagent(newest.id)
+    return {
+        "get": lambda: asyncio.to_thread(agent.get),
+        "ls": lambda: store.sessions.recent(20),
+        "a sweep": lambda: store.fleet.sweep(lease_seconds=10),
+    }
+
+
+async def _microseconds(client, operation):
+    await operation()  # Loads the script.
+    client.config_resetstat()
+    for _ in range(_CALLS):
+        await operation()
+    return client.info("commandstats")["cmdstat_evalsha"]["usec"] / _CALLS

@@ -1,0 +1,71 @@
+"""A durable Redis, a project with the workload's presets, and real `squad worker` processes."""
+
+import os
+import sys
+import tempfile
+from contextlib import ExitStack, contextmanager
+from itertools import repeat
+from pathlib import Path
+
+from benchmarks import workload
+from benchmarks.processes import running
+from benchmarks.results import require
+from squad import Squad
+from tests.harness import RedisServer, until
+
+SQUAD = str(Path(sys.executable).with_name("squad"))
+MODEL = f"openai/{workload.MODEL}"
+ROUTES = {"lean": {}, "LiteLLM": {"SQUAD_FORCE_LITELLM": "true"}}
+
+
+def route_environment(model, route, delay_ms=0):
+    return os.environ | {"OPENAI_BASE_URL": model.url(delay_ms), "OPENAI_API_KEY": "none"} | ROUTES[route]
+
+
+def write_preset(project, name, tools):
+    folder = project / ".squad" / "agents"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{name}.md").write_text(f"---\ntools: {tools}\n---\n{workload.SYSTEM_PROMPT}\n")
+
+
+def turns(squad, count, steps=workload.STEPS, concurrency=workload.CONCURRENCY):
+    """Yields each report, once it is known to be right."""
+    tasks = repeat(workload.task(steps), count)
+    for report in squad.map(tasks, preset="bench", concurrency=concurrency, max_iterations=steps):
+        require(report.text == workload.ANSWER, f"a turn ended as {report.status}: {report.error}")
+        yield report
+
+
+def check_route(model, route):
+    """LiteLLM reaches this server through OpenAI's client, which names itself."""
+    client = model.opening()["client"]
+    if any(name in client.lower() for name in ("openai", "litellm")) != (route == "LiteLLM"):
+        print(f"  WRONG ROUTE: the requests of the {route} route came from {client}.")
+
+
+class Stack(ExitStack):
+    def __init__(self, *redis_options):
+        super().__init__()
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.redis = RedisServer(self.folder / "redis", "--appendfsync", "always", *redis_options)
+        self.callback(self.redis.kill)
+        self.project = self.folder / "project"
+        write_preset(self.project, "bench", "lookup")
+        write_preset(self.project, "parent", "delegate")
+        self.squad = self.enter_context(Squad(self.redis.url, cwd=self.project, model=MODEL))
+
+    @contextmanager
+    def worker(self, model, route, concurrency=workload.CONCURRENCY, delay_ms=0):
+        command = [SQUAD, "worker", f"--concurrency={concurrency}", "--tools=benchmarks.tools"]
+        environment = route_environment(model, route, delay_ms) | {"SQUAD_REDIS_URL": self.redis.url}
+        with running(command, env=environment) as process:
+            until(lambda: self.redis.client.hlen("squad:workers"), timeout=120)
+            yield process
+
+    def run(self, model, count, steps=workload.STEPS, concurrency=workload.CONCURRENCY):
+        with model.expecting(count, steps):
+            return list(turns(self.squad, count, steps, concurrency))
+
+    def warm_up(self, model, route, count=workload.CONCURRENCY):
+        self.run(model, count, steps=2)
+        check_route(model, route)

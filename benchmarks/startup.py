@@ -1,0 +1,98 @@
+"""What a person waits for: imports, `squad ls`, a cold local start, and `start` among many presets."""
+
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from functools import partial
+
+from benchmarks.model import model_server
+from benchmarks.processes import output_of
+from benchmarks.results import require, show, show_median
+from benchmarks.stack import MODEL, ROUTES, SQUAD, Stack, check_route, route_environment, write_preset
+from squad import Squad
+
+_LIST_DEPENDENCIES = """
+import sys
+before = set(sys.modules)
+{statement}
+for name, module in list(sys.modules.items()):
+    is_real = getattr(getattr(module, "__spec__", None), "name", None) == name
+    if is_real and name not in before and name.partition(".")[0] != "squad":
+        print(name)
+"""
+
+
+def run(quick):
+    for statement in ("import squad", "from squad import Squad"):
+        _import(statement, 1 if quick else 9)
+    with model_server() as model:
+        for route in ROUTES:
+            _local(model, route, 1 if quick else 3)
+    _presets(5 if quick else 300)
+
+
+def _interleaved(actions, rounds):
+    """The seconds that each action took in each round, after one round of warm-up."""
+    return zip(*[[_seconds(action) for action in actions] for _ in range(rounds + 1)][1:], strict=True)
+
+
+def _seconds(action):
+    began = time.monotonic()
+    action()
+    return time.monotonic() - began
+
+
+def _import(statement, rounds):
+    python = partial(output_of, sys.executable, "-P", "-c")
+    modules = python(_LIST_DEPENDENCIES.format(statement=statement)).split()
+    programs = statement, "\n".join(f"__import__({module!r})" for module in modules)
+    ours, theirs = _interleaved([partial(python, program) for program in programs], rounds)
+    ours = show_median(f"python -c '{statement}'", [1000 * each for each in ours], "ms")
+    theirs = show_median(f"The {len(modules)} other modules that it loads", [1000 * each for each in theirs], "ms")
+    show(f"`{statement}` against its dependencies", ours / theirs, "x", at_most=1.3)
+
+
+@contextmanager
+def _local_command(model, route):
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as project:
+        command = partial(output_of, SQUAD, cwd=project, env=route_environment(model, route) | {"SQUAD_HOME": home})
+        try:
+            yield command
+        finally:
+            command("down")
+
+
+def _local(model, route, rounds):
+    """Each round has a new home, so it starts a Redis and a worker. The first only compiles the bytecode."""
+    starts = []
+    for number in range(rounds + 1):
+        with _local_command(model, route) as command:
+            began = time.monotonic()
+            with model.expecting(1, steps=1):
+                session = command("start", "hello", "--model", MODEL)
+                command("wait", session)
+            starts.append(model.moments()[0]["hello"] - began)
+            if number == rounds:
+                require(session[:6] in command("ls"), "`squad ls` does not show the session.")
+                [listings] = _interleaved([partial(command, "ls")], 2 * rounds - 1)
+    check_route(model, route)
+    target = {"under": 3} if route == "lean" else {}
+    show_median(f"{route}: cold `squad start` to the model's request", starts[1:], "s", **target)
+    show_median(f"{route}: `squad ls` on a running local stack", listings, "s", under=0.6)
+
+
+def _presets(rounds):
+    with Stack() as stack:
+        starts = []
+        for count in (5, 500):
+            project = stack.folder / str(count)
+            for number in range(count):
+                write_preset(project, f"preset-{number}", "explore")
+            squad = stack.enter_context(Squad(stack.redis.url, cwd=project, model=MODEL))
+            starts.append(partial(squad.start, "hello", preset="preset-0"))
+        few, many = _interleaved(starts, rounds)
+    few = show_median("A warm start() with five presets", [1000 * each for each in few], "ms")
+    many = show_median("A warm start() with 500 presets", [1000 * each for each in many], "ms")
+    # The aim is no slower; the rest allows for noise.
+    show("500 presets against five", many / few, "x", at_most=1.1)
