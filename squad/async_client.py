@@ -18,6 +18,7 @@ from squad.feeding import checked_source, feed
 from squad.models import Budget, Output, Report
 from squad.options import Options, StartOptions
 from squad.outputs import typed
+from squad.planning import existing_directory
 from squad.producer import Producer
 from squad.snapshots.applying import Applier
 from squad.store.event_log import EventReader
@@ -42,7 +43,10 @@ class AsyncSteer(Generic[Output]):
 class AsyncSubagent(Generic[Output]):
     """A handle to a session. It holds no state, so any number of them, in any process, may name the same one."""
 
-    def __init__(self, producer: Producer, id: str, output: type[Output] | None = None) -> None:
+    def __init__(
+        self, producer: Producer, id: str, output: type[Output] | None = None, cwd: str | os.PathLike[str] | None = None
+    ) -> None:
+        self._cwd = cwd
         self._producer = producer
         self._output = output
         self.id = id
@@ -87,13 +91,16 @@ class AsyncSubagent(Generic[Output]):
         async for event in reader.read():
             yield event
 
-    async def apply(self, *, branch: str | None = None) -> list[str]:
-        """Merge an isolated session's new changes into the client's repository, or commit them to `branch`.
+    async def apply(self, *, branch: str | None = None, cwd: str | os.PathLike[str] | None = None) -> list[str]:
+        """Merge an isolated session's new changes into the repository around `cwd`, or commit them to `branch`.
 
+        `cwd` defaults to the one given to the `start` that returned this handle, or else to the client's.
         Returns the paths that changed. A `ConflictError` names the files, and changes nothing.
         """
+        limits.check_type("cwd", cwd, str | os.PathLike | None)
+        directory = existing_directory(os.fspath(cwd or self._cwd or "."), self._producer.origin.cwd)
         applier = Applier(await self._producer.store(), self.id)
-        return await applier.to_repository(self._producer.origin.cwd, branch=branch)
+        return await applier.to_repository(directory, branch=branch)
 
     async def transcript(self) -> list[dict[str, Any]]:
         """Every message so far, in OpenAI's format, without the system prompt."""
@@ -133,7 +140,7 @@ class AsyncSquad:
     ) -> AsyncSubagent[Output]:
         """Queue a subagent and return at once. With a `key`, repeating the call returns the first subagent."""
         report, _ = await self._producer.start(task, Options.from_keywords(options, output), key)
-        return AsyncSubagent(self._producer, report.id, output)
+        return AsyncSubagent(self._producer, report.id, output, options.get("cwd"))
 
     def map(
         self,

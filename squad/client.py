@@ -67,12 +67,13 @@ class Subagent(Generic[Output]):
         """
         yield from portal.iterate(self._subagent.events(after=after, descendants=descendants, follow=follow, text=text))
 
-    def apply(self, *, branch: str | None = None) -> list[str]:
-        """Merge an isolated session's new changes into the client's repository, or commit them to `branch`.
+    def apply(self, *, branch: str | None = None, cwd: str | os.PathLike[str] | None = None) -> list[str]:
+        """Merge an isolated session's new changes into the repository around `cwd`, or commit them to `branch`.
 
+        `cwd` defaults to the one given to the `start` that returned this handle, or else to the client's.
         Returns the paths that changed. A `ConflictError` names the files, and changes nothing.
         """
-        return portal.run(self._subagent.apply(branch=branch))
+        return portal.run(self._subagent.apply(branch=branch, cwd=cwd))
 
     def transcript(self) -> list[dict[str, Any]]:
         """Every message so far, in OpenAI's format, without the system prompt."""

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from squad.errors import ConflictError
-from squad.snapshots.files import layer_ends
+from squad.snapshots.files import Files, layer_ends
 from squad.snapshots.merging import commit_to_branch, merge_into_files
 from squad.snapshots.tracker import Repository, Tracker
 from squad.store.store import Store
@@ -31,14 +31,17 @@ class Applier:
         repository = await asyncio.to_thread(Repository.around, directory)
         destination = f"{socket.gethostname()} {str(repository.root)!a} {branch or ''}"
         stored = await self._read(destination)
-        merge: Merge = partial(merge_into_files, inside=directory if confined else repository.root, guard=self.guard)
+        inside = directory if confined else repository.root
+        merge: Merge = partial(merge_into_files, inside=inside, guard=self.guard, repository=repository)
         if branch is not None:
             message = f"Apply the changes of {stored.label}\n\nSquad-Session: {self.session}\n"
-            merge = partial(commit_to_branch, repository=repository, branch=branch, message=message)
+            merge = partial(
+                commit_to_branch, repository=repository, branch=branch, message=message, started_at=stored.start.commit
+            )
         cleanup = ExitStack()
         try:
             tracker = await asyncio.to_thread(cleanup.enter_context, repository.tracker())
-            return await self._apply(stored, tracker, destination, merge)
+            return await self._apply(stored, tracker, destination, merge, repository)
         finally:
             await asyncio.to_thread(cleanup.close)
 
@@ -52,7 +55,14 @@ class Applier:
             raise ConflictError(f"Session {self.session} is still at work. Wait for it, or cancel it, and then apply.")
         return stored
 
-    async def _apply(self, stored: StoredWorkspace, tracker: Tracker, destination: str, merge: Merge) -> list[str]:
+    async def _apply(
+        self,
+        stored: StoredWorkspace,
+        tracker: Tracker,
+        destination: str,
+        merge: Merge,
+        repository: Repository | None = None,
+    ) -> list[str]:
         start, files = stored.start, stored.current
         if not start.tree or not files.tree:
             return []
@@ -62,6 +72,25 @@ class Applier:
             if not await asyncio.to_thread(tracker.git.has, layer_ends(layer)[0]):
                 pack = await self.store.conversations.blob(stored.conversation, layer)
                 await asyncio.to_thread(tracker.git.add_pack, pack)
+        if repository and not await asyncio.to_thread(_is_related, repository, tracker, start):
+            source = repr(start.source) if start.source else "another repository"
+            raise ConflictError(
+                f"Nothing was applied: session {self.session} came from {source}, and {str(repository.root)!r} lacks "
+                "the commit that it started from. Name its repository with cwd= or --cwd, or fetch that commit."
+            )
         paths = await asyncio.to_thread(merge, tracker, [start.tree, *stored.applied], files.tree)
         await self.store.workspaces.note_applied(self.session, destination, files.tree)
         return paths
+
+
+def _is_related(repository: Repository, tracker: Tracker, start: Files) -> bool:
+    """A patch that only adds files merges into any repository, so the lack of a conflict proves nothing."""
+    if start.source == str(repository.root):
+        return True
+    if not start.commit:
+        return start.source is None
+    if repository.git.has(start.commit):
+        return True
+    tree = tracker.git.line("rev-parse", f"{start.commit}^{{tree}}")
+    # Every repository has the empty tree.
+    return repository.git.has(tree) and bool(tracker.paths(tree))

@@ -13,6 +13,8 @@ class Files(Record):
     layers: tuple[str, ...] = ()
     """Git packs among the conversation's blobs, each adding to those before it."""
     subdirectory: str = "."
+    source: str | None = None
+    """The root of the repository that the snapshot was taken from."""
 
     def after(self, tree: str, *layers: str) -> "Files":
         return self.model_copy(update={"tree": tree, "layers": tuple(dict.fromkeys((*self.layers, *layers)))})

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,6 +23,11 @@ class GitError(SquadError):
     def __init__(self, command: str, status: int, complaint: str) -> None:
         self.status, self.complaint = status, shorten(complaint, 400)
         super().__init__(f"git {command} failed: {self.complaint}")
+
+
+def path_list(paths: Iterable[str]) -> bytes:
+    """The input of a command that was given -z."""
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import fcntl
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from squad import limits
 from squad.errors import ConflictError, InvalidInputError, SettingsError
 from squad.snapshots.changes import name_some
 from squad.snapshots.git import Git, GitError
+from squad.snapshots.permissions import permissions_kept
 from squad.snapshots.tracker import Repository, Tracker
 
 _NOBODY = {f"GIT_{role}_{field}": "squad" for role in ("AUTHOR", "COMMITTER") for field in ("NAME", "EMAIL")}
@@ -17,7 +18,13 @@ _USAGE_ERRORS = (128, 129)
 
 
 def merge_into_files(
-    tracker: Tracker, bases: Sequence[str], theirs: str, *, inside: Path, guard: Callable[[], None]
+    tracker: Tracker,
+    bases: Sequence[str],
+    theirs: str,
+    *,
+    inside: Path,
+    guard: Callable[[], None],
+    repository: Repository | None = None,
 ) -> list[str]:
     """`bases` are the session's starting tree, and then those that were applied here before."""
     with _alone_in(tracker.root):
@@ -28,14 +35,25 @@ def merge_into_files(
         paths = tracker.changed_paths(ours, merged)
         if outside := [path for path in paths if not (tracker.root / path).is_relative_to(inside)]:
             raise ConflictError(f"Nothing was applied: these are outside your directory: {name_some(outside)}.")
+        if repository:
+            _refuse_filtered(repository.filtered(tracker, paths, "smudge"))
         _spare_ignored_files(tracker, ours, merged)
+        _spare_hidden_edits(tracker, ours, paths)
         guard()
-        tracker.git.run("read-tree", "-m", "-u", ours, merged)
+        with permissions_kept(tracker, ours, merged):
+            tracker.write(merged, {*paths}, limits.SNAPSHOT_BYTES)
         return paths
 
 
 def commit_to_branch(
-    tracker: Tracker, bases: Sequence[str], theirs: str, *, repository: Repository, branch: str, message: str
+    tracker: Tracker,
+    bases: Sequence[str],
+    theirs: str,
+    *,
+    repository: Repository,
+    branch: str,
+    message: str,
+    started_at: str | None,
 ) -> list[str]:
     """On top of the branch, or of HEAD if the branch is new. Files and index stay as they are."""
     git, ref = repository.git, f"refs/heads/{branch}"
@@ -51,16 +69,24 @@ def commit_to_branch(
     if not (parent := tip or git.find("HEAD^{commit}")):
         raise ConflictError("The repository has no commit to branch from. Commit first, or apply without a branch.")
     ours = git.line("rev-parse", f"{parent}^{{tree}}")
-    merged = _merge(tracker, bases, ours, theirs)
+    uncommitted = {*tracker.changed_paths(started_at, bases[0])} if started_at else tracker.paths(bases[0])
+    merged = _merge(tracker, bases, ours, theirs, uncommitted & {*tracker.changed_paths(ours, bases[0])})
+    paths = tracker.changed_paths(ours, merged)
+    _refuse_filtered(repository.filtered(tracker, paths, "clean"))
     if merged != ours:
         git.run("unpack-objects", "-q", stdin=tracker.git.pack(merged, ours))
         commit = git.line("commit-tree", merged, "-p", parent, stdin=message.encode())
         git.run("update-ref", ref, commit, tip or "")
-    return tracker.changed_paths(ours, merged)
+    return paths
 
 
-def _merge(tracker: Tracker, bases: Sequence[str], ours: str, theirs: str) -> str:
+def _merge(tracker: Tracker, bases: Sequence[str], ours: str, theirs: str, uncommitted: Set[str] = frozenset()) -> str:
     merged, conflicts = _three_way(tracker, _last_still_applied(tracker, bases, ours), ours, theirs)
+    if early := [path for path in conflicts if path in uncommitted]:
+        raise ConflictError(
+            f"Nothing was applied, because the session started from uncommitted changes in: {name_some(early)}. "
+            "Commit them first, or apply without a branch."
+        )
     if conflicts:
         raise _conflict(conflicts)
     return merged
@@ -102,6 +128,24 @@ def _spare_ignored_files(tracker: Tracker, ours: str, merged: str) -> None:
 
     if blocked := [p for p in tracker.changed_paths(ours, merged, "--diff-filter=A") if is_blocked(tracker.root / p)]:
         raise _conflict(blocked)
+
+
+def _spare_hidden_edits(tracker: Tracker, ours: str, paths: list[str]) -> None:
+    if tracker.reveal({*paths}):
+        seen = tracker.snapshot("uncommitted files", limits.SNAPSHOT_BYTES)
+        if edited := tracker.changed_paths(ours, seen):
+            raise ConflictError(
+                f"Nothing was applied, because skip-worktree or assume-unchanged hides edits in: {name_some(edited)}. "
+                "Clear the mark with `git update-index --no-skip-worktree` or `--no-assume-unchanged`, and apply again."
+            )
+
+
+def _refuse_filtered(paths: list[str]) -> None:
+    if paths:
+        raise ConflictError(
+            f"Nothing was applied, because squad never runs the repository's own filter for: {name_some(paths)}. "
+            "Have the subagent undo its changes to these, and change them without isolation."
+        )
 
 
 def _conflict(paths: list[str]) -> ConflictError:

@@ -65,6 +65,11 @@ def _capture(directory: Path, cleanup: ExitStack) -> tuple[Tracker, Files]:
             f"The repository around {str(directory)!r} ignores it, so an isolated session would get no files and "
             "return no changes. Run `git init` there, or work without isolation."
         )
+    if commit and b"\n?" in tracker.git.run("rev-list", "--objects", "--no-walk", "--missing=print", commit, "--"):
+        raise InvalidInputError(
+            f"The repository around {str(directory)!r} lacks files of its current commit, as a sparse partial clone "
+            "does. Pass repo= and ref= so that the worker fetches them, or run `git sparse-checkout disable`."
+        )
     tree = tracker.snapshot(_WHAT, limits.SNAPSHOT_BYTES)
     for each in filter(None, {tree, committed}):
         entries = (entry.partition("\t") for entry in tracker.git.fields("ls-tree", "-z", "-r", "--long", each))
@@ -74,4 +79,5 @@ def _capture(directory: Path, cleanup: ExitStack) -> tuple[Tracker, Files]:
     layers = [layer_name(commit)] if commit else []
     if tree != committed:
         layers.append(layer_name(tree, committed))
-    return tracker, Files(commit=commit, tree=tree, layers=tuple(layers), subdirectory=subdirectory)
+    source = str(repository.root)
+    return tracker, Files(commit=commit, tree=tree, layers=tuple(layers), subdirectory=subdirectory, source=source)

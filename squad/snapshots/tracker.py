@@ -4,6 +4,7 @@ The folder's own repository is never written, and its configuration, which can n
 """
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Set
@@ -13,9 +14,11 @@ from typing import NamedTuple
 
 from squad.errors import InvalidInputError
 from squad.limits import MIB, shorten
-from squad.snapshots.git import Git, GitError
+from squad.snapshots.git import Git, GitError, path_list
 
 _HARMLESS_SETTINGS = r"^core\.(autocrlf|eol|filemode|ignorecase|symlinks|precomposeunicode|excludesfile)$"
+_VERBATIM = "="
+"""The status of a file with the very bytes of its blob, which adding it again could change by converting line ends."""
 
 
 class TooLargeError(InvalidInputError):
@@ -43,7 +46,17 @@ class Repository(NamedTuple):
             raise InvalidInputError(
                 f"{str(directory)!r} is not in a usable git repository ({error.complaint}). Run `git init` there."
             ) from None
-        return cls(root, Git(root))
+        return cls(root, Git(root, {"GIT_NO_LAZY_FETCH": "1"}))
+
+    def filtered(self, tracker: "Tracker", paths: list[str], direction: str) -> list[str]:
+        """Those that need a "clean" or "smudge" filter which this repository has and the tracker does not run."""
+        query = ("config", "-z", "--get-regexp", rf"^filter\..+\.({direction}|process)$")
+        own = {*self.git.fields(*query, allow=1)} - {*tracker.git.fields(*query, allow=1)}
+        names = {setting.partition("\n")[0].removeprefix("filter.").rpartition(".")[0] for setting in own}
+        if not names:
+            return []
+        found = self.git.run("check-attr", "-z", "--stdin", "filter", stdin=path_list(paths)).split(b"\0")
+        return [path for path, name in zip(paths, found[2::3], strict=True) if os.fsdecode(name) in names]
 
     @contextmanager
     def tracker(self) -> Iterator["Tracker"]:
@@ -81,17 +94,37 @@ class Tracker(NamedTuple):
     def snapshot(self, what: str, limit: int, even_if_ignored: Set[str] = frozenset()) -> str:
         """The tree of the files as they are now, without ignored ones. `limit` is for new and changed files."""
         # Not `git add`, which runs git inside any nested repository, under that one's configuration.
-        listed = self.git.fields("diff-files", "-z", "--name-status", "--ignore-submodules")
-        changes = dict(zip(listed[1::2], listed[::2], strict=True))
+        changes = self._changes(limit)
         self._update_index("--force-remove", [path for path, status in changes.items() if status == "D"])
         untracked = [path for path in self.untracked() if not path.endswith("/")]
         if even_if_ignored:
             others = even_if_ignored - {*self.git.fields("ls-files", "-z"), *untracked}
             untracked += [path for path in others if _is_plain_file(self.root / path)]
-        present = [*(path for path, status in changes.items() if status != "D"), *untracked]
+        present = [*(path for path, status in changes.items() if status not in ("D", _VERBATIM)), *untracked]
         check_total(what, {path: _size(self.root / path) for path in present}, limit)
         self._update_index("--replace", present)
-        return self.git.line("write-tree")
+        return self._write_tree()
+
+    def reveal(self, paths: Set[str]) -> bool:
+        """Makes snapshots see any of these files that are marked skip-worktree or assume-unchanged."""
+        marked = (entry[2:] for entry in self.git.fields("ls-files", "-z", "-v") if entry[0] in "Ssh")
+        hidden = [path for path in marked if path in paths and os.path.lexists(self.root / path)]
+        for option in ("--no-skip-worktree", "--no-assume-unchanged"):
+            self._update_index(option, hidden)
+        return bool(hidden)
+
+    def write(self, tree: str, paths: Set[str], limit: int) -> None:
+        """Turns the last snapshot into `tree`, which differs in `paths`. git refuses if one has been edited since."""
+        changes = self._changes(limit)
+        self._update_index("--replace", [path for path in paths if changes.get(path) == _VERBATIM])
+        self.git.run("read-tree", "-m", "-u", self._write_tree(), tree)
+
+    def other_repositories(self) -> list[str]:
+        """Nested repositories, and submodules' folders that are not empty. No snapshot holds their files."""
+        entries = self.git.fields("ls-files", "-z", "--stage", "--others", "--exclude-standard")
+        submodules = (entry.partition("\t")[2] for entry in entries if entry.startswith("160000 "))
+        filled = [f"{path}/" for path in submodules if any((self.root / path).glob("*"))]
+        return [*filled, *(entry for entry in entries if entry.endswith("/"))]
 
     def untracked(self, *options: str) -> list[str]:
         return self.git.fields("ls-files", "-z", "--others", "--exclude-standard", *options)
@@ -105,9 +138,32 @@ class Tracker(NamedTuple):
     def changed_paths(self, old: str, new: str, *options: str) -> list[str]:
         return self.git.fields("diff-tree", "-z", "-r", "--name-only", *options, old, new)
 
+    def _changes(self, limit: int) -> dict[str, str]:
+        """Each path's status against the index. Files over `limit` are not read."""
+        listed = self.git.fields("diff-files", "-z", "--raw", "--no-abbrev", "--ignore-submodules")
+        changes, blobs = {}, {}
+        for facts, path in zip(listed[::2], listed[1::2], strict=True):
+            old_mode, mode, blob, _, changes[path] = facts.removeprefix(":").split()
+            if mode == old_mode and _is_plain_file(self.root / path) and _size(self.root / path) <= limit:
+                blobs[path] = blob
+        if blobs:
+            lines = b"".join(_quoted(path) + b"\n" for path in blobs)
+            found = self.git.line("hash-object", "--no-filters", "--stdin-paths", stdin=lines).split()
+            changes |= {path: _VERBATIM for path, blob in zip(blobs, found, strict=True) if blob == blobs[path]}
+        return changes
+
+    def _write_tree(self) -> str:
+        # A partial clone lacks the files that it has not checked out.
+        return self.git.line("write-tree", "--missing-ok")
+
     def _update_index(self, option: str, paths: Iterable[str]) -> None:
-        if listed := b"".join(os.fsencode(path) + b"\0" for path in paths):
+        if listed := path_list(paths):
             self.git.run("update-index", "--add", "--remove", option, "-z", "--stdin", stdin=listed)
+
+
+def _quoted(path: str) -> bytes:
+    """For a command that has no -z."""
+    return b'"%s"' % re.sub(rb'["\\\n]', lambda match: b"\\%03o" % ord(match[0]), os.fsencode(path))
 
 
 def _is_plain_file(path: Path) -> bool:

@@ -116,6 +116,8 @@ class StoreJournal:
         checkpoint = await unsaved.changes() if unsaved else None
         if unsaved and unsaved.problem:
             text = f"{ERROR_PREFIX}{unsaved.problem}\n\nThe call's own result:\n{excerpt(text, 4000)}"
+        elif unsaved:
+            text += unsaved.note
         ok, preview = not text.startswith(ERROR_PREFIX), shorten(text, PREVIEW_CHARACTERS)
         event = {"type": "tool_result", "name": shorten(call.name, 80), "ok": ok, "text": preview}
         result = {"role": "tool", "tool_call_id": call.id, "content": text}

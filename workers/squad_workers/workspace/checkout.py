@@ -32,6 +32,7 @@ class Checkout:
         self.tracker = Tracker.create(self.root, self._folder / "git", self._object_format, HERMETIC)
         self.objects = self.tracker.git_dir / "objects"
         self._ignore(["__pycache__/"])
+        self._left_out: set[str] = set()
 
     @property
     def directory(self) -> Path:
@@ -67,6 +68,12 @@ class Checkout:
             raise TooLargeError(f"The patch exceeds the limit of {limits.CHANGES_BYTES // limits.MIB} MiB. Undo some.")
         layer = Blob(self.tracker.git.pack(tree, self._tree), layer_name(tree, self._tree))
         return Checkpoint(tree, layer, patch, changes.summary(self.tracker, self._start_tree, tree))
+
+    def newly_left_out(self) -> list[str]:
+        """The folders whose files no checkpoint holds, each only once."""
+        folders = [folder for folder in self.tracker.other_repositories() if folder not in self._left_out]
+        self._left_out.update(folders)
+        return folders
 
     def saved(self, checkpoint: Checkpoint) -> None:
         self._tree = checkpoint.tree

@@ -8,6 +8,7 @@ from functools import partial
 from urllib.parse import unquote
 
 from squad.errors import SquadError
+from squad.snapshots.changes import name_some
 from squad.snapshots.files import Files
 from squad.store.turns import Checkpoint, Lease
 from squad_workers.services import Services
@@ -22,10 +23,18 @@ class IsolatedWorkspace:
         """False from the start of a call that may change files until the store has them."""
         self.problem: str | None = None
         """Why the files could not be saved the last time."""
+        self.note = ""
+        """What to add to the result of the call whose changes were gathered last."""
 
     async def changes(self) -> Checkpoint | None:
+        self.note = ""
         try:
             checkpoint = await asyncio.to_thread(self.checkout.checkpoint)
+            if folders := await asyncio.to_thread(self.checkout.newly_left_out):
+                self.note = (
+                    "\n\nNote: files in a submodule or a nested git repository are neither saved nor returned: "
+                    f"{name_some(folders)}. To keep them, move them elsewhere, or remove a .git that you made."
+                )
         except SquadError as error:
             self.problem = f"Your changes to the workspace could not be saved. {error}"
             return None
