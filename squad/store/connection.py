@@ -1,16 +1,17 @@
 """Runs the store's scripts, on one event loop, and sends the wake-ups that they ask for."""
 
 import asyncio
-import json
 import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar
 
+from pydantic_core import from_json
 from redis import exceptions as redis_errors
 
 from squad.errors import InvalidInputError, SettingsError, StoreError, StoreUnavailableError
+from squad.json_bytes import encode
 from squad.store.address import REPLY_SECONDS, Address
 from squad.store.broker import Waker
 from squad.store.notifications import Bell, Notifications
@@ -21,7 +22,6 @@ from squad.store.scripts import script
 T = TypeVar("T")
 
 _POLL_SECONDS = 5
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 _OUTAGES = (redis_errors.ConnectionError, redis_errors.TimeoutError, redis_errors.ReadOnlyError, OSError)
 
 log = logging.getLogger("squad")
@@ -30,11 +30,6 @@ log = logging.getLogger("squad")
 class Outcome(NamedTuple):
     result: dict[str, Any]
     raw: list[bytes]
-
-
-def encode(value: Any) -> bytes:
-    # Replacing lone surrogates here keeps every stored text valid for Lua, providers and terminals.
-    return _ENCODER.encode(value).encode(errors="replace")
 
 
 class Connection:
@@ -57,7 +52,7 @@ class Connection:
     async def run(self, name: str, /, *raw: bytes, **arguments: Any) -> Outcome:
         given = encode({argument: value for argument, value in arguments.items() if value is not None})
         encoded, values = await self._persist(lambda: self._evaluate(name, given, *raw))
-        result = json.loads(encoded)
+        result = from_json(encoded)
         if "wakes" in result:
             sent = self._waker.send(result["wakes"])
             if not self._is_worker:

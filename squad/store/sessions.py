@@ -9,10 +9,11 @@ from typing import Any, TypedDict
 
 from squad.blobs import Blob
 from squad.errors import ConflictError
+from squad.json_bytes import encode
 from squad.limits import shorten
 from squad.models import Budget, Report
 from squad.store.admission import stored_limits
-from squad.store.connection import Connection, encode
+from squad.store.connection import Connection
 from squad.store.conversations import Terms
 from squad.store.decoding import to_report
 from squad.store.mailboxes import inbox_mailbox

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypedDict
 
 from squad.blobs import Blob
+from squad.json_bytes import encode
 from squad.models import FinishReason, Report, Usage
-from squad.store.connection import Connection, encode
+from squad.store.connection import Connection
 from squad.store.decoding import from_usage, to_report
 
 Json = dict[str, Any]

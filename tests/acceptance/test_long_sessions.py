@@ -6,6 +6,7 @@ import pytest
 
 from squad import Budget
 from squad.testing import Hang, Reply, call
+from tests.harness import fail_then
 
 WINDOW = 8000
 
@@ -116,3 +117,25 @@ def test_an_empty_summary_is_replaced_by_excerpts_of_the_steps(long):
 
     assert long.squad().start("Read all the notes", preset="anvil").wait(60).text == "Finished."
     assert 'read_file({"path": "notes.txt"' in long.model.requests[-1].messages[2]["content"]
+
+
+def test_a_budget_never_asks_for_more_output_than_the_window_has_room_for(fleet):
+    fleet.worker(SQUAD_MODEL_FACTS=json.dumps({"openai/scripted": {"window": 16384, "max_output": 16384}}))
+    fleet.model.script = ["Done."]
+
+    report = fleet.squad().start("Go", budget=Budget(tokens=10**7)).wait(30)
+
+    assert 8000 < report.usage.input_tokens + fleet.model.requests[0].body["max_tokens"] <= 16384
+
+
+def test_a_follow_up_that_fits_is_shown_whole_and_a_cut_summary_is_made_up_for(fleet):
+    fleet.worker(SQUAD_MODEL_FACTS=json.dumps({"openai/scripted": {"window": 32_000}}))
+    fleet.model.script = fail_then("Earlier answer. " * 1300, Reply("Notes: I", finish_reason="length"), "Done.")
+    agent, follow_up = fleet.squad().start("Go"), "x" * 64_000
+    agent.wait(30)
+
+    agent.message(follow_up)
+
+    assert agent.wait(30).text == "Done."
+    notes, last = (message["content"] for message in fleet.model.requests[-1].messages[2:])
+    assert ("Notes: I" in notes, "Earlier answer." in notes, last) == (True, True, follow_up)

@@ -22,7 +22,8 @@ def processes_in(folder):
 
 
 def test_the_pipeline_finishes_on_one_slot_of_a_hub(fleet):
-    fleet.worker(concurrency=1)
+    # The agents run the sample's tests with this Python, which the sandbox shows only if it is on PATH.
+    fleet.worker(concurrency=1, PATH=os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]))
     fleet.model.script = script.pipeline
     sample.create(fleet.workspace)
     assert not sample.run_tests(fleet.workspace).passed
@@ -32,6 +33,7 @@ def test_the_pipeline_finishes_on_one_slot_of_a_hub(fleet):
     assert run.returncode == 0, run.stderr
     assert sample.run_tests(fleet.workspace).passed
     assert [line.split(":")[0] for line in run.stdout.splitlines()] == ["phantom", "oracle", "anvil", "inquisitor"]
+    assert "Blocker" not in run.stdout
     assert "[anvil] edit_file auth/tokens.py\n" in run.stderr
     assert re.search(r"\n5 agents, [\d.]+k tokens, cost unknown\n$", run.stderr)
     assert "\x1b" not in run.stderr

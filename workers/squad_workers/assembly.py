@@ -1,6 +1,5 @@
 """Puts together the agent for a claimed session: its model, its prompt and its tools."""
 
-import asyncio
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -73,7 +72,7 @@ class Assembly:
         if "system" in self.session:
             return await blobs.text(conversation, self.session["system"])
         directory, place = self.workplace.bench.root, self.workplace.description
-        notes = await asyncio.to_thread(read_project_notes, directory) if self.spec.lineage.project_files else ""
+        notes = await read_project_notes(directory) if self.spec.lineage.project_files else ""
         skills = (await blobs.catalog(conversation, self.spec)).skills
         prompt = system_prompt(await blobs.text(conversation, self.spec.prompt), place, notes, skills)
         if schema:

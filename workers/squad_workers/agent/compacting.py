@@ -23,7 +23,7 @@ _INSTRUCTIONS = (
 async def compact(history: History, model: Model) -> tuple[Compaction, Usage] | None:
     """None if there is nothing to remove."""
     room, previous = history.room(), history.compaction
-    cut = _choose_cut(history, round(room * _LATEST_STEPS))
+    cut = _choose_cut(history, room)
     if cut <= previous.cut:
         return None
     most_tokens = min(round(room * _SUMMARY), _LONGEST_SUMMARY)
@@ -35,24 +35,27 @@ async def compact(history: History, model: Model) -> tuple[Compaction, Usage] | 
     max_tokens = min(most_tokens * 2, round(room * 0.5))
     reply = await model.complete(Request(messages, max_tokens=max_tokens, size=size_of(messages)))
     most = round(most_tokens * BYTES_PER_TOKEN)
-    summary = text_of(reply.message).strip()[:most] or _excerpts(history, cut, most)
+    summary = text_of(reply.message).strip()[:most]
+    if not summary or (reply.finish != "stop" and len(summary) < most // 2):
+        summary = f"{summary}\n\n{_excerpts(history, cut, most - len(summary) - 2)}".strip()
     return previous._replace(cut=cut, summary=summary), reply.usage
 
 
 def _excerpts(history: History, cut: int, most: int) -> str:
-    """Stands in for the summary of a model that wrote none, as when it spent its whole output on thinking."""
+    """Stands in for the summary that a model did not finish, as when it spent its output on thinking."""
     steps = [_as_text(message)[:_EXCERPT] for message in history.messages[history.compaction.cut : cut]]
     notes = history.compaction.summary[: most // 2]
     return "\n\n".join(filter(None, [notes, "\n\n".join(steps)[len(notes) + 2 - most :]]))
 
 
-def _choose_cut(history: History, most_tokens: int) -> int:
-    """Never at a tool result, which must stay with its call. The last step stays if it can fit at all."""
+def _choose_cut(history: History, room: int) -> int:
+    """Never at a tool result, which must stay with its call. What the model has not yet seen stays if it can fit."""
     start, cut, tokens = history.compaction.cut, len(history.messages), 0
-    shown = history.shown_from(start)
+    shown, is_unseen = history.shown_from(start), True
     for offset in reversed(range(1, len(shown))):
         tokens += size_of([shown[offset]]).estimate
-        if tokens > (most_tokens * 2 if cut == len(history.messages) else most_tokens):
+        is_unseen = cut == len(history.messages) or (is_unseen and shown[offset]["role"] == "user")
+        if tokens > room * (1 - _SUMMARY / 2 if is_unseen else _LATEST_STEPS):
             break
         if shown[offset]["role"] != "tool":
             cut = start + offset

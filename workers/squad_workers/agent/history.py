@@ -35,7 +35,7 @@ class History:
     def request(self, measure: Measure | None = None) -> Request:
         shown = [*self.opening(), *self.shown_from(self.compaction.cut)]
         size = size_of(self.shown_from(measure.position), measure.tokens) if measure else size_of([shown, self.tools])
-        return Request(shown, self.tools, size=size)
+        return Request(shown, self.tools, size=size, window=self.window)
 
     def fits(self, request: Request) -> bool:
         return self.window is None or request.size.estimate <= self.window * _REQUEST

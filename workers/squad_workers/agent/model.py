@@ -26,6 +26,7 @@ class Request:
     on_text: Callable[[str], None] | None = None
     """Set only while someone watches, because streaming costs several times the CPU."""
     size: Size = Size()
+    window: int | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The system prompt. It is built once for a session, so that its providers can cache it."""
 
+import asyncio
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -18,15 +20,14 @@ def system_prompt(preset_prompt: str, directory: str, project_notes: str, skills
     return "\n\n".join(sections)
 
 
-def read_project_notes(directory: Path) -> str:
+async def read_project_notes(directory: Path) -> str:
     """Each AGENTS.md from the repository's root down to `directory`."""
     folders = [directory, *directory.parents]
-    depth = next((index for index, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    depth = next((index for index, folder in enumerate(folders) if os.path.exists(f"{folder}/.git")), 0)
     files = [folder / "AGENTS.md" for folder in folders[depth::-1]]
     # A link must not bring a file from outside the project into the prompt.
-    return "\n\n".join(
-        _read(file) for file in files if file.is_file() and file.resolve().is_relative_to(folders[depth])
-    )
+    found = [file for file in files if file.is_file() and file.resolve().is_relative_to(folders[depth])]
+    return "\n\n".join([await asyncio.to_thread(_read, file) for file in found])
 
 
 def _read(file: Path) -> str:

@@ -1,9 +1,9 @@
 """How many tokens a request holds, without a tokenizer: the provider's last count, plus what came since."""
 
-import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from squad.json_bytes import encode
 from squad_workers.agent.model import Size
 
 BYTES_PER_TOKEN = 3.5
@@ -18,5 +18,5 @@ class Measure(NamedTuple):
 
 def size_of(parts: Sequence[Any], counted: int = 0) -> Size:
     """No token is shorter than a byte, and JSON's punctuation outweighs a provider's framing."""
-    length = len(json.dumps(parts, ensure_ascii=False).encode(errors="replace"))
+    length = len(encode(parts))
     return Size(estimate=counted + round(length / BYTES_PER_TOKEN), bound=counted + length)

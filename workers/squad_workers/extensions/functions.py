@@ -5,7 +5,6 @@ import json
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -64,7 +63,7 @@ class Hosts:
         self._places = asyncio.Semaphore(most)
         self._idle = asyncio.LifoQueue[Child]()
         self._line = asyncio.Lock()
-        self._busy = 0
+        self._busy = self._starting = 0
 
     def tool(self, manifest: Manifest) -> OwnTool:
         # Not READ: that a call may be repeated does not mean that it may overtake the one before it.
@@ -95,10 +94,14 @@ class Hosts:
         return reply["text"]
 
     async def _take(self) -> Child | None:
-        if self._idle.empty() and self._busy:
-            with suppress(TimeoutError):
+        while self._idle.empty() and self._busy:
+            try:
                 async with asyncio.timeout(_PATIENCE_SECONDS):
                     self._idle.put_nowait(await self._idle.get())
+            except TimeoutError:
+                # A host that is still starting is no sign of slow calls, so the pool at most doubles at a time.
+                if self._starting < self._busy - self._starting:
+                    break
         while not self._idle.empty():
             if (host := self._idle.get_nowait()).is_alive:
                 return host
@@ -106,6 +109,7 @@ class Hosts:
         return None
 
     async def _start(self, name: str) -> Child:
+        self._starting += 1
         try:
             host = await Child.start(self._program, self._runner)
             try:
@@ -119,6 +123,8 @@ class Hosts:
             raise ToolError(f"{name} did not run: its process {error}.") from None
         except TimeoutError:
             raise ToolError(f"{name} did not run: its module took over {_IMPORT_SECONDS} s to import.") from None
+        finally:
+            self._starting -= 1
         return host
 
 

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import aiohttp
 import certifi
 
+from squad.json_bytes import encode
 from squad_workers.agent.model import Request
 from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.errors import classify, model_error
@@ -39,7 +40,7 @@ class LeanRoute:
         options = {
             name: value for name, value in (("tools", request.tools), ("max_tokens", request.max_tokens)) if value
         }
-        session, data = await _session(), json.dumps(body | options).encode()
+        session, data = await _session(), encode(body | options)
         try:
             async with session.post(
                 self._url, data=data, headers=self._headers, proxy=self._proxy, ssl=self._tls

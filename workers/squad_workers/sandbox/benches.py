@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from squad import bubblewrap
 from squad.errors import SettingsError
@@ -38,6 +38,8 @@ class Benches:
         self._settings, self._runner = settings, runner
         self._environment = command_environment(environ, settings.command_env)
         self._exemptions = tuple(map(Exemption.parse, settings.fetch_allow))
+        # A fan-out opens the same directory hundreds of times a second.
+        self._hidden: TTLCache[Path, Sequence[Path]] = TTLCache(64, ttl=1)
         self._warned = LRUCache[str, bool](10_000)
         self.scratch = Scratch(real(squad_home) / "scratch", worker)
         squads = [Path(path) for path in (squad_home, redis.path, redis.options.get("ssl_keyfile")) if path]
@@ -78,7 +80,9 @@ class Benches:
             return bench
         self._check_not_redirected(spec, bench.root)
         access = access._replace(directory=bench.root, readable=[real(path) for path in access.readable])
-        hidden = await asyncio.to_thread(self._sandbox.hidden, access.directory)
+        hidden = self._hidden.get(access.directory)
+        if hidden is None:
+            hidden = self._hidden[access.directory] = await asyncio.to_thread(self._sandbox.hidden, access.directory)
         inside = tuple(path for path in hidden if path.is_relative_to(access.directory))
         return replace(bench, confine=partial(self._confine, self._sandbox, session, access), hidden=inside)
 
