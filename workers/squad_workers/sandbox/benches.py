@@ -39,7 +39,7 @@ class Benches:
         self._environment = command_environment(environ, settings.command_env)
         self._exemptions = tuple(map(Exemption.parse, settings.fetch_allow))
         # A fan-out opens the same directory hundreds of times a second.
-        self._hidden: TTLCache[Path, Sequence[Path]] = TTLCache(64, ttl=1)
+        self._hidden: TTLCache[Path, set[Path]] = TTLCache(64, ttl=1)
         self._warned = LRUCache[str, bool](10_000)
         self.scratch = Scratch(real(squad_home) / "scratch", worker)
         squads = [Path(path) for path in (squad_home, redis.path, redis.options.get("ssl_keyfile")) if path]
