@@ -30,6 +30,9 @@ _CORRECT = "Reply with the corrected JSON alone."
 
 
 class Batch:
+    _catalog: Catalog
+    """Read once, so that an edit to a preset cannot make one run's items differ."""
+
     def __init__(
         self, producer: Producer, key: str | None, concurrency: int, output: Any, shared: StartOptions
     ) -> None:
@@ -59,9 +62,8 @@ class Batch:
         """Start the items, and return what has settled. It waits for that only when nothing else can be done."""
         if items:
             await self._open()
-            catalog = await self._producer.catalog(self._options.preset)
             first, self._count = self._count, self._count + len(items)
-            starts = (self._start(first + offset, item, catalog) for offset, item in enumerate(items))
+            starts = (self._start(first + offset, item) for offset, item in enumerate(items))
             for outcome in await asyncio.gather(*starts, return_exceptions=True):
                 if outcome is not None:
                     raise outcome
@@ -79,7 +81,8 @@ class Batch:
     async def _open(self) -> Endings:
         if self._endings is None:
             # What is wrong with every item is an error, not ten thousand failed reports.
-            self._producer.plan("check", self._options, await self._producer.catalog(self._options.preset))
+            self._catalog = await self._producer.catalog(self._options.preset)
+            self._producer.plan("check", self._options, self._catalog)
             connection = (await self._producer.store_to_wait_on()).connection
             key = self._key and f"\nbatch {self._key}"
             conversation = await open_batch(connection, self._terms, key, self._scope, self._budget)
@@ -87,12 +90,12 @@ class Batch:
             self._endings = Endings(connection, self._terms.id)
         return self._endings
 
-    async def _start(self, index: int, item: Item, catalog: Catalog) -> None:
+    async def _start(self, index: int, item: Item) -> None:
         task, own = (item.get("task"), {**item}) if isinstance(item, Mapping) else (item, {})
         own.pop("task", None)
         try:
             options = self._with(own) if own else self._options
-            plan = self._producer.plan(cast(str, task), options, catalog)
+            plan = self._producer.plan(cast(str, task), options, self._catalog)
             plan = plan._replace(session=replace(plan.session, budgets={**plan.session.budgets, self._scope: None}))
             report = await self._producer.submit(plan, options, self._terms, self._retry(plan.session.task, options))
         except InvalidInputError as error:

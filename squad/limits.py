@@ -50,5 +50,5 @@ def check_name(what: str, name: str) -> None:
 def shorten(text: str, width: int) -> str:
     """The start of `text` as one printable line, for labels and previews."""
     words = " ".join(text[: width * 4].split())
-    line = "".join(character for character in words if character.isprintable())
+    line = words if words.isprintable() else "".join(filter(str.isprintable, words))
     return line if len(line) <= width and len(text) <= width * 4 else line[: width - 1] + "…"

@@ -1,5 +1,7 @@
 """Finds a command by name, runs it, and turns every error into one line and an exit status."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -72,6 +74,9 @@ class _Warnings(logging.Handler):
 
 def main() -> NoReturn:
     """A command returns its exit status, or None for success."""
+    # Most of a short command's time goes to imports and to the exit, and much of that to collecting no garbage.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     logging.getLogger("squad").addHandler(_Warnings(logging.WARNING))
     try:
         sys.exit(_squad.main(prog_name="squad", standalone_mode=False))

@@ -1,5 +1,6 @@
 """What `map` needs beyond single sessions."""
 
+import asyncio
 import time
 from collections.abc import Collection
 from contextlib import ExitStack
@@ -16,6 +17,8 @@ from squad.store.scripts import channel
 
 _POLL_SECONDS = 5
 _PAGE = 200
+# In a busy batch more endings follow at once, and handling them together costs much less.
+_GATHER_SECONDS = 0.01
 
 
 async def open_batch(connection: Connection, terms: Terms, key: str | None, scope: str, budget: Budget | None) -> str:
@@ -48,6 +51,7 @@ class Endings:
                     return []
                 self._connection.check_hope()
                 await self._bell.wait(self._check_all_at - time.monotonic())
+                await asyncio.sleep(_GATHER_SECONDS)
 
     def close(self) -> None:
         self._subscription.close()

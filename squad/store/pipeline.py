@@ -8,6 +8,7 @@ import asyncio
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from hiredis import pack_command
 from redis.asyncio import ConnectionPool
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ConnectionError, ResponseError
@@ -19,7 +20,7 @@ _BATCH = 64
 
 
 class _Sent(NamedTuple):
-    command: tuple[str | bytes | int, ...]
+    command: Any
     reply: asyncio.Future[Any]
 
 
@@ -63,7 +64,7 @@ class Pipeline:
         if self._connection is None:
             self._connection = await self._pool.get_connection()  # type: ignore[no-untyped-call]
         connection = self._connection
-        await connection.send_packed_command(connection.pack_commands(sent.command for sent in batch), False)
+        await connection.send_packed_command(b"".join(pack_command(sent.command) for sent in batch), False)
         for sent in batch:
             try:
                 reply = await connection.read_response()

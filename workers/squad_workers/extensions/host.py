@@ -35,7 +35,8 @@ def serve(modules: Sequence[str], requests: IO[bytes], replies: IO[bytes]) -> No
         return
     send({"tools": [function.manifest for function in functions.values()]})
     # One loop for all calls, so that a module may keep an async client between them.
-    loop = asyncio.Runner()
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
     for line in requests:
         name, arguments = json.loads(line)
         if name in functions:
@@ -45,7 +46,7 @@ def serve(modules: Sequence[str], requests: IO[bytes], replies: IO[bytes]) -> No
         send({kind: _fit(text)})
 
 
-def _call(function: Function, arguments: str, loop: asyncio.Runner) -> tuple[str, str]:
+def _call(function: Function, arguments: str, loop: asyncio.AbstractEventLoop) -> tuple[str, str]:
     try:
         try:
             checked = function.arguments.model_validate_json(arguments)
@@ -54,7 +55,7 @@ def _call(function: Function, arguments: str, loop: asyncio.Runner) -> tuple[str
             return "error", f"Bad arguments for {function.name}: {describe(error)}. It takes: {accepted}."
         result = function.apply(checked)
         if inspect.iscoroutine(result):
-            result = loop.run(result)
+            result = loop.run_until_complete(result)
     except BaseException as error:
         traceback.print_exc()
         return "error", f"{function.name} raised {explain(error)}"
