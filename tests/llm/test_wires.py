@@ -161,3 +161,18 @@ def test_an_error_inside_a_200_is_an_error(wire, code, message, expected):
     error = failure(wire)
 
     assert (error.failure, message in str(error)) == (expected, True)
+
+
+@only("openrouter")
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [
+        (503, {"error": None, "message": "Busy"}),
+        (503, {"error": True, "message": "Busy"}),
+        (503, {"error": ["Busy"]}),
+        (200, {"choices": [{"finish_reason": "error", "message": {"role": "assistant", "content": ""}}]}),
+    ],
+)
+def test_an_error_of_any_shape_is_worth_another_try(wire, status, body):
+    wire.fault = status, body, {}
+    assert failure(wire).failure is Failure.TRANSIENT

@@ -89,7 +89,7 @@ def _cause(body: str) -> str:
         if isinstance(error, str):
             return error
         return f"{error['message']} {(error.get('metadata') or {}).get('raw', '')}"
-    except (ValueError, AttributeError, KeyError):
+    except (ValueError, AttributeError, KeyError, TypeError):
         return body
 
 
