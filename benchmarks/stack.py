@@ -39,8 +39,8 @@ def turns(squad, count, steps=workload.STEPS, concurrency=workload.CONCURRENCY):
 def check_route(model, route):
     """LiteLLM reaches this server through OpenAI's client, which names itself."""
     client = model.opening()["client"]
-    if any(name in client.lower() for name in ("openai", "litellm")) != (route == "LiteLLM"):
-        print(f"  WRONG ROUTE: the requests of the {route} route came from {client}.")
+    is_litellm = any(name in client.lower() for name in ("openai", "litellm"))
+    require(is_litellm == (route == "LiteLLM"), f"the requests of the {route} route came from {client}.")
 
 
 class Stack(ExitStack):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from hiredis import pack_command
 from redis.asyncio import ConnectionPool
 from redis.asyncio.connection import AbstractConnection
-from redis.exceptions import ConnectionError, ResponseError
+from redis.exceptions import ConnectionError, ReadOnlyError, ResponseError
 
 from squad.store.address import REPLY_SECONDS
 
@@ -69,6 +69,8 @@ class Pipeline:
             try:
                 reply = await connection.read_response()
             except ResponseError as error:
+                if isinstance(error, ReadOnlyError):
+                    raise  # After a failover the same address may lead to the new primary, but not on this connection.
                 if not sent.reply.done():
                     sent.reply.set_exception(error)
             else:

@@ -122,3 +122,9 @@ def test_the_workers_key_is_nowhere_but_on_the_worker(fleet):
     assert b"Bad key" in written
     assert key.encode() not in written
     assert key not in fleet.logs()
+
+
+def test_a_base_url_without_a_scheme_fails_at_once_by_name(fleet):
+    fleet.worker(OPENAI_BASE_URL=fleet.model.url.removeprefix("http://"))
+
+    assert "OPENAI_BASE_URL or OPENAI_API_BASE must begin with http" in fleet.squad().start("Go").wait(30).error

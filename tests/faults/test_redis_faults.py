@@ -9,7 +9,7 @@ import pytest
 
 from squad import ConflictError, StoreUnavailableError
 from squad.testing import Gate, call
-from tests.harness import by_task, is_alive, pid_in, until
+from tests.harness import by_task, free_port, is_alive, pid_in, until
 
 NEW_WORK = "squad:celery:default:1"
 
@@ -177,3 +177,19 @@ def test_a_key_makes_a_retry_harmless_and_refuses_other_arguments(hub, squad, mo
         squad.start("Go", preset="anvil", key=start)
     with pytest.raises(ConflictError, match="other arguments"):
         agent.message("Other", key=message)
+
+
+def test_a_client_reconnects_when_its_primary_is_demoted(fleet):
+    """Behind one name or proxy, only a new connection reaches the new primary."""
+    squad, client = fleet.squad(), fleet.redis.client
+    squad.handoffs()
+    connections = client.info()["total_connections_received"]
+    client.replicaof("127.0.0.1", free_port())
+
+    with ThreadPoolExecutor() as threads:
+        saving = threads.submit(squad.save_handoff, "a.md", "Saved.")
+        until(lambda: client.info()["total_connections_received"] > connections, timeout=10)
+        client.replicaof("no", "one")
+        saving.result()
+
+    assert squad.read_handoff("a.md") == "Saved."

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
+from squad.errors import SettingsError
 from squad.routes import GATEWAYS, PROVIDERS, Provider, available_routes, is_provider_variable, resolve
 
 _CLINE_URL = "https://api.cline.bot/api/v1"
@@ -33,6 +34,8 @@ class Endpoint:
         provider, _, model_id = resolve(name, available_routes(environ), replaceable=False).model.partition("/")
         variables = PROVIDERS.get(provider) or _COMPATIBLE.get(provider)
         url, key = (variables.url(environ), variables.key(environ)) if variables else (None, None)
+        if variables and url and not url.lower().startswith(("http://", "https://")):
+            raise SettingsError(f"The worker's {' or '.join(variables.urls)} must begin with http:// or https://.")
         secrets = frozenset(
             value.strip()
             for variable, value in environ.items()

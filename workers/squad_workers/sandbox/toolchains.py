@@ -20,7 +20,7 @@ _WHOLE = (
     "CPATH LIBRARY_PATH LD_LIBRARY_PATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH "
     "SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO PIP_CERT"
 )
-_IN_HOME = (".rustup", ".tool-versions")
+_IN_HOME = (".rustup", ".tool-versions", ".pyenv/versions", ".local/share/uv/python")
 _MOST_LINKS = 10
 
 
