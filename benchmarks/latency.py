@@ -20,7 +20,8 @@ def run(quick):
             wakings = _sample(_agent_parent, stack.squad, model, count // 2)
         _report(f"{route}: start() to the model's request", starts, {"under": 15}, {"under": 50})
         _report(f"{route}: child's reply to an outside parent's steer", steers, {"under": 10}, {})
-        _report(f"{route}: child's reply to an agent parent's next request", wakings, {"under": 10}, {})
+        # This goes on past the steer, through a wake-up and a claim, so the steer's target is not its own.
+        _report(f"{route}: child's reply to an agent parent's next request", wakings, {}, {})
 
 
 def _sample(measure, squad, model, count):
