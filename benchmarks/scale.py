@@ -17,7 +17,6 @@ GROWTHS = {
 }
 # A rewrite would shrink the file whose growth is measured.
 _NO_REWRITE = ("--auto-aof-rewrite-percentage", "0")
-_CALLS = 20
 
 
 def run(quick, names=GROWTHS):
@@ -26,7 +25,7 @@ def run(quick, names=GROWTHS):
         size = quick_size if quick else full_size
         with model_server() as model, Stack(*_NO_REWRITE) as small, Stack(*_NO_REWRITE) as large:
             traffic = grow(small, model, size), grow(large, model, 10 * size)
-            reads = asyncio.run(_read_costs([small, large], 2 if quick else 15))
+            reads = asyncio.run(_read_costs([small, large], 10 if quick else 1000))
         print(f"  {10 * size:,} {what} against {size:,}")
         before, after = traffic[0] | reads[0], traffic[1] | reads[1]
         for cost in before:
@@ -39,10 +38,12 @@ async def _read_costs(stacks, rounds):
     stores = [Store(Address.parse(stack.redis.url), patience=5) for stack in stacks]
     operations = [await _operations(stack, store) for stack, store in zip(stacks, stores, strict=True)]
     samples = [{name: [] for name in each} for each in operations]
-    for _ in range(rounds):
-        for stack, its_operations, its_samples in zip(stacks, operations, samples, strict=True):
-            for name, operation in its_operations.items():
-                its_samples[name].append(await _microseconds(stack.redis.client, operation))
+    sides = list(zip(stacks, operations, samples, strict=True))
+    for name in operations[0]:
+        # The machine's speed drifts by more than the target allows, so the stores take turns at every call.
+        for number in range(rounds):
+            for stack, its_operations, its_samples in sides[:: -1 if number % 2 else 1]:
+                its_samples[name].append(await _microseconds(stack.redis.client, its_operations[name]))
     for store in stores:
         await store.close()
     return [{f"microseconds in Redis for {name}": median(times) for name, times in each.items()} for each in samples]
@@ -59,8 +60,6 @@ async def _operations(stack, store):
 
 
 async def _microseconds(client, operation):
-    await operation()  # Loads the script.
     client.config_resetstat()
-    for _ in range(_CALLS):
-        await operation()
-    return client.info("commandstats")["cmdstat_evalsha"]["usec"] / _CALLS
+    await operation()
+    return client.info("commandstats")["cmdstat_evalsha"]["usec"]
