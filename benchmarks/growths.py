@@ -1,4 +1,4 @@
-"""Three ways for a store to grow. Each grows one to `size`, and returns the traffic of a step there."""
+"""Four ways for a store to grow. Each grows one to `size`, and returns the traffic of a step on `route`."""
 
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,8 +11,8 @@ from tests.harness import until
 _SESSIONS_IN_A_CONVERSATION = 100
 
 
-def stored(stack, model, size):
-    with stack.worker(model, "lean"):
+def stored(stack, model, size, route):
+    with stack.worker(model, route):
         [original] = stack.run(model, 1)
         _clone(stack, original, size)
         with _traffic(stack, model) as traffic:
@@ -20,7 +20,7 @@ def stored(stack, model, size):
     return traffic
 
 
-def waiting(stack, model, size):
+def queued(stack, model, size, route):
     """The steps are those of the turns that a worker takes from the head of the queue."""
 
     def wait_for(turns):
@@ -29,17 +29,30 @@ def waiting(stack, model, size):
 
     turns = min(size // 10, 100)
     fill_queue(stack, size + turns)
-    with stack.worker(model, "lean", concurrency=4):
+    with stack.worker(model, route, concurrency=4):
         wait_for(turns // 5)
         with _traffic(stack, model) as traffic:
             wait_for(turns)
     return traffic
 
 
-def transcript(stack, model, size):
+def waiting(stack, model, size, route):
+    """Each parent waits for a child on a queue that no worker serves."""
+    with stack.worker(model, "lean"):
+        parents = [stack.squad.start("parent stranded", preset="parent") for _ in range(size)]
+        for parent in parents:
+            until(lambda parent=parent: parent.get().status == "waiting", timeout=120)
+    with stack.worker(model, route):
+        stack.warm_up(model, route, 4)
+        with _traffic(stack, model) as traffic:
+            stack.run(model, min(size // 10, 100))
+    return traffic
+
+
+def transcript(stack, model, size, route):
     """The steps are those of follow-ups, so that taking up a long session counts too."""
     follow_ups = 4
-    with stack.worker(model, "lean"):
+    with stack.worker(model, route):
         [report] = stack.run(model, 1, steps=size)
         agent = stack.squad.subagent(report.id)
         with model.expecting(follow_ups), _traffic(stack, model) as traffic:

@@ -2,7 +2,7 @@
 
 steps N     N - 1 calls of `lookup`, then the answer
 child       the answer, once the parent has had time to begin waiting
-parent      starts a child, then ends its reply
+parent [P]  starts a child, of preset P if given, then ends its reply
 (any other) the answer
 """
 
@@ -57,7 +57,7 @@ class Server:
         if script == "steps" and steps_done + 1 < int(argument):
             return self._call("lookup", q="ab " * 48)
         if script == "parent" and not steps_done:
-            return self._call("start_subagent", task="child", preset="bench")
+            return self._call("start_subagent", task="child", preset=argument or "bench")
         return {"role": "assistant", "content": ANSWER}
 
     def _call(self, name, **arguments):

@@ -1,18 +1,20 @@
-"""What grows when the store holds ten times as much. Redis sees the same on either route, so this uses the lean one."""
+"""What grows when the store holds ten times as much."""
 
 import asyncio
+from itertools import product
 from statistics import median
 
 from benchmarks import growths
 from benchmarks.model import model_server
 from benchmarks.results import show
-from benchmarks.stack import Stack
+from benchmarks.stack import ROUTES, Stack
 from squad.store.address import Address
 from squad.store.store import Store
 
 GROWTHS = {
     "stored": (growths.stored, "sessions stored", 10_000, 100),
-    "waiting": (growths.waiting, "sessions waiting", 1000, 50),
+    "queued": (growths.queued, "sessions queued", 1000, 50),
+    "waiting": (growths.waiting, "parents waiting", 1000, 10),
     "transcript": (growths.transcript, "steps in a transcript", 100, 6),
 }
 # A rewrite would shrink the file whose growth is measured.
@@ -20,13 +22,13 @@ _NO_REWRITE = ("--auto-aof-rewrite-percentage", "0")
 
 
 def run(quick, names=GROWTHS):
-    for name in names:
+    for name, route in product(names, ROUTES):
         grow, what, full_size, quick_size = GROWTHS[name]
         size = quick_size if quick else full_size
         with model_server() as model, Stack(*_NO_REWRITE) as small, Stack(*_NO_REWRITE) as large:
-            traffic = grow(small, model, size), grow(large, model, 10 * size)
+            traffic = grow(small, model, size, route), grow(large, model, 10 * size, route)
             reads = asyncio.run(_read_costs([small, large], 10 if quick else 1000))
-        print(f"  {10 * size:,} {what} against {size:,}")
+        print(f"  {route}: {10 * size:,} {what} against {size:,}")
         before, after = traffic[0] | reads[0], traffic[1] | reads[1]
         for cost in before:
             detail = f"({after[cost]:,.1f} against {before[cost]:,.1f})"

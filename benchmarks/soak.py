@@ -3,17 +3,16 @@
 from benchmarks.model import model_server
 from benchmarks.processes import megabytes, own_megabytes
 from benchmarks.results import show
-from benchmarks.stack import Stack, check_route, turns
+from benchmarks.stack import ROUTES, Stack, check_route, turns
 
-# These keep the suite within twenty minutes. Two steps take a turn through all of its code.
-_TURNS = {"lean": 20_000, "LiteLLM": 5000}
+# Two steps take a turn through all of its code.
 _STEPS = 2
 _FLAT = 1.05
 
 
 def run(quick):
-    for route, full_count in _TURNS.items():
-        count = 50 if quick else full_count
+    count = 50 if quick else 20_000
+    for route in ROUTES:
         with model_server() as model, Stack() as stack, stack.worker(model, route) as worker:
             with model.expecting(count, _STEPS):
                 reports = enumerate(turns(stack.squad, count, _STEPS), 1)

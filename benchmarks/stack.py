@@ -22,10 +22,11 @@ def route_environment(model, route, delay_ms=0):
     return os.environ | {"OPENAI_BASE_URL": model.url(delay_ms), "OPENAI_API_KEY": "none"} | ROUTES[route]
 
 
-def write_preset(project, name, tools):
+def write_preset(project, name, tools, **fields):
     folder = project / ".squad" / "agents"
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / f"{name}.md").write_text(f"---\ntools: {tools}\n---\n{workload.SYSTEM_PROMPT}\n")
+    header = "".join(f"{field}: {value}\n" for field, value in {"tools": tools, **fields}.items())
+    (folder / f"{name}.md").write_text(f"---\n{header}---\n{workload.SYSTEM_PROMPT}\n")
 
 
 def turns(squad, count, steps=workload.STEPS, concurrency=workload.CONCURRENCY):
@@ -52,6 +53,7 @@ class Stack(ExitStack):
         self.project = self.folder / "project"
         write_preset(self.project, "bench", "lookup")
         write_preset(self.project, "parent", "delegate")
+        write_preset(self.project, "stranded", "lookup", queue="unserved")
         self.squad = self.enter_context(Squad(self.redis.url, cwd=self.project, model=MODEL))
 
     @contextmanager
