@@ -26,7 +26,7 @@ help:
 	@echo 'make demo                             Run the demo, which needs no key'
 	@echo 'make test [JOBS=2]                    Run the tests'
 	@echo 'make chaos                            Run 1,000 sessions under kills, freezes and restarts'
-	@echo 'make bench [ONLY="steps latency"]     Run the benchmarks, which take about 20 minutes'
+	@echo 'make bench [ONLY="steps latency"]     Run the benchmarks, which take about 35 minutes'
 	@echo 'make lint                             Check style, types and imports'
 	@echo 'make constraints                      Pin the versions that .venv has now'
 
