@@ -1,13 +1,14 @@
 """What grows when the store holds ten times as much."""
 
 import asyncio
+from collections import defaultdict
 from itertools import product
 from statistics import median
 
 from benchmarks import growths
 from benchmarks.model import model_server
 from benchmarks.results import show
-from benchmarks.stack import ROUTES, Stack
+from benchmarks.stack import ROUTES, Stack, check_route
 from squad.store.address import Address
 from squad.store.store import Store
 
@@ -27,6 +28,7 @@ def run(quick, names=GROWTHS):
         size = quick_size if quick else full_size
         with model_server() as model, Stack(*_NO_REWRITE) as small, Stack(*_NO_REWRITE) as large:
             traffic = grow(small, model, size, route), grow(large, model, 10 * size, route)
+            check_route(model, route)
             reads = asyncio.run(_read_costs([small, large], 10 if quick else 1000))
         print(f"  {route}: {10 * size:,} {what} against {size:,}")
         before, after = traffic[0] | reads[0], traffic[1] | reads[1]
@@ -38,17 +40,16 @@ def run(quick, names=GROWTHS):
 async def _read_costs(stacks, rounds):
     """With no worker, so that no other script runs. A sweep and the query of `squad ls` have no public call."""
     stores = [Store(Address.parse(stack.redis.url), patience=5) for stack in stacks]
-    operations = [await _operations(stack, store) for stack, store in zip(stacks, stores, strict=True)]
-    samples = [{name: [] for name in each} for each in operations]
-    sides = list(zip(stacks, operations, samples, strict=True))
-    for name in operations[0]:
+    operations = {stack: await _operations(stack, store) for stack, store in zip(stacks, stores, strict=True)}
+    samples = {stack: defaultdict(list) for stack in stacks}
+    for name, number in product(operations[stacks[0]], range(rounds)):
         # The machine's speed drifts by more than the target allows, so the stores take turns at every call.
-        for number in range(rounds):
-            for stack, its_operations, its_samples in sides[:: -1 if number % 2 else 1]:
-                its_samples[name].append(await _microseconds(stack.redis.client, its_operations[name]))
+        for stack in stacks[:: -1 if number % 2 else 1]:
+            microseconds = await _microseconds(stack.redis.client, operations[stack][name])
+            samples[stack][f"microseconds in Redis for {name}"].append(microseconds)
     for store in stores:
         await store.close()
-    return [{f"microseconds in Redis for {name}": median(times) for name, times in each.items()} for each in samples]
+    return [{cost: median(times) for cost, times in samples[stack].items()} for stack in stacks]
 
 
 async def _operations(stack, store):
