@@ -6,7 +6,7 @@ The public API is the names below, `squad.events` and `squad.testing`. Every oth
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from squad.errors import (
+from squad.core.errors import (
     ConflictError,
     InvalidInputError,
     NoRouteError,
@@ -16,17 +16,16 @@ from squad.errors import (
     StoreError,
     StoreUnavailableError,
 )
-from squad.function_tools import tool
+from squad.core.tool_decorator import tool
+from squad.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from squad.async_client import AsyncSquad, AsyncSteer, AsyncSubagent
     from squad.catalog import Preset, Skill
-    from squad.client import Squad, Steer, Subagent, Tools
+    from squad.client.async_client import AsyncSquad, AsyncSteer, AsyncSubagent
+    from squad.client.outside_tools import AsyncTools
+    from squad.client.sync_client import Squad, Steer, Subagent, Tools
+    from squad.core.reports import Budget, Report, Usage
     from squad.events import Event
-    from squad.models import Budget, Report, Usage
-    from squad.tools.outside import AsyncTools
-
-__version__ = "0.1.0"
 
 __all__ = [
     "AsyncSquad",
@@ -59,7 +58,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         # Loaded on first use, so that the small helper processes in this package start quickly.
         if name in __all__:
-            for module in ("models", "events", "catalog", "async_client", "client"):
+            for module in ("core.reports", "events", "catalog", "client.async_client", "client.sync_client"):
                 if found := getattr(import_module(f"squad.{module}"), name, None):
                     return found
         raise AttributeError(f"module 'squad' has no attribute {name!r}")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from squad.models import FinishReason, Record, Status, Usage
+from squad.core.reports import FinishReason, Record, Status, Usage
 
 __all__ = [
     "Event",

@@ -5,6 +5,8 @@ import pytest
 from squad import Squad
 from tests.harness import Fleet, clean_environment
 
+pytest_plugins = ["tests.harness.servers"]
+
 
 @pytest.fixture(autouse=True)
 def _no_real_keys_or_homes(monkeypatch, tmp_path_factory):

@@ -9,10 +9,10 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Generic, Self, TypeVar
 
-from squad.blobs import Blob
 from squad.catalog.entries import Parsed, Preset, Problem, Skill
-from squad.errors import InvalidInputError, NotFoundError
-from squad.limits import NAME_CHARACTERS, shorten
+from squad.core.blobs import Blob
+from squad.core.errors import InvalidInputError, NotFoundError
+from squad.core.limits import NAME_CHARACTERS, shorten
 
 _Entry = TypeVar("_Entry", Preset, Skill)
 

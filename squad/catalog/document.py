@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from squad import limits
 from squad.catalog import frontmatter, keys
 from squad.catalog.entries import BrokenFileError, Problem
+from squad.core import limits
 
 _NULLS = ("", "~", "null")
 _FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from squad.models import Record
-from squad.tools import names
+from squad.core import tool_names
+from squad.core.reports import Record
 
 Source = Literal["bundled", "global", "project"]
 
@@ -33,7 +33,7 @@ class Preset(Entry):
     network: bool = True
     skills: tuple[str, ...] = ()
     """The skills to preload."""
-    tools: tuple[str, ...] = names.CODING
+    tools: tuple[str, ...] = tool_names.CODING
     """Built-in tools, beyond those that every agent has."""
     worker_tools: tuple[str, ...] = ()
     """Names that only a worker can know: its registered tools and MCP servers."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from squad.catalog import keys
 from squad.catalog.entries import BrokenFileError
-from squad.limits import shorten
+from squad.core.limits import shorten
 
 _FENCE = re.compile(r"^-{3,}[^\S\n]*$", re.MULTILINE)
 _OPENING = re.compile(r"\s*-{3,}[^\S\n]*$", re.MULTILINE)

@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from squad.catalog.document import Document, as_flag, as_names
 from squad.catalog.entries import BrokenFileError
 from squad.catalog.frontmatter import Setting
-from squad.catalog.tool_names import BUILT_IN, LACKING, MEANINGS, plain
-from squad.limits import shorten
-from squad.tools import names
+from squad.catalog.tool_aliases import BUILT_IN, LACKING, MEANINGS, plain
+from squad.core import tool_names
+from squad.core.limits import shorten
 
 _NAME = re.compile(r"[\w.:/*-]{1,200}")
 _MOST_NAMES = 1000
@@ -19,7 +19,7 @@ def resolve(document: Document) -> tuple[tuple[str, ...], tuple[str, ...]]:
     grant = _Grant(document)
     listed, disallowed = document.get("tools"), document.get("disallowedtools")
     if listed is None:
-        grant.built_in.update(names.CODING)
+        grant.built_in.update(tool_names.CODING)
     elif isinstance(listed.value, dict):
         grant.switch(listed)
     else:
@@ -44,7 +44,7 @@ class _Grant:
             for name, value in setting.value.items()
         }
         if flags.get("*", True):
-            self.built_in.update(names.READ if any(flags.values()) else names.CODING)
+            self.built_in.update(tool_names.READ if any(flags.values()) else tool_names.CODING)
         self.allow([name for name, on in flags.items() if on], setting.line)
         self.deny([name for name, on in flags.items() if not on and name != "*"], setting.line)
 
@@ -65,7 +65,7 @@ class _Grant:
             denied = {tool for spelling in MEANINGS if fnmatchcase(spelling, pattern) for tool in MEANINGS[spelling]}
             if name != item and denied & self.built_in:
                 self.warn(line, f"squad cannot enforce {shorten(item, 60)!r}, so all of {name} is denied.")
-            if "*" not in pattern and denied.intersection(names.ALWAYS):
+            if "*" not in pattern and denied.intersection(tool_names.ALWAYS):
                 self.warn(line, f"{name} cannot be denied: every agent has the skill and handoff tools.")
             self.built_in -= denied
             self.workers = [tool for tool in self.workers if self._survives(tool, pattern, line)]

@@ -10,25 +10,25 @@ from typing import Any, NoReturn
 
 import click
 
-import squad
 from squad.cli.output import Exit, say
-from squad.errors import SquadError
+from squad.core.errors import SquadError
+from squad.core.version import __version__
 
 # Each command, in the order of the help, and the module in commands/ that defines it under that name.
 COMMANDS = {
-    "run": "starting",
+    "run": "start",
     "chat": "chat",
-    "start": "starting",
+    "start": "start",
     "map": "map",
     "message": "sessions",
     "get": "sessions",
     "wait": "sessions",
-    "cancel": "ending",
+    "cancel": "cancel",
     "ls": "ls",
     "logs": "logs",
     "handoffs": "handoffs",
     "apply": "apply",
-    "rm": "ending",
+    "rm": "cancel",
     "presets": "catalog",
     "skills": "catalog",
     "mcp": "mcp",
@@ -62,7 +62,7 @@ class _LazyGroup(click.Group):
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(squad.__version__, message="squad %(version)s")
+@click.version_option(__version__, message="squad %(version)s")
 def _squad() -> None:
     """Run background LLM subagents on a Celery fleet. `squad demo` shows how, and needs no key."""
 

@@ -6,20 +6,20 @@ import sys
 
 import click
 
-from squad import bubblewrap
-from squad.async_client import AsyncSquad
-from squad.cli.connecting import is_local, store_of
+from squad.cli.connect import is_local, store_of
 from squad.cli.output import say
+from squad.client.async_client import AsyncSquad
+from squad.config import bubblewrap
+from squad.config.worker_settings import WorkerSettings
+from squad.core import tool_names
 from squad.store.broker import DEFAULT_QUEUE
-from squad.tools import names
-from squad.worker_settings import WorkerSettings
 
 
 async def confirm_unsandboxed(squad: AsyncSquad, preset: str, queue: str | None = None) -> None:
     """Raises `click.Abort` if the user declines. Call it before starting a session of `preset`."""
     chosen = (await squad._producer.catalog(preset)).preset(preset)
     delegates = "start_subagent" in chosen.tools
-    if not (delegates or set(names.RUN) & set(chosen.tools)) or chosen.sandbox or not chosen.network:
+    if not (delegates or set(tool_names.RUN) & set(chosen.tools)) or chosen.sandbox or not chosen.network:
         return  # It runs no commands, or the worker will refuse to run them unconfined.
     mode = WorkerSettings.load().sandbox
     if is_local(squad):

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from squad import events
-from squad.cli import wording
+from squad.cli import phrases
 from squad.cli.output import can_redraw, say
 from squad.cli.tree import Agent, Tree
 
 
 def event_line(agent: Agent, event: events.Event) -> str:
-    return f"{event.at.astimezone():%H:%M:%S} [{agent.label}] {wording.describe(event)}"
+    return f"{event.at.astimezone():%H:%M:%S} [{agent.label}] {phrases.describe(event)}"
 
 
 class Progress:
@@ -40,7 +40,7 @@ class PlainProgress(Progress):
     @contextmanager
     def shown(self) -> Iterator[None]:
         yield
-        say(f"{wording.count(len(self.tree.agents), 'agent')}, {wording.spending(self.tree.usage)}")
+        say(f"{phrases.count(len(self.tree.agents), 'agent')}, {phrases.spending(self.tree.usage)}")
 
     def _is_worth_a_line(self, event: events.Event) -> bool:
         match event:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import BinaryIO
 
-from squad import limits
-from squad.batch import Item
-from squad.errors import InvalidInputError
-from squad.options import Options
+from squad.client.batch import Item
+from squad.core import limits
+from squad.core.errors import InvalidInputError
+from squad.core.options import Options
 
 _MOST_TASKS = 1_000_000
 _LONGEST_LINE = 8 * limits.TEXT_BYTES

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from squad import events
-from squad.cli import wording
-from squad.models import SETTLED, Report, Status, Usage
+from squad.cli import phrases
+from squad.core.reports import SETTLED, Report, Status, Usage
 
 _MOST_TELLING_FIRST: tuple[Status, ...] = ("running", "failed", "waiting", "queued", "cancelled", "completed")
 
@@ -44,7 +44,7 @@ class Agent:
             case events.ModelReplied():
                 self.usage += event.usage
             case events.ToolCalled():
-                self.open_calls.append(wording.describe(event))
+                self.open_calls.append(phrases.describe(event))
             case events.ToolReturned() if self.open_calls:
                 self.open_calls.popleft()
 

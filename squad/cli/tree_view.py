@@ -8,10 +8,10 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from squad.cli import wording
+from squad.cli import phrases
 from squad.cli.output import one_line
 from squad.cli.tree import Agent, Tree
-from squad.models import Status
+from squad.core.reports import Status
 
 _STYLES: dict[Status, str] = {
     "queued": "dim",
@@ -42,7 +42,7 @@ class TreeView:
         if hidden := self.tree.agents.keys() - {agent.id for _, agent in rows}:
             statuses = Counter(self.tree.agents[id].status for id in hidden)
             yield _line("… and " + ", ".join(f"{number} {status}" for status, number in sorted(statuses.items())))
-        yield _line(f"{wording.count(len(self.tree.agents), 'agent')}, {wording.spending(self.tree.usage)}")
+        yield _line(f"{phrases.count(len(self.tree.agents), 'agent')}, {phrases.spending(self.tree.usage)}")
 
 
 def _line(text: str) -> Text:
@@ -72,9 +72,9 @@ def _cells(branch: str, agent: Agent, now: datetime) -> dict[str, Text]:
     return {
         "AGENT": Text.assemble((branch, "dim"), one_line(agent.label)),
         "STATUS": Text(agent.status, _STYLES[agent.status]),
-        "TIME": Text(wording.duration(agent.seconds(now))),
-        "TOKENS": Text(wording.tokens(agent.usage)),
-        "COST": Text(wording.cost(agent.usage)),
+        "TIME": Text(phrases.duration(agent.seconds(now))),
+        "TOKENS": Text(phrases.tokens(agent.usage)),
+        "COST": Text(phrases.cost(agent.usage)),
         "DOING": Text(one_line(_doing(agent))),
     }
 

@@ -9,9 +9,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from squad.config.routes import is_provider_variable
+from squad.config.settings import Settings
 from squad.local.stack import LocalStack
-from squad.routes import is_provider_variable
-from squad.settings import Settings
 from squad.testing import Script, ScriptedModel
 
 

@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import squad
+from squad.config.routes import is_provider_variable
+from squad.config.toolchain import is_toolchain_variable
+from squad.config.worker_settings import WorkerSettings
+from squad.core.version import __version__
 from squad.local.own_tools import own_tools_environment
-from squad.routes import is_provider_variable
-from squad.store.decoding import LOCAL_QUEUE_PREFIX
-from squad.toolchain import is_toolchain_variable
-from squad.worker_settings import WorkerSettings
+from squad.store.codec import LOCAL_QUEUE_PREFIX
 
 _NETWORK = {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSH_AUTH_SOCK", "GIT_SSH_COMMAND"}
 _SETTINGS = {"SQUAD_LEASE_SECONDS", *(f"SQUAD_{field.upper()}" for field in WorkerSettings.model_fields)}
@@ -33,7 +33,7 @@ def worker_environment(environ: Mapping[str, str], settings: WorkerSettings) -> 
 
 def queue_name(home: Path, environment: Mapping[str, str]) -> str:
     """Keyed with a secret on this disk, so that the name in Redis says nothing about the keys."""
-    identity = json.dumps([sys.executable, squad.__file__, squad.__version__, sorted(environment.items())])
+    identity = json.dumps([sys.executable, __file__, __version__, sorted(environment.items())])
     return LOCAL_QUEUE_PREFIX + hmac.new(_secret(home), identity.encode(), "sha256").hexdigest()[:12]
 
 

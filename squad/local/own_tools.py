@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from squad.worker_settings import WorkerSettings
+from squad.config.worker_settings import WorkerSettings
 
 
 def own_tools_environment(settings: WorkerSettings) -> dict[str, str]:

@@ -8,7 +8,7 @@ import socket
 import sys
 from pathlib import Path
 
-from squad.errors import SettingsError
+from squad.core.errors import SettingsError
 
 _LONGEST_SOCKET_PATH = 100
 

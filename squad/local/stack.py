@@ -10,16 +10,16 @@ from functools import cached_property
 from typing import IO
 from urllib.parse import quote
 
-from squad.errors import ConflictError, SettingsError
+from squad.config.routes import available_routes
+from squad.config.settings import Settings
+from squad.config.worker_settings import WorkerSettings
+from squad.core.errors import ConflictError, SettingsError
 from squad.local import redis_server
 from squad.local.environment import queue_name, worker_environment
 from squad.local.service import REDIS, Service
-from squad.routes import available_routes
-from squad.settings import Settings
 from squad.store.address import Address
-from squad.store.decoding import LOCAL_QUEUE_PREFIX
+from squad.store.codec import LOCAL_QUEUE_PREFIX
 from squad.store.fleet import Fleet
-from squad.worker_settings import WorkerSettings
 
 _START_SECONDS = 90
 _STOP_SECONDS = 30

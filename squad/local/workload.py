@@ -2,7 +2,7 @@
 
 import asyncio
 
-from squad.errors import SquadError
+from squad.core.errors import SquadError
 from squad.store.address import Address
 from squad.store.store import Store
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from squad.errors import SquadError, StoreUnavailableError
+from squad.client.producer import Producer
+from squad.core.errors import SquadError, StoreUnavailableError
 from squad.monitoring import fleet_checks, preset_checks, redis_checks, sandbox_checks
 from squad.monitoring.findings import Finding, ok, problem_from, warning
-from squad.producer import Producer
 from squad.store.broker import DEFAULT_QUEUE
 from squad.store.fleet import FleetState
 from squad.store.store import Store

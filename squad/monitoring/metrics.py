@@ -8,8 +8,8 @@ from typing import get_args
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from squad.errors import SquadError
-from squad.models import FinishReason
+from squad.core.errors import SquadError
+from squad.core.reports import FinishReason
 from squad.store.address import Address
 from squad.store.broker import DEFAULT_QUEUE
 from squad.store.fleet import Backlog, FleetState

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from squad import model_choice, routes
 from squad.catalog import Catalog, Preset
-from squad.errors import NoRouteError, SquadError
+from squad.config import routes
+from squad.core.errors import NoRouteError, SquadError
+from squad.core.spec import Lineage
 from squad.monitoring.findings import Finding, ok, problem, problem_from, warning
-from squad.spec import Lineage
+from squad.sessions import model_choice
 from squad.store.broker import DEFAULT_QUEUE
 
 Routes = Mapping[str, Collection[str]]

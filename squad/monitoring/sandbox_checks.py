@@ -1,10 +1,10 @@
 """Checks on whether commands are sandboxed."""
 
-from squad import bubblewrap
-from squad.errors import SettingsError
+from squad.config import bubblewrap
+from squad.config.worker_settings import WorkerSettings
+from squad.core.errors import SettingsError
 from squad.monitoring.findings import Finding, ok, problem_from, warning
 from squad.store.fleet import FleetState
-from squad.worker_settings import WorkerSettings
 
 _REMEDY = "Use Linux with bubblewrap and SQUAD_SANDBOX=auto, or work in a container that holds nothing else."
 

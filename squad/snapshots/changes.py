@@ -1,6 +1,6 @@
 """What changed between two trees, for people and for `git apply`."""
 
-from squad.limits import shorten
+from squad.core.limits import shorten
 from squad.snapshots.tracker import Tracker
 
 _NAMES_SHOWN = 20

@@ -1,6 +1,6 @@
 """A tree of files, and where to get its objects."""
 
-from squad.models import Record
+from squad.core.reports import Record
 
 
 class Files(Record):

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from squad.errors import SettingsError, SquadError
-from squad.limits import shorten
+from squad.core.errors import SettingsError, SquadError
+from squad.core.limits import shorten
 
 _TIMEOUT_SECONDS = 900
 # Inside a hook, these would point every call at the hook's repository.

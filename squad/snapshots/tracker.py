@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from squad.errors import InvalidInputError
-from squad.limits import MIB, shorten
+from squad.core.errors import InvalidInputError
+from squad.core.limits import MIB, shorten
 from squad.snapshots.git import Git, GitError, path_list
 
 _HARMLESS_SETTINGS = r"^core\.(autocrlf|eol|filemode|ignorecase|symlinks|precomposeunicode|excludesfile)$"

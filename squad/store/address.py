@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 from redis.asyncio import ConnectionPool, Redis, SSLConnection, UnixDomainSocketConnection
 from redis.asyncio.sentinel import Sentinel
 
-from squad.errors import SettingsError
+from squad.core.errors import SettingsError
 
 CONNECT_SECONDS = 3
 REPLY_SECONDS = 10

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
-from squad.models import Budget
+from squad.core.reports import Budget
+from squad.store.codec import NANODOLLARS
 from squad.store.connection import Connection
-from squad.store.decoding import NANODOLLARS
 from squad.store.turns import Lease
 
 

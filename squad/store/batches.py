@@ -6,12 +6,12 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from itertools import islice
 
-from squad.errors import StoreUnavailableError
-from squad.models import Budget, Report
+from squad.core.errors import StoreUnavailableError
+from squad.core.reports import Budget, Report
 from squad.store.admission import stored_limits
+from squad.store.codec import to_report
 from squad.store.connection import Connection, log
 from squad.store.conversations import Terms
-from squad.store.decoding import to_report
 from squad.store.notifications import Bell
 from squad.store.scripts import channel
 

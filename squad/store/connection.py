@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic_core import from_json
 from redis import exceptions as redis_errors
 
-from squad.errors import InvalidInputError, SettingsError, StoreError, StoreUnavailableError
-from squad.json_bytes import encode
+from squad.core.errors import InvalidInputError, SettingsError, StoreError, StoreUnavailableError
+from squad.core.json_bytes import encode
 from squad.store.address import REPLY_SECONDS, Address
 from squad.store.broker import Waker
 from squad.store.notifications import Bell, Notifications

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from squad import limits
-from squad.errors import InvalidInputError
-from squad.models import Budget
+from squad.core import limits
+from squad.core.errors import InvalidInputError
+from squad.core.reports import Budget
 from squad.store.admission import stored_limits
 from squad.store.connection import Connection
 from squad.store.turns import Actor

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from squad.events import Event, SessionCreated, TextDelta
+from squad.store.codec import to_event
 from squad.store.connection import Connection, Outcome
-from squad.store.decoding import to_event
 from squad.store.scripts import channel
 
 _PAGE = 500

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from squad.models import Record
+from squad.core.reports import Record
 from squad.store.connection import Connection
 from squad.store.turns import Lease
 

@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
-from squad.errors import StoreError
-from squad.models import Report
+from squad.core.errors import StoreError
+from squad.core.reports import Report
+from squad.store.codec import to_report
 from squad.store.connection import Connection
-from squad.store.decoding import to_report
 from squad.store.scripts import channel
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from squad.errors import ConflictError, InvalidInputError, NotFoundError, StoreError
-from squad.limits import shorten
+from squad.core.errors import ConflictError, InvalidInputError, NotFoundError, StoreError
+from squad.core.limits import shorten
 
 
 class LeaseLostError(BaseException):

@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from squad import limits
+from squad.core import limits
 
 FORMAT = 1
 """The stored format's version. Raise it, with a migration, when older code could misread the store."""

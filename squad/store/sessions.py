@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
-from squad.blobs import Blob
-from squad.errors import ConflictError
-from squad.json_bytes import encode
-from squad.limits import shorten
-from squad.models import Budget, Report
+from squad.core.blobs import Blob
+from squad.core.errors import ConflictError
+from squad.core.json_bytes import encode
+from squad.core.limits import shorten
+from squad.core.reports import Budget, Report
 from squad.store.admission import stored_limits
+from squad.store.codec import to_report
 from squad.store.connection import Connection
 from squad.store.conversations import Terms
-from squad.store.decoding import to_report
 from squad.store.mailboxes import inbox_mailbox
 from squad.store.scripts import channel
 from squad.store.turns import Actor

@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypedDict
 
-from squad.blobs import Blob
-from squad.json_bytes import encode
-from squad.models import FinishReason, Report, Usage
+from squad.core.blobs import Blob
+from squad.core.json_bytes import encode
+from squad.core.reports import FinishReason, Report, Usage
+from squad.store.codec import from_usage, to_report
 from squad.store.connection import Connection
-from squad.store.decoding import from_usage, to_report
 
 Json = dict[str, Any]
 

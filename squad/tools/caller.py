@@ -3,8 +3,8 @@
 from typing import NamedTuple, Protocol
 
 from squad.catalog import Catalog
-from squad.models import Report
-from squad.options import Options
+from squad.core.options import Options
+from squad.core.reports import Report
 from squad.store.conversations import Terms
 from squad.store.store import Store
 from squad.store.turns import Actor

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from squad.errors import NotFoundError
-from squad.models import Report
-from squad.options import Options
-from squad.tools import names
-from squad.tools.base import Arguments, Effect, tool
+from squad.core import tool_names
+from squad.core.errors import NotFoundError
+from squad.core.options import Options
+from squad.core.reports import Report
+from squad.core.tool import Arguments, Effect, tool
 from squad.tools.caller import Caller
-from squad.tools.paging import Offset, excerpt, page
+from squad.tools.pages import Offset, excerpt, page
 
 SessionId = Annotated[str, Field(max_length=200, description="From start_subagent.")]
 Notify = Annotated[bool, Field(description="Default true. False means that you are not told the result.")]
@@ -64,7 +64,7 @@ async def start_subagent(caller: Caller, arguments: Start) -> dict[str, Any]:
         by_model=True,
     )
     report, tools = await caller.start(arguments.task, options)
-    return _started(caller, report, arguments.task) | {"preset": report.preset, "tools": [*tools, *names.ALWAYS]}
+    return _started(caller, report, arguments.task) | {"preset": report.preset, "tools": [*tools, *tool_names.ALWAYS]}
 
 
 @tool(Effect.IDEMPOTENT)

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from squad.tools.base import Arguments, Effect, tool
+from squad.core.tool import Arguments, Effect, tool
 from squad.tools.caller import Caller
-from squad.tools.paging import Offset, page
+from squad.tools.pages import Offset, page
 
 HandoffPath = Annotated[str, Field(description="A relative name such as auth/recon.md. Not a workspace file.")]
 

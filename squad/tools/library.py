@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import Field
 
 from squad.catalog import Preset, Skill
-from squad.limits import shorten
-from squad.tools.base import Arguments, Effect, ToolError, tool
+from squad.core.limits import shorten
+from squad.core.tool import Arguments, Effect, ToolError, tool
 from squad.tools.caller import Caller
-from squad.tools.paging import Offset, page
+from squad.tools.pages import Offset, page
 
 _DESCRIPTION_CHARACTERS = 200
 

@@ -1,7 +1,7 @@
 import pytest
 
-from squad.errors import InvalidInputError
-from squad.tools.names import CODING, DELEGATE, READ, WRITE
+from squad.core.errors import InvalidInputError
+from squad.core.tool_names import CODING, DELEGATE, READ, WRITE
 
 CLEAN = "---\nname: Scout.v2\ndescription: Café guide\ntools: Read, Grep\n---\nUse {braces}.\n\n---\n\ntools: Bash\n"
 

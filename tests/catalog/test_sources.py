@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from squad.catalog import Catalog, cache, finding, load_catalog
-from squad.errors import InvalidInputError, NotFoundError
-from squad.tools.names import CODING, DELEGATE, READ, RUN
+from squad.catalog import Catalog, discovery, load_catalog, loader
+from squad.core.errors import InvalidInputError, NotFoundError
+from squad.core.tool_names import CODING, DELEGATE, READ, RUN
 
 
 def test_the_bundled_catalog(project):
@@ -103,7 +103,7 @@ def test_the_next_call_sees_an_edit_or_removal_of_the_wanted_preset(project):
 
 
 def test_a_recheck_keeps_the_catalog_until_a_file_changes(project, monkeypatch):
-    monkeypatch.setattr(cache, "RECHECK_SECONDS", -1)
+    monkeypatch.setattr(loader, "RECHECK_SECONDS", -1)
     project.write(".squad/skills/tip.md", "Old")
     first = project.load()
     with ThreadPoolExecutor(4) as pool:
@@ -113,12 +113,12 @@ def test_a_recheck_keeps_the_catalog_until_a_file_changes(project, monkeypatch):
 
 
 def test_a_warm_call_touches_as_many_files_with_500_presets_as_with_five(project, monkeypatch):
-    monkeypatch.setattr(cache, "RECHECK_SECONDS", 3600)
+    monkeypatch.setattr(loader, "RECHECK_SECONDS", 3600)
     real_stat, counts = os.stat, []
     for total in (5, 500):
         for number in range(total):
             last = project.write(f".squad/agents/p{number}.md", "Prompt")
-        while finding.stamp(str(last)) != finding.stamp(str(last)):
+        while discovery.stamp(str(last)) != discovery.stamp(str(last)):
             pass
         project.load("p0")
         with monkeypatch.context() as patch:

@@ -6,7 +6,7 @@ import statistics
 import time
 from contextlib import AsyncExitStack
 
-from squad.async_client import AsyncSquad
+from squad.client.async_client import AsyncSquad
 from tests.chaos.audit import audit, given_up
 from tests.chaos.evidence import Evidence
 from tests.chaos.faults import WORKERS, Faults, recoveries

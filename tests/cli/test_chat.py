@@ -2,7 +2,7 @@
 
 import re
 
-from squad.cli import listing
+from squad.cli import session_list
 from squad.testing import Fault, Gate, Hang, Reply, call
 from tests.cli.terminal import Terminal
 from tests.harness import by_task, until
@@ -138,7 +138,7 @@ def test_ls_watch_follows_a_tree_until_ctrl_c(hub, squad, model):
     done = lead.get()
     crowd = [done.model_copy(update={"id": f"s{number}", "conversation": f"c{number}"}) for number in range(20)]
     crowd[0] = crowd[0].model_copy(update={"status": "running"})
-    lines = listing.lines_that_fit(crowd, 12)
+    lines = session_list.lines_that_fit(crowd, 12)
     assert len(lines) <= 12
     assert any(re.match("s0 +lead +running", line) for line in lines)
     assert lines[-1] == "… and 17 more"

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from squad.limits import MIB
+from squad.core.limits import MIB
 from squad.testing import Fault, Gate, Hang
 from tests.harness import clean_environment, free_port, until
 

@@ -10,9 +10,9 @@ from markdown_it import MarkdownIt
 from pydantic import AliasChoices
 
 from squad.cli import app
-from squad.settings import Settings
+from squad.config.settings import Settings
+from squad.config.worker_settings import WorkerSettings
 from squad.testing import call
-from squad.worker_settings import WorkerSettings
 from tests.examples.running import ROOT, python
 from tests.harness import clean_environment
 from tests.harness.repos import make_repo

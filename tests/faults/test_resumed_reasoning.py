@@ -7,7 +7,7 @@ import pytest
 
 from tests.harness import until
 from tests.harness.repos import make_repo
-from tests.llm.wires import WIRES
+from tests.workers.llm.wires import WIRES
 
 
 @pytest.fixture(params=["anthropic", "gemini", "openrouter"])

@@ -5,7 +5,7 @@ import sys
 from contextlib import ExitStack
 
 from squad import Squad
-from squad.routes import is_provider_variable
+from squad.config.routes import is_provider_variable
 from squad.testing import ScriptedModel
 from tests.harness.redis_server import RedisServer
 from tests.harness.waiting import until

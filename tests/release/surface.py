@@ -15,10 +15,10 @@ import squad
 import squad.events
 import squad.testing
 from squad.cli.app import _squad
-from squad.options import StartOptions
-from squad.settings import Settings
+from squad.config.settings import Settings
+from squad.config.worker_settings import WorkerSettings
+from squad.core.options import StartOptions
 from squad.store.broker import DEFAULT_QUEUE, TASK_NAME
-from squad.worker_settings import WorkerSettings
 from squad_workers.celery import run_turn
 from squad_workers.tools import CODING_TOOLS
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import pytest
 
-from squad.blobs import Blob
-from squad.models import Usage
+from squad.core.blobs import Blob
+from squad.core.reports import Usage
 from squad.store.conversations import Terms
 from squad.store.refusals import LeaseLostError, TurnStoppedError
 from squad.store.sessions import NewSession

@@ -7,7 +7,8 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from squad import ConflictError, InvalidInputError, NotFoundError, limits
+from squad import ConflictError, InvalidInputError, NotFoundError
+from squad.core import limits
 from squad.store.conversations import Terms
 from squad.store.refusals import LeaseLostError, TurnStoppedError
 from tests.store import raw

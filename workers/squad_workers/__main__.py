@@ -7,15 +7,15 @@ import sys
 
 import click
 
-from squad import bubblewrap
-from squad.errors import SquadError
-from squad.planning import check_queue
-from squad.settings import split_commas
+from squad.config import bubblewrap
+from squad.config.settings import split_commas
+from squad.config.worker_settings import WorkerSettings
+from squad.core.errors import SquadError
+from squad.sessions.plan import check_queue
 from squad.store.broker import DEFAULT_QUEUE
 from squad.store.store import Store
-from squad.worker_settings import WorkerSettings
 from squad_workers.extensions.registry import configured
-from squad_workers.location import store_address
+from squad_workers.runtime.redis_address import store_address
 
 
 async def _check_store() -> None:

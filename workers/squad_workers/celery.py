@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from celery import bootsteps, signals
 
-from squad.errors import SquadError
+from squad.config.worker_settings import WorkerSettings
+from squad.core.errors import SquadError
 from squad.store.broker import TASK_NAME, celery_app, celery_settings
-from squad.worker_settings import WorkerSettings
-from squad_workers import logs
-from squad_workers.celery_parts import DiscreetStats
-from squad_workers.location import store_address
+from squad_workers.runtime import logs
+from squad_workers.runtime.celery_parts import DiscreetStats
+from squad_workers.runtime.redis_address import store_address
 
 if TYPE_CHECKING:
-    from squad_workers.runtime import Runtime
+    from squad_workers.runtime.runtime import Runtime
 
 
 class TurnFailedError(Exception):
@@ -29,8 +29,8 @@ app.add_defaults(lambda: _settings())
 
 def _settings() -> dict[str, Any]:
     return celery_settings(store_address()) | {
-        "worker_pool": "squad_workers.celery_parts:Pool",
-        "worker_consumer": "squad_workers.celery_parts:EagerConsumer",
+        "worker_pool": "squad_workers.runtime.celery_parts:Pool",
+        "worker_consumer": "squad_workers.runtime.celery_parts:EagerConsumer",
         "worker_concurrency": WorkerSettings.load().concurrency,
         # Leases, not redelivery, recover a turn; and a message held by a full worker would wait for nothing.
         "task_acks_late": False,
@@ -50,7 +50,7 @@ class RuntimeStep(bootsteps.StartStopStep):
     runtime: ClassVar[Runtime]
 
     def create(self, parent: Any) -> None:
-        from squad_workers.runtime import Runtime
+        from squad_workers.runtime.runtime import Runtime
 
         try:
             RuntimeStep.runtime = Runtime(store_address(), sorted(app.amqp.queues.consume_from), parent.concurrency)

@@ -6,8 +6,8 @@ import sys
 
 import click
 
-from squad.errors import SettingsError, SquadError
-from squad.settings import Settings
+from squad.config.settings import Settings
+from squad.core.errors import SettingsError, SquadError
 from squad.store.address import Address
 from squad.store.fleet import WorkerInfo
 from squad.store.store import Store

@@ -1,7 +1,7 @@
 import click
 
-from squad.cli import options
-from squad.cli.connecting import connect
+from squad.cli import flags
+from squad.cli.connect import connect
 from squad.cli.output import say, show, show_json
 
 
@@ -9,8 +9,8 @@ from squad.cli.output import say, show, show_json
 @click.argument("id")
 @click.option("--branch", metavar="NAME", help="Commit the changes to this branch, and leave the files alone.")
 @click.option("--cwd", metavar="DIR", help="A directory in the repository to apply to. Default: this one.")
-@options.as_json
-@options.asynchronous
+@flags.as_json
+@flags.asynchronous
 async def apply(id: str, branch: str | None, cwd: str | None, as_json: bool) -> None:
     """Merge an isolated session's changes into this repository."""
     async with connect(cwd=cwd) as squad:

@@ -4,17 +4,17 @@ from pathlib import Path
 import click
 
 from squad.catalog import Catalog, Preset, Skill, load_catalog
-from squad.cli import options, wording
+from squad.cli import flags, phrases
 from squad.cli.columns import align
 from squad.cli.output import Exit, one_line, say, show, show_content, show_json
-from squad.planning import existing_directory
-from squad.settings import Settings
+from squad.config.settings import Settings
+from squad.sessions.plan import existing_directory
 
 
 @click.command()
 @click.argument("name", required=False)
 @click.option("--check", is_flag=True, help="List the problems in preset and skill files. Exit 1 if one is an error.")
-@options.together(options.project, options.as_json)
+@flags.together(flags.project, flags.as_json)
 def presets(name: str | None, check: bool, cwd: str | None, no_project_files: bool, as_json: bool) -> Exit:
     """List the kinds of agent, or print one's prompt."""
     if check and name is not None:
@@ -33,7 +33,7 @@ def presets(name: str | None, check: bool, cwd: str | None, no_project_files: bo
 
 @click.command()
 @click.argument("name", required=False)
-@options.together(options.project, options.as_json)
+@flags.together(flags.project, flags.as_json)
 def skills(name: str | None, cwd: str | None, no_project_files: bool, as_json: bool) -> None:
     """List the skills, or print one."""
     catalog = _load(cwd, no_project_files)
@@ -57,7 +57,7 @@ def _list(catalog: Catalog, entries: Iterable[Preset | Skill], as_json: bool) ->
         rows = [(entry.name, entry.source, entry.description) for entry in entries]
         show("\n".join(align([("NAME", "SOURCE", "DESCRIPTION"), *rows])))
     if catalog.problems:
-        say(f"Found {wording.count(len(catalog.problems), 'problem')} in the files. See `squad presets --check`.")
+        say(f"Found {phrases.count(len(catalog.problems), 'problem')} in the files. See `squad presets --check`.")
 
 
 def _check(catalog: Catalog, as_json: bool) -> Exit:
@@ -67,7 +67,7 @@ def _check(catalog: Catalog, as_json: bool) -> Exit:
     else:
         for problem in catalog.problems:
             show(one_line(f"{problem.path}:{problem.line}: {problem.severity}: {problem.message}"))
-    loaded = f"{wording.count(len(catalog.presets), 'preset')} and {wording.count(len(catalog.skills), 'skill')}"
+    loaded = f"{phrases.count(len(catalog.presets), 'preset')} and {phrases.count(len(catalog.skills), 'skill')}"
     warnings = len(catalog.problems) - errors
-    say(f"Loaded {loaded}, with {wording.count(errors, 'error')} and {wording.count(warnings, 'warning')}.")
+    say(f"Loaded {loaded}, with {phrases.count(errors, 'error')} and {phrases.count(warnings, 'warning')}.")
     return Exit.FAILED if errors else Exit.OK

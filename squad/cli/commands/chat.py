@@ -3,20 +3,20 @@ from typing import Any
 
 import click
 
-from squad.async_client import AsyncSquad
-from squad.cli import options
-from squad.cli.chat import Chat
-from squad.cli.chat_feed import Feed
-from squad.cli.connecting import connect, conversation_of, store_of
+from squad.cli import flags
+from squad.cli.chat.feed import Feed
+from squad.cli.chat.lead import Chat
+from squad.cli.connect import connect, conversation_of, store_of
 from squad.cli.consent import confirm_unsandboxed
 from squad.cli.output import Exit, can_redraw, say
-from squad.models import Report
+from squad.client.async_client import AsyncSquad
+from squad.core.reports import Report
 
 
 @click.command()
 @click.argument("id", required=False)
 @click.option("--preset", metavar="NAME", default="lead", show_default=True, help="The kind of agent.")
-@options.together(options.client, options.session_without_key, options.asynchronous)
+@flags.together(flags.client, flags.session_without_key, flags.asynchronous)
 async def chat(id: str | None, conversation: str | None, **given: Any) -> Exit:
     """Talk to a lead while its subagents work.
 
@@ -64,9 +64,9 @@ async def _preset_to_ask_about(squad: AsyncSquad, resumed: Report | None, preset
 async def _converse(chat: Chat) -> Exit:
     # Here, because `squad --help` loads this module, and prompt_toolkit is slow to import.
     if sys.stdin.isatty() and can_redraw(sys.stdout):
-        from squad.cli.chat_prompt import converse
+        from squad.cli.chat.prompt import converse
     else:
-        from squad.cli.chat_pipe import converse
+        from squad.cli.chat.pipe import converse
     try:
         return await converse(chat)
     finally:

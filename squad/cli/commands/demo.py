@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from squad.cli.connecting import connect
-from squad.cli.following import conclude
-from squad.cli.launching import run_to_the_end
+from squad.cli.connect import connect
+from squad.cli.follow import conclude
+from squad.cli.launch import run_to_the_end
 from squad.cli.output import Exit, say, show
-from squad.models import Report
+from squad.core.reports import Report
 
 _PAUSE_SECONDS = 0.4
 

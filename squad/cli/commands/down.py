@@ -2,11 +2,11 @@ import asyncio
 
 import click
 
-from squad.cli import wording
+from squad.cli import phrases
 from squad.cli.output import say
-from squad.errors import StoreError
+from squad.config.settings import Settings
+from squad.core.errors import StoreError
 from squad.local.stack import LocalStack
-from squad.settings import Settings
 from squad.store.store import Store
 
 
@@ -28,7 +28,7 @@ def down() -> None:
     if unsettled == 0:
         say("No session is unsettled.")
     else:
-        which = "Any session that is" if unsettled is None else wording.count(unsettled, "session")
+        which = "Any session that is" if unsettled is None else phrases.count(unsettled, "session")
         say(f"{which} unsettled: `squad wait ID` or `squad message ID` resumes work, and `squad cancel ID` ends it.")
 
 

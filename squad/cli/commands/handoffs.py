@@ -3,12 +3,12 @@ from pathlib import Path, PurePosixPath
 
 import click
 
-from squad.async_client import AsyncSquad
-from squad.cli import options, wording
-from squad.cli.connecting import connect, conversation_of, store_of
+from squad.cli import flags, phrases
+from squad.cli.connect import connect, conversation_of, store_of
 from squad.cli.output import say, show, show_content, show_json
-from squad.errors import ConflictError, InvalidInputError, NotFoundError
-from squad.limits import shorten
+from squad.client.async_client import AsyncSquad
+from squad.core.errors import ConflictError, InvalidInputError, NotFoundError
+from squad.core.limits import shorten
 
 
 @click.command()
@@ -16,8 +16,8 @@ from squad.limits import shorten
 @click.argument("path", required=False)
 @click.option("--export", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Write them as files.")
 @click.option("--force", is_flag=True, help="Let --export replace files.")
-@options.together(options.conversation, options.as_json)
-@options.asynchronous
+@flags.together(flags.conversation, flags.as_json)
+@flags.asynchronous
 async def handoffs(
     id: str | None, path: str | None, export: Path | None, force: bool, conversation: str | None, as_json: bool
 ) -> None:
@@ -43,7 +43,7 @@ async def handoffs(
     if not (named or conversation):
         say(f"Using the most recent conversation, {chosen}.")
     if export:
-        say(f"Wrote {wording.count(len(contents), 'handoff')} to {export}.")
+        say(f"Wrote {phrases.count(len(contents), 'handoff')} to {export}.")
     if as_json:
         show_json(paths if path is None else {"path": path, "content": contents[path]})
     elif path is not None and not export:

@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from squad.cli import options
-from squad.cli.connecting import connect
+from squad.cli import flags
+from squad.cli.connect import connect
 from squad.cli.output import one_line, show, show_content, show_json
 from squad.cli.progress import event_line
 from squad.cli.tree import Tree
@@ -14,8 +14,8 @@ from squad.cli.tree import Tree
 @click.argument("id")
 @click.option("--follow", "-f", is_flag=True, help="Go on until the session settles.")
 @click.option("--transcript", is_flag=True, help="Print the session's own messages in full instead.")
-@options.as_json
-@options.asynchronous
+@flags.as_json
+@flags.asynchronous
 async def logs(id: str, follow: bool, transcript: bool, as_json: bool) -> None:
     """Print what a session and its subagents did."""
     if follow and transcript:

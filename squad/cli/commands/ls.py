@@ -6,11 +6,11 @@ from functools import partial
 
 import click
 
-from squad.cli import listing, options
-from squad.cli.connecting import connect, conversation_of, store_of
+from squad.cli import flags, session_list
+from squad.cli.connect import connect, conversation_of, store_of
 from squad.cli.output import can_redraw, say, show, show_json
-from squad.errors import NotFoundError
-from squad.models import Report
+from squad.core.errors import NotFoundError
+from squad.core.reports import Report
 from squad.store.sessions import Sessions
 
 _WATCH_SECONDS = 0.5
@@ -22,8 +22,8 @@ Read = Callable[[], Awaitable[list[Report]]]
 @click.argument("id", required=False)
 @click.option("--limit", "-n", type=click.IntRange(1, 1000), default=20, metavar="N", help="How many. Default: 20.")
 @click.option("--watch", "-w", is_flag=True, help="Keep the list up to date, until Ctrl-C.")
-@options.as_json
-@options.asynchronous
+@flags.as_json
+@flags.asynchronous
 async def ls(id: str | None, limit: int, watch: bool, as_json: bool) -> None:
     """List recent sessions, the newest last.
 
@@ -45,9 +45,9 @@ def _print(reports: list[Report], as_json: bool, indent: int | None = 2) -> None
     if as_json:
         show_json(reports, indent=indent)
     elif reports:
-        show("\n".join(listing.lines(reports)))
+        show("\n".join(session_list.lines(reports)))
     else:
-        say(listing.NOTHING)
+        say(session_list.NOTHING)
 
 
 async def _print_changes(read: Read, as_json: bool) -> None:
@@ -68,7 +68,7 @@ async def _redraw(read: Read) -> None:
     console = Console(force_terminal=True)
     with Live(console=console, auto_refresh=False) as live:
         while True:
-            lines = listing.lines_that_fit(await read(), max(console.height - 2, 1))
+            lines = session_list.lines_that_fit(await read(), max(console.height - 2, 1))
             # The cursor rests on an empty line, where the echo of Ctrl-C cannot wrap and spoil the last frame.
             live.update(Text("\n".join([*lines, ""]), no_wrap=True, overflow="ellipsis"), refresh=True)
             await asyncio.sleep(_WATCH_SECONDS)

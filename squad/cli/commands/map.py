@@ -7,15 +7,15 @@ from typing import Any, BinaryIO
 
 import click
 
-from squad.async_client import AsyncSquad
-from squad.batch import DEFAULT_CONCURRENCY, Batch, Item
-from squad.cli import options
-from squad.cli.connecting import connect, stop, store_of
-from squad.cli.launching import interruptible
+from squad.cli import flags
+from squad.cli.connect import connect, stop, store_of
+from squad.cli.launch import interruptible
 from squad.cli.output import Exit, say
 from squad.cli.task_file import read_tasks
-from squad.feeding import feed
-from squad.models import Report
+from squad.client.async_client import AsyncSquad
+from squad.client.batch import DEFAULT_CONCURRENCY, Batch, Item
+from squad.client.batch_source import feed
+from squad.core.reports import Report
 
 
 @click.command()
@@ -23,7 +23,7 @@ from squad.models import Report
 @click.option("--format", "form", type=click.Choice(["lines", "jsonl"]), help="Default: by the name and first line.")
 @click.option("--concurrency", type=click.IntRange(1), default=DEFAULT_CONCURRENCY, show_default=True, metavar="N")
 @click.option("--preset", metavar="NAME", help="The kind of agent. Default: phantom, or SQUAD_DEFAULT_PRESET.")
-@options.together(options.client, options.session)
+@flags.together(flags.client, flags.session)
 def map(file: BinaryIO, form: str | None, **given: Any) -> Exit:
     """Run a task for each line of FILE, and print the reports as JSON Lines.
 
@@ -33,7 +33,7 @@ def map(file: BinaryIO, form: str | None, **given: Any) -> Exit:
     return _map(read_tasks(file, str(getattr(file, "name", "<stdin>")), form), given)
 
 
-@options.asynchronous
+@flags.asynchronous
 async def _map(items: list[Item], given: dict[str, Any]) -> Exit:
     client = {name: given.pop(name) for name in ("model", "cwd", "no_project_files", "conversation")}
     key, concurrency = given.pop("key") or f"map-{secrets.token_hex(4)}", given.pop("concurrency")

@@ -6,9 +6,9 @@ from contextlib import suppress
 import click
 
 from squad.cli.output import say
-from squad.errors import SettingsError
+from squad.config.settings import Settings
+from squad.core.errors import SettingsError
 from squad.local.stack import LocalStack
-from squad.settings import Settings
 from squad.store.address import Address
 
 

@@ -2,30 +2,30 @@ from datetime import UTC, datetime
 
 import click
 
-from squad.async_client import AsyncSquad
-from squad.cli import options, wording
-from squad.cli.connecting import connect
-from squad.cli.following import conclude, follow, status_of
+from squad.cli import flags, phrases
+from squad.cli.connect import connect
+from squad.cli.follow import conclude, follow, status_of
 from squad.cli.output import Exit, one_line, say, show, show_content, show_json
 from squad.cli.progress import Progress, progress_for_stderr
-from squad.limits import shorten
-from squad.models import Report
+from squad.client.async_client import AsyncSquad
+from squad.core.limits import shorten
+from squad.core.reports import Report
 
 
 @click.command()
 @click.argument("id")
 @click.argument("text")
 @click.option("--wait", "then_wait", is_flag=True, help="Wait for the answer and print it.")
-@options.together(options.key, options.as_json)
+@flags.together(flags.key, flags.as_json)
 def message(id: str, text: str, then_wait: bool, key: str | None, as_json: bool) -> Exit:
     """Send a follow-up to a session, running or settled.
 
     A TEXT of - is read from standard input.
     """
-    return _message(id, options.text_or_stdin("message", text), then_wait, key, as_json)
+    return _message(id, flags.text_or_stdin("message", text), then_wait, key, as_json)
 
 
-@options.asynchronous
+@flags.asynchronous
 async def _message(id: str, text: str, then_wait: bool, key: str | None, as_json: bool) -> Exit:
     async with connect() as squad:
         subagent = await squad.subagent(id)
@@ -41,9 +41,9 @@ async def _message(id: str, text: str, then_wait: bool, key: str | None, as_json
 
 @click.command()
 @click.argument("id")
-@click.option("--timeout", type=options.Seconds(0), help="Give up after this long, with exit status 124.")
-@options.as_json
-@options.asynchronous
+@click.option("--timeout", type=flags.Seconds(0), help="Give up after this long, with exit status 124.")
+@flags.as_json
+@flags.asynchronous
 async def wait(id: str, timeout: float | None, as_json: bool) -> Exit:
     """Wait until a session settles, and print its answer.
 
@@ -68,8 +68,8 @@ async def _wait(squad: AsyncSquad, id: str, timeout: float | None, as_json: bool
 
 @click.command()
 @click.argument("id")
-@options.as_json
-@options.asynchronous
+@flags.as_json
+@flags.asynchronous
 async def get(id: str, as_json: bool) -> Exit:
     """Show a session as it is now."""
     async with connect() as squad:
@@ -99,6 +99,6 @@ def _facts(report: Report) -> dict[str, str | None]:
         "parent": report.parent,
         "conversation": report.conversation,
         "created": f"{report.created_at.astimezone():%Y-%m-%d %H:%M:%S}",
-        "time": wording.duration((until - report.started_at).total_seconds()) if report.started_at else None,
-        "usage": f"{wording.count(report.usage.requests, 'request')}, {wording.spending(report.usage)}",
+        "time": phrases.duration((until - report.started_at).total_seconds()) if report.started_at else None,
+        "usage": f"{phrases.count(report.usage.requests, 'request')}, {phrases.spending(report.usage)}",
     }

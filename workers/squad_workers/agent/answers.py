@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from squad.limits import shorten
+from squad.core.limits import shorten
 
 
 class Verdict(NamedTuple):

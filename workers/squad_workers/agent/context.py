@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from squad_workers.agent.compacting import LEAST_ROOM, compact
+from squad_workers.agent.compaction import LEAST_ROOM, compact
 from squad_workers.agent.history import History
 from squad_workers.agent.journal import Journal, TurnFailedError
 from squad_workers.agent.model import Failure, Model, ModelError, Reply

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from squad.models import FinishReason, Usage
+from squad.core.reports import FinishReason, Usage
 from squad_workers.agent.answers import Verdict
 from squad_workers.agent.history import Compaction
 from squad_workers.agent.model import Message

@@ -4,8 +4,8 @@ import asyncio
 from dataclasses import dataclass
 from itertools import takewhile
 
-from squad.limits import shorten
-from squad.tools.base import Effect
+from squad.core.limits import shorten
+from squad.core.tool import Effect
 from squad_workers.agent.answers import Verdict, judge
 from squad_workers.agent.context import Context
 from squad_workers.agent.journal import Ending, Journal, TurnFailedError

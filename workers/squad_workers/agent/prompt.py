@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from squad.limits import TOOL_OUTPUT_CHARACTERS
+from squad.core.limits import TOOL_OUTPUT_CHARACTERS
 
 
 def system_prompt(preset_prompt: str, directory: str, project_notes: str, skills: Iterable[str]) -> str:

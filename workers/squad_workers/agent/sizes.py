@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from squad.json_bytes import encode
+from squad.core.json_bytes import encode
 from squad_workers.agent.model import Size
 
 BYTES_PER_TOKEN = 3.5

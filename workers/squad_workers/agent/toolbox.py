@@ -5,9 +5,9 @@ import logging
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from squad.errors import SquadError
-from squad.limits import TOOL_OUTPUT_CHARACTERS, shorten
-from squad.tools.base import Effect, Tool
+from squad.core.errors import SquadError
+from squad.core.limits import TOOL_OUTPUT_CHARACTERS, shorten
+from squad.core.tool import Effect, Tool
 from squad_workers.agent.transcript import ERROR_PREFIX, Call
 
 log = logging.getLogger(__name__)

@@ -5,18 +5,18 @@ import signal
 import sys
 from contextlib import suppress
 
+import click
 from flower.app import Flower, rewrite_handler
 from flower.options import options
 from flower.urls import settings as web_settings
 
-from squad.cli.output import Exit, say
-from squad.errors import SettingsError, SquadError
+from squad.core.errors import SettingsError, SquadError
 from squad.store.address import Address
 from squad.store.broker import celery_app, celery_settings
 from squad.store.store import Store
 from squad_workers.dashboard import display, settings
 from squad_workers.dashboard.handlers import HANDLERS
-from squad_workers.location import store_address
+from squad_workers.runtime.redis_address import store_address
 
 
 def _build(address: Address) -> Flower:
@@ -54,12 +54,12 @@ def main() -> None:
         flower = _build(store_address())
         where = _listen(flower)
     except SquadError as error:
-        say(f"squad: {error}")
-        sys.exit(Exit.BAD_USAGE)
+        click.echo(f"squad: {error}", err=True)
+        sys.exit(2)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if notice:
-        say(notice)
-    say(f"Flower is at {where}")
+        click.echo(notice, err=True)
+    click.echo(f"Flower is at {where}", err=True)
     with suppress(KeyboardInterrupt):
         flower.start()
     flower.stop()

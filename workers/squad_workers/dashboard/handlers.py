@@ -9,7 +9,7 @@ from flower.api.control import TaskRevoke
 from flower.api.tasks import GetQueueLengths
 from flower.views.broker import BrokerView
 
-from squad.errors import NotFoundError
+from squad.core.errors import NotFoundError
 from squad.store.fleet import Backlog
 from squad.store.store import Store
 

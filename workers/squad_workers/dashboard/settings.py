@@ -11,7 +11,7 @@ from flower.options import options
 from flower.utils import strtobool
 from tornado.options import Error as OptionError
 
-from squad.errors import SettingsError
+from squad.core.errors import SettingsError
 
 _LOOPBACK = "127.0.0.1"
 _DEFAULTS = {

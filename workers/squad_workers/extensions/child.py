@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from squad.errors import SquadError
-from squad.limits import MIB
+from squad.core.errors import SquadError
+from squad.core.limits import MIB
 from squad_workers.processes import CommandRunner, CommandStartError
 from squad_workers.processes.link import Watch
-from squad_workers.processes.waiting import see_through
+from squad_workers.processes.shield import see_through
 from squad_workers.processes.watchdog import MARKER_VARIABLE
 
 # The program begins when a line arrives, which is once the watchdog knows of it.

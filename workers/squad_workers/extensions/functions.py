@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from squad.catalog.tool_names import LACKING, MEANINGS
-from squad.errors import SettingsError
-from squad.tools.base import Effect, ToolError
+from squad.catalog.tool_aliases import LACKING, MEANINGS
+from squad.core.errors import SettingsError
+from squad.core.tool import Effect, ToolError
 from squad_workers.extensions.child import Child, ChildGoneError, Program, ending
 from squad_workers.extensions.own_tool import UNKNOWN_EFFECTS, OwnTool, own_tool
 from squad_workers.leases import Holding

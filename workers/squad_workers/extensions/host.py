@@ -17,9 +17,9 @@ from typing import IO, Any
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from squad.errors import SettingsError
-from squad.limits import TOOL_OUTPUT_CHARACTERS, shorten
-from squad.tools.base import describe
+from squad.core.errors import SettingsError
+from squad.core.limits import TOOL_OUTPUT_CHARACTERS, shorten
+from squad.core.tool import describe
 from squad_workers.extensions.modules import Function, explain, load
 
 

@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
-from squad.catalog.tool_names import plain
-from squad.errors import SettingsError
-from squad.function_tools import LONGEST_SECONDS
-from squad.limits import COMMAND_SECONDS, shorten
-from squad.tools.base import describe
+from squad.catalog.tool_aliases import plain
+from squad.core.errors import SettingsError
+from squad.core.limits import COMMAND_SECONDS, shorten
+from squad.core.tool import describe
+from squad.core.tool_decorator import LONGEST_SECONDS
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _SERVER_NAME = re.compile(r"[^_]+(_[^_]+)*")

@@ -9,7 +9,7 @@ from typing import Any
 from mcp import Client, MCPError, types
 from mcp.client.stdio import get_default_environment
 
-from squad.limits import shorten
+from squad.core.limits import shorten
 from squad_workers.extensions.child import Child, ChildGoneError, Program
 from squad_workers.extensions.mcp_config import ServerConfig
 from squad_workers.extensions.mcp_transports import over_http, over_stdio

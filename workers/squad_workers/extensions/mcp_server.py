@@ -9,9 +9,9 @@ from typing import Any
 
 from mcp import types
 
-from squad.catalog.tool_names import plain
-from squad.errors import SquadError
-from squad.tools.base import Effect, ToolError
+from squad.catalog.tool_aliases import plain
+from squad.core.errors import SquadError
+from squad.core.tool import Effect, ToolError
 from squad_workers.extensions.mcp_config import ServerConfig
 from squad_workers.extensions.mcp_connection import Connection, explain
 from squad_workers.extensions.own_tool import UNKNOWN_EFFECTS, OwnTool, own_tool

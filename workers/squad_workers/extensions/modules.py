@@ -11,9 +11,9 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from squad.errors import SettingsError
-from squad.function_tools import MARK, Declaration
-from squad.limits import shorten
+from squad.core.errors import SettingsError
+from squad.core.limits import shorten
+from squad.core.tool_decorator import MARK, Declaration
 from squad_workers.extensions.schemas import arguments_model, json_schema
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")

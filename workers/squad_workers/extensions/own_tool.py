@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import RootModel
 
-from squad.tools.base import Effect, Tool
+from squad.core.tool import Effect, Tool
 from squad_workers.leases import Holding
 
 UNKNOWN_EFFECTS = "It may have run in part: check what it did before you repeat it."

@@ -7,17 +7,17 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from squad.catalog.tool_names import plain
-from squad.errors import SquadError
-from squad.limits import shorten
-from squad.toolchain import is_toolchain_variable
-from squad.worker_settings import WorkerSettings
+from squad.catalog.tool_aliases import plain
+from squad.config.toolchain import is_toolchain_variable
+from squad.config.worker_settings import WorkerSettings
+from squad.core.errors import SquadError
+from squad.core.limits import shorten
 from squad_workers.extensions.child import Program
 from squad_workers.extensions.functions import Hosts, Manifest, host_program, read_manifests
 from squad_workers.extensions.mcp_config import ServerConfig, read_servers
 from squad_workers.extensions.own_tool import OwnTool
 from squad_workers.processes import CommandRunner
-from squad_workers.tools.commands import is_worker_secret
+from squad_workers.processes.environment import is_worker_secret
 
 if TYPE_CHECKING:
     from squad_workers.extensions.mcp_server import Server

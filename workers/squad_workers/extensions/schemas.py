@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from squad.errors import SettingsError
+from squad.core.errors import SettingsError
 
 _DEFINITIONS = "#/$defs/"
 

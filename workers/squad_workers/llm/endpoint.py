@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from squad.errors import SettingsError
-from squad.routes import GATEWAYS, PROVIDERS, Provider, available_routes, is_provider_variable, resolve
+from squad.config.routes import GATEWAYS, PROVIDERS, Provider, available_routes, is_provider_variable, resolve
+from squad.core.errors import SettingsError
 
 _CLINE_URL = "https://api.cline.bot/api/v1"
 _OPENROUTER_URL = "https://openrouter.ai/api/v1"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from squad.routes import vendor_name
+from squad.config.routes import vendor_name
 
 _PRICES = {
     "input_price": "input_cost_per_token",

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 
 from squad_workers.agent.model import Model, Reply, Request
 from squad_workers.llm.endpoint import Endpoint
-from squad_workers.llm.errors import model_error
 from squad_workers.llm.facts import Facts, model_facts
-from squad_workers.llm.lean import LeanRoute
-from squad_workers.llm.litellm_route import LiteLLMRoute
-from squad_workers.llm.loading import loaded
-from squad_workers.llm.messages import call_ids
-from squad_workers.llm.replies import read_reply, read_usage
+from squad_workers.llm.failures import model_error
+from squad_workers.llm.wires.chat_format.messages import call_ids
+from squad_workers.llm.wires.chat_format.replies import read_reply, read_usage
+from squad_workers.llm.wires.openai_chat import LeanRoute
+from squad_workers.llm.wires.via_litellm.preload import loaded
+from squad_workers.llm.wires.via_litellm.wire import LiteLLMRoute
 
 
 def open_model(

@@ -3,7 +3,7 @@
 import asyncio
 import os
 
-from squad import limits
+from squad.core import limits
 
 HEAD_BYTES = limits.TOOL_OUTPUT_CHARACTERS // 3
 TAIL_BYTES = limits.TOOL_OUTPUT_CHARACTERS - HEAD_BYTES - 1000  # The rest is room for notes.

@@ -11,10 +11,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from squad.errors import SquadError
+from squad.core.errors import SquadError
 from squad_workers.processes.link import Watch, WatchdogLink
 from squad_workers.processes.output import Output
-from squad_workers.processes.waiting import see_through
+from squad_workers.processes.shield import see_through
 from squad_workers.processes.watchdog import MARKER_VARIABLE, kill_commands
 
 # The command begins when a line arrives. If the worker dies first, `read` fails and it never does.

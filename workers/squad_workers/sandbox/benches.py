@@ -8,19 +8,20 @@ from pathlib import Path
 
 from cachetools import LRUCache, TTLCache
 
-from squad import bubblewrap
-from squad.errors import SettingsError
-from squad.fetch_rules import Exemption
-from squad.spec import SessionSpec
+from squad.config import bubblewrap
+from squad.config.fetch_rules import Exemption
+from squad.config.worker_settings import WorkerSettings
+from squad.core import tool_names
+from squad.core.errors import SettingsError
+from squad.core.spec import SessionSpec
 from squad.store.address import Address
-from squad.tools import names
-from squad.worker_settings import WorkerSettings
 from squad_workers.processes import CommandRunner
+from squad_workers.processes.environment import command_environment
+from squad_workers.sandbox.bwrap import Access, Sandbox
 from squad_workers.sandbox.mounts import real
 from squad_workers.sandbox.private import Private
-from squad_workers.sandbox.sandbox import Access, Sandbox
 from squad_workers.sandbox.scratch import Scratch
-from squad_workers.tools import Workbench, command_environment
+from squad_workers.sandbox.workbench import Workbench
 
 
 class Benches:
@@ -55,7 +56,7 @@ class Benches:
         self, session: str, spec: SessionSpec, directory: Path, guard: Callable[[], None], readable: Sequence[Path] = ()
     ) -> Workbench:
         """Commands may also read `readable`, even under SQUAD_HOME."""
-        writable = any(name in spec.tools for name in names.WRITE)
+        writable = any(name in spec.tools for name in tool_names.WRITE)
         network = self._settings.sandbox_network and spec.lineage.network
         return await self._open(session, spec, Access(directory, readable, writable, network), guard)
 
@@ -110,4 +111,4 @@ class Benches:
 
 
 def _runs_commands(spec: SessionSpec) -> bool:
-    return any(name in spec.tools for name in names.RUN)
+    return any(name in spec.tools for name in tool_names.RUN)

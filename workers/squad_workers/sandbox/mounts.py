@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from squad.errors import SettingsError
+from squad.core.errors import SettingsError
 
 
 class Mount(NamedTuple):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from squad import limits
+from squad.core import limits
 
 IDLE_SECONDS = 2 * limits.LONGEST_COMMAND_SECONDS
 _SWEEP_SECONDS = 300

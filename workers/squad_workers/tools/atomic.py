@@ -10,9 +10,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from squad_workers.processes.waiting import see_through
+from squad_workers.processes.shield import see_through
+from squad_workers.sandbox.workbench import Workbench
 from squad_workers.tools.paths import explained, locate_for_writing, open_folder
-from squad_workers.tools.workbench import Workbench
 
 Change = Callable[[Path], tuple[bytes, str]]
 """Given the real path, returns the file's new content and a message for the model."""

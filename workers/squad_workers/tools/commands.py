@@ -1,40 +1,16 @@
-"""run_command, and the environment that commands get."""
+"""run_command."""
 
 import asyncio
 import shutil
-from collections.abc import Mapping, Sequence
 
 from pydantic import Field
 
-from squad import limits
-from squad.routes import is_provider_variable
-from squad.toolchain import is_toolchain_variable
-from squad.tools.base import Arguments, Effect, ToolError, tool
+from squad.core import limits
+from squad.core.tool import Arguments, Effect, ToolError, tool
 from squad_workers.processes import CommandResult, CommandStartError
-from squad_workers.tools.workbench import Workbench
+from squad_workers.sandbox.workbench import Workbench
 
 COMMAND_BYTES = 100_000  # Linux allows 128 KiB in one argument.
-NON_INTERACTIVE = {
-    "TERM": "dumb",
-    "NO_COLOR": "1",
-    "PAGER": "cat",
-    "GIT_PAGER": "cat",
-    "GIT_EDITOR": "true",
-    "GIT_TERMINAL_PROMPT": "0",
-    "PIP_NO_INPUT": "1",
-    "DEBIAN_FRONTEND": "noninteractive",
-    "PYTHONUNBUFFERED": "1",
-}
-
-
-def command_environment(environ: Mapping[str, str], extra_names: Sequence[str]) -> dict[str, str]:
-    """The toolchain's variables and the operator's extra ones. The worker's own secrets never pass, even if named."""
-    names = [name for name in environ if is_toolchain_variable(name) or name in extra_names]
-    return NON_INTERACTIVE | {name: environ[name] for name in names if not is_worker_secret(name)}
-
-
-def is_worker_secret(name: str) -> bool:
-    return is_provider_variable(name) or name.upper() == "SQUAD_REDIS_URL"
 
 
 class RunArguments(Arguments):

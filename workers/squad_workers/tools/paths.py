@@ -10,9 +10,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from squad.tools.base import ToolError
+from squad.core.tool import ToolError
+from squad_workers.sandbox.workbench import Workbench
 from squad_workers.tools.scan import SNIFF_BYTES, open_exactly
-from squad_workers.tools.workbench import Workbench
 
 PathText = Annotated[str, Field(max_length=4096, description="Relative to the workspace, or absolute and inside it.")]
 

@@ -8,9 +8,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from squad import limits
-from squad.blobs import Blob
-from squad.errors import SettingsError
+from squad.core import limits
+from squad.core.blobs import Blob
+from squad.core.errors import SettingsError
 from squad.snapshots import changes
 from squad.snapshots.files import Files, layer_name
 from squad.snapshots.git import HERMETIC, Git

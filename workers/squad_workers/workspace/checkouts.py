@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 
 from squad.snapshots.files import Files
-from squad_workers.processes.waiting import see_through
-from squad_workers.workspace.cache import Cache
+from squad_workers.processes.shield import see_through
 from squad_workers.workspace.checkout import Checkout, remove_tree
+from squad_workers.workspace.repo_cache import Cache
 
 _PARKED_SECONDS = 600
 _TIDY_SECONDS = 3600

@@ -1,0 +1,1 @@
+"""The conversation that `squad chat` holds with a lead."""

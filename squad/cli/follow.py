@@ -1,0 +1,78 @@
+"""Stays with a session until it settles, and reports how it ended."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+from squad.cli.connect import stop
+from squad.cli.output import Exit, say, show_content, show_json
+from squad.cli.progress import Progress
+from squad.cli.tree import Tree
+from squad.client.async_client import AsyncSquad
+from squad.core.reports import Report
+
+_FRAME_SECONDS = 0.125
+_SUSPICIOUSLY_LONG = timedelta(seconds=3)
+_NOTES_ASKED_FOR = 10
+
+
+async def follow(squad: AsyncSquad, id: str, progress: Progress, timeout: float | None = None) -> Report:
+    """Raises `TimeoutError` as `wait` does."""
+    subagent, last = await squad.subagent(id), None
+
+    async def read_events(*, live: bool) -> None:
+        nonlocal last
+        async for event in subagent.events(after=last, descendants=True, follow=live):
+            last = event.id
+            progress.add(event)
+
+    with progress.shown():
+        waiting = asyncio.create_task(subagent.wait(timeout))
+        showing = (read_events(live=True), _redraw(progress), tell_notes(squad, progress.tree))
+        tasks = {waiting, *map(asyncio.create_task, showing)}
+        try:
+            while waiting in tasks:
+                done, tasks = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.gather(*done)
+        finally:
+            await stop(*tasks)
+        await read_events(live=False)
+    return waiting.result()
+
+
+async def _redraw(progress: Progress) -> None:
+    while True:
+        await asyncio.sleep(_FRAME_SECONDS)
+        progress.refresh()
+
+
+async def tell_notes(squad: AsyncSquad, tree: Tree) -> None:
+    """No event says why a session is not moving, so ask."""
+    told: set[str] = set()
+    while True:
+        await asyncio.sleep(1)
+        long_ago = datetime.now(UTC) - _SUSPICIOUSLY_LONG
+        stuck = [agent for agent in tree.agents.values() if agent.status == "queued" and agent.since < long_ago]
+        for agent in stuck[:_NOTES_ASKED_FOR]:
+            note = (await (await squad.subagent(agent.id)).get()).note
+            if note and note not in told:
+                told.add(note)
+                say(f"[{agent.label}] is queued. {note}")
+
+
+def status_of(report: Report) -> Exit:
+    return Exit.FAILED if report.status in ("failed", "cancelled") else Exit.OK
+
+
+def conclude(report: Report, *, as_json: bool = False) -> Exit:
+    """The answer on stdout, even a partial one, and on stderr what cut it short."""
+    if as_json:
+        show_json(report)
+    elif report.text:
+        show_content(report.text)
+    if report.patch:
+        say(f"Its changes are not in your files yet. `squad apply {report.id}` merges them.")
+    if report.status == "cancelled":
+        say(f"Session {report.id} was cancelled.")
+    elif report.status == "failed":
+        say(f"Session {report.id} failed: {report.error}")
+    return status_of(report)

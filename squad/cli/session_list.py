@@ -1,0 +1,50 @@
+"""The lines of `squad ls`: each conversation's sessions, as trees."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from squad.cli import phrases
+from squad.cli.columns import align, clip
+from squad.cli.output import one_line
+from squad.cli.tree import Tree
+from squad.core.limits import shorten
+from squad.core.reports import Report
+
+NOTHING = "No sessions yet. `squad run TASK` starts one."
+_HEADER = ("SESSION", "AGENT", "STATUS", "AGE", "COST", "TASK")
+
+
+def lines_that_fit(reports: list[Report], height: int) -> list[str]:
+    """Unsettled and failed sessions are the last to be left out."""
+    for limit in range(min(len(reports), height), 0, -1):
+        if len(shown := list(lines(reports, limit))) <= height:
+            return shown
+    return list(lines(reports, 1))[:height] if reports else [NOTHING]
+
+
+def lines(reports: list[Report], limit: int | None = None) -> Iterator[str]:
+    by_id = {report.id: report for report in reports}
+    latest = {report.conversation: report.created_at for report in reports}
+    grouped = sorted(reports, key=lambda report: (latest[report.conversation], report.conversation))
+    rows = [(branch, by_id[agent.id]) for branch, agent in Tree.of_reports(grouped).rows(limit)]
+    header, *aligned = align([_HEADER, *(_cells(branch, report) for branch, report in rows)])
+    yield header
+    conversation = None
+    for (_, report), line in zip(rows, aligned, strict=True):
+        if report.conversation != conversation:
+            conversation = report.conversation
+            yield from ("", f"conversation {conversation}")
+        yield line
+    if hidden := len(reports) - len(rows):
+        yield f"… and {hidden} more"
+    if notes := dict.fromkeys(report.note for report in reports if report.note):
+        yield ""
+        for note in notes:
+            ids = [report.id for report in reports if report.note == note]
+            yield one_line(f"{ids[0]}{f' and {len(ids) - 1} more' if ids[1:] else ''}: {note}")
+
+
+def _cells(branch: str, report: Report) -> tuple[str, ...]:
+    age = phrases.duration((datetime.now(UTC) - report.created_at).total_seconds())
+    label = clip(branch + report.label, 20)
+    return report.id, label, report.status, age, phrases.cost(report.usage), shorten(report.task, 100)

@@ -1,0 +1,243 @@
+"""The client for asyncio. sync_client.py is the same, without await."""
+
+import os
+import re
+import time
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, Generic, Self, Unpack
+
+from squad.catalog import Preset, Skill
+from squad.client.batch import DEFAULT_CONCURRENCY, Batch, Item
+from squad.client.batch_source import checked_source, feed
+from squad.client.outside_tools import AsyncTools
+from squad.client.producer import Producer
+from squad.core import limits
+from squad.core.errors import InvalidInputError
+from squad.core.options import Options, StartOptions
+from squad.core.output_types import typed
+from squad.core.reports import Budget, Output, Report
+from squad.events import Event
+from squad.sessions.apply import Applier
+from squad.sessions.plan import existing_directory
+from squad.store.event_log import EventReader
+from squad.store.mailboxes import inbox_mailbox
+
+
+@dataclass(frozen=True)
+class AsyncSteer(Generic[Output]):
+    """How a top-level session's turn ended. It is kept, and delivered again, until it is acknowledged."""
+
+    id: str
+    session_id: str
+    text: str
+    report: Report[Output]
+    _acknowledge: Callable[[], Awaitable[None]] = field(repr=False, compare=False)
+
+    async def ack(self) -> None:
+        await self._acknowledge()
+
+
+class AsyncSubagent(Generic[Output]):
+    """A handle to a session. It holds no state, so any number of them, in any process, may name the same one."""
+
+    def __init__(
+        self, producer: Producer, id: str, output: type[Output] | None = None, cwd: str | os.PathLike[str] | None = None
+    ) -> None:
+        self._cwd = cwd
+        self._producer = producer
+        self._output = output
+        self.id = id
+
+    def __repr__(self) -> str:
+        return f"AsyncSubagent({self.id!r})"
+
+    async def get(self) -> Report[Output]:
+        return typed(await (await self._producer.store()).sessions.get(self.id), self._output)
+
+    async def wait(self, timeout: float | None = None) -> Report[Output]:
+        """Return when the session has settled, however it did. A `TimeoutError` leaves it running."""
+        store = await self._producer.store_to_wait_on()
+        try:
+            return typed(await store.sessions.wait(self.id, timeout), self._output)
+        except TimeoutError:
+            raise TimeoutError(f"Session {self.id} has not settled after {timeout} s. It goes on.") from None
+
+    async def message(self, text: str, *, notify_parent: bool | None = None, key: str | None = None) -> None:
+        """Deliver `text` at the next step, or begin a new turn with it. `notify_parent` defaults to `start`'s."""
+        await self._producer.message(self.id, text, notify=notify_parent, key=key)
+
+    async def cancel(self) -> None:
+        """Stop the session and its descendants. `wait` returns once their processes are gone."""
+        await (await self._producer.store()).sessions.cancel(self.id)
+
+    def events(
+        self, *, after: str | None = None, descendants: bool = False, follow: bool = True, text: bool = False
+    ) -> AsyncGenerator[Event, None]:
+        """Past events after the one with the id `after`; then, if `follow`, live ones until the session settles.
+
+        With `text`, they include the replies' text as it is generated.
+        """
+        if after is not None and not re.fullmatch(r"[0-9]{1,12}(\.5)?", str(after)):
+            raise InvalidInputError(f"{str(after)[:40]!r} is not an event id. Pass the `id` of an earlier event.")
+        return self._events(float(after or 0), descendants, follow, text)
+
+    async def _events(self, after: float, descendants: bool, follow: bool, text: bool) -> AsyncGenerator[Event, None]:
+        store = await (self._producer.store_to_wait_on() if follow else self._producer.store())
+        root = await store.sessions.root(self.id)
+        reader = EventReader(store.connection, self.id, root, after, descendants, follow, text)
+        async for event in reader.read():
+            yield event
+
+    async def apply(self, *, branch: str | None = None, cwd: str | os.PathLike[str] | None = None) -> list[str]:
+        """Merge an isolated session's new changes into the repository around `cwd`, or commit them to `branch`.
+
+        `cwd` defaults to the one given to the `start` that returned this handle, or else to the client's.
+        Returns the paths that changed. A `ConflictError` names the files, and changes nothing.
+        """
+        limits.check_type("cwd", cwd, str | os.PathLike | None)
+        directory = existing_directory(os.fspath(cwd or self._cwd or "."), self._producer.origin.cwd)
+        applier = Applier(await self._producer.store(), self.id)
+        return await applier.to_repository(directory, branch=branch)
+
+    async def transcript(self) -> list[dict[str, Any]]:
+        """Every message so far, in OpenAI's format, without the system prompt."""
+        return await (await self._producer.store()).sessions.transcript(self.id)
+
+
+class AsyncSquad:
+    """A client in one conversation: a new one, unless `conversation` names it. Closing never waits or cancels."""
+
+    def __init__(
+        self,
+        redis_url: str | None = None,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        conversation: str | None = None,
+        model: str | None = None,
+        project_files: bool = True,
+        retention: float | None = None,
+        budget: Budget | None = None,
+    ) -> None:
+        self._producer = Producer(
+            redis_url,
+            cwd=cwd,
+            conversation=conversation,
+            model=model,
+            project_files=project_files,
+            retention=retention,
+            budget=budget,
+        )
+
+    @property
+    def conversation(self) -> str:
+        return self._producer.terms.id
+
+    async def start(
+        self, task: str, *, output: type[Output] | None = None, key: str | None = None, **options: Unpack[StartOptions]
+    ) -> AsyncSubagent[Output]:
+        """Queue a subagent and return at once. With a `key`, repeating the call returns the first subagent."""
+        report, _ = await self._producer.start(task, Options.from_keywords(options, output), key)
+        return AsyncSubagent(self._producer, report.id, output, options.get("cwd"))
+
+    def map(
+        self,
+        tasks: Iterable[Item] | AsyncIterable[Item],
+        *,
+        output: type[Output] | None = None,
+        key: str | None = None,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        **options: Unpack[StartOptions],
+    ) -> AsyncGenerator[Report[Output], None]:
+        """Run a subagent for each task, `concurrency` at a time, and yield the reports as they settle.
+
+        Run again with the same `key`, it runs only what has not completed. `budget` caps the whole batch.
+        """
+        return feed(Batch(self._producer, key, concurrency, output, options), checked_source(tasks))
+
+    async def subagent(self, id: str, *, output: type[Output] | None = None) -> AsyncSubagent[Output]:
+        """A handle to a session of any conversation."""
+        limits.check_type("session id", id, str)
+        subagent = AsyncSubagent(self._producer, id, output)
+        await subagent.get()
+        return subagent
+
+    async def subagents(self) -> list[Report]:
+        """This conversation's sessions, descendants included, oldest first."""
+        return await (await self._producer.store()).sessions.of_conversation(self.conversation, patches=True)
+
+    async def steers(
+        self,
+        timeout: float | None = None,
+        *,
+        inbox: str | None = None,
+        follow: bool = False,
+        output: type[Output] | None = None,
+    ) -> AsyncGenerator[AsyncSteer[Output], None]:
+        """Unacknowledged steers in order, until none is left or to come. Moving past one acknowledges it.
+
+        Those of a named `inbox` go to one reader each. With `follow`, it waits for more for ever.
+        """
+        limits.check_type("timeout", timeout, int | float | None)
+        if inbox is not None:
+            limits.check_name("inbox", inbox)
+        mailboxes = (await self._producer.store_to_wait_on()).mailboxes
+        began = time.monotonic()
+        while True:
+            async with AsyncExitStack() as loan:
+                try:
+                    left = None if timeout is None else began + timeout - time.monotonic()
+                    if inbox is None:
+                        received = await mailboxes.receive(self._producer.terms.mailbox, 1, left, follow=follow)
+                    else:
+                        seconds = self._producer.lease_seconds
+                        borrowing = mailboxes.borrow(inbox_mailbox(inbox), left, follow=follow, loan_seconds=seconds)
+                        received = await loan.enter_async_context(borrowing)
+                except TimeoutError:
+                    raise TimeoutError(f"No more steers came within {timeout} s. Their sessions go on.") from None
+                if not received:
+                    return
+                id, text, report = received[0]
+                steer = AsyncSteer(id, report.id, text, typed(report, output), partial(mailboxes.acknowledge, [id]))
+                yield steer
+                await steer.ack()
+
+    async def save_handoff(self, path: str, content: str) -> None:
+        await (await self._producer.store()).conversations.save_handoff(self._producer.terms, path, content)
+
+    async def read_handoff(self, path: str) -> str:
+        return await (await self._producer.store()).conversations.read_handoff(self.conversation, path)
+
+    async def handoffs(self) -> list[str]:
+        return await (await self._producer.store()).conversations.handoffs(self.conversation)
+
+    async def presets(self) -> list[Preset]:
+        return list((await self._producer.catalog()).presets.values())
+
+    async def skills(self) -> list[Skill]:
+        return list((await self._producer.catalog()).skills.values())
+
+    async def skill(self, name: str) -> Skill:
+        return (await self._producer.catalog()).skill(name)
+
+    def tools(self) -> AsyncTools:
+        return self._tools
+
+    @cached_property
+    def _tools(self) -> AsyncTools:
+        return AsyncTools(self._producer)
+
+    async def delete(self) -> None:
+        """Remove this conversation and all that it stored. A `ConflictError` if any session is unsettled."""
+        await (await self._producer.store()).conversations.delete(self.conversation)
+
+    async def close(self) -> None:
+        await self._producer.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

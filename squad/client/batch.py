@@ -1,0 +1,147 @@
+"""The work behind `map`. batch_source.py hands it the items."""
+
+import asyncio
+import secrets
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, cast
+
+from squad.catalog import Catalog
+from squad.client.producer import Producer, fingerprint
+from squad.core import limits
+from squad.core.errors import InvalidInputError
+from squad.core.options import Options, StartOptions
+from squad.core.output_types import typed
+from squad.core.reports import Report, Usage
+from squad.store.batches import Endings, open_batch
+from squad.store.sessions import Retry
+
+Item = str | Mapping[str, Any]
+"""A task; or a mapping with `task` and any options of `start`."""
+
+DEFAULT_CONCURRENCY = 32
+_CHUNK = 200
+# Changing these does not make an item another one, so a resumed batch need not start over.
+_INCIDENTAL = {"budget", "label", "max_iterations", "notify_parent", "inbox", "queue", "stream", "timeout"}
+_GO_ON = "Your last turn was cut short. Go on from where you were, and finish the task."
+_CORRECT = "Reply with the corrected JSON alone."
+
+
+class Batch:
+    _catalog: Catalog
+    """Read once, so that an edit to a preset cannot make one run's items differ."""
+
+    def __init__(
+        self, producer: Producer, key: str | None, concurrency: int, output: Any, shared: StartOptions
+    ) -> None:
+        if key is not None:
+            limits.check_name("key", key)
+        if type(concurrency) is not int or concurrency < 1:
+            raise InvalidInputError("The concurrency must be a whole number above 0.")
+        self._producer, self._key, self._concurrency, self._output = producer, key, concurrency, output
+        self._shared: StartOptions = {**shared, "budget": None}
+        self._options = self._with({})
+        self._budget = Options.from_keywords(shared).budget
+        self._scope = f"batch:{fingerprint(key or secrets.token_hex())}"
+        self._terms = producer.terms
+        self._endings: Endings | None = None
+        self._occurrences: Counter[str] = Counter()
+        self._count = 0
+        self._ready: list[Report] = []
+        self.in_flight: dict[str, int] = {}
+        """The index of each session's item."""
+
+    @property
+    def room(self) -> int:
+        """The first item goes alone, so that the others find its prompt and files stored."""
+        return min(self._concurrency - len(self.in_flight), _CHUNK if self._count else 1)
+
+    async def advance(self, items: Sequence[Item], *, more: bool) -> list[Report]:
+        """Start the items, and return what has settled. It waits for that only when nothing else can be done."""
+        if items:
+            await self._open()
+            first, self._count = self._count, self._count + len(items)
+            starts = (self._start(first + offset, item) for offset, item in enumerate(items))
+            for outcome in await asyncio.gather(*starts, return_exceptions=True):
+                if outcome is not None:
+                    raise outcome
+        if self.in_flight:
+            endings = await self._open()
+            for report in await endings.among(self.in_flight, wait=not self._ready and not (more and self.room)):
+                self._settle(self.in_flight.pop(report.id), report)
+        ready, self._ready = self._ready, []
+        return ready
+
+    async def close(self) -> None:
+        if self._endings:
+            self._endings.close()
+
+    async def _open(self) -> Endings:
+        if self._endings is None:
+            # What is wrong with every item is an error, not ten thousand failed reports.
+            self._catalog = await self._producer.catalog(self._options.preset)
+            self._producer.plan("check", self._options, self._catalog)
+            connection = (await self._producer.store_to_wait_on()).connection
+            key = self._key and f"\nbatch {self._key}"
+            conversation = await open_batch(connection, self._terms, key, self._scope, self._budget)
+            self._terms = replace(self._terms, id=conversation)
+            self._endings = Endings(connection, self._terms.id)
+        return self._endings
+
+    async def _start(self, index: int, item: Item) -> None:
+        task, own = (item.get("task"), {**item}) if isinstance(item, Mapping) else (item, {})
+        own.pop("task", None)
+        try:
+            options = self._with(own) if own else self._options
+            plan = self._producer.plan(cast(str, task), options, self._catalog)
+            plan = plan._replace(session=replace(plan.session, budgets={**plan.session.budgets, self._scope: None}))
+            report = await self._producer.submit(plan, options, self._terms, self._retry(plan.session.task, options))
+        except InvalidInputError as error:
+            return self._settle(index, self._refused(task, own, error))
+        checked = typed(report, self._output)
+        if checked.status == "completed":
+            return self._settle(index, report)
+        if report.settled:
+            # Its history holds what it has already done, which a new session would do again.
+            once = Retry(key=f"\nagain {report.id} {report.finished_at}", fingerprint="")
+            text = f"{checked.error}\n{_CORRECT}" if report.status == "completed" else _GO_ON
+            await self._producer.deliver(report.id, text, terms=self._terms, retry=once)
+        self.in_flight[report.id] = index
+        return None
+
+    def _with(self, own: Mapping[str, Any]) -> Options:
+        given = {**self._shared, **own}
+        keywords = cast(StartOptions, {"notify_parent": given.get("inbox") is not None, **given})
+        return Options.from_keywords(keywords, self._output)
+
+    def _retry(self, task: str, options: Options) -> Retry | None:
+        """No user's key holds a line break, so these cannot collide with one."""
+        if self._key is None:
+            return None
+        origin = self._producer.origin
+        content = fingerprint(self._key, task, origin.cwd, origin.lineage.pinned_model, options.identity(_INCIDENTAL))
+        self._occurrences[content] += 1
+        return Retry(key=f"\nitem {content} {self._occurrences[content]}", fingerprint="")
+
+    def _settle(self, index: int, report: Report) -> None:
+        self._ready.append(typed(report, self._output).model_copy(update={"index": index}))
+
+    def _refused(self, task: object, own: Mapping[str, Any], error: Exception) -> Report:
+        metadata, now = own.get("metadata"), datetime.now(UTC)
+        return Report(
+            id="",
+            label="",
+            preset="",
+            model="",
+            task=task if isinstance(task, str) else "",
+            metadata=metadata if isinstance(metadata, dict) and all(isinstance(k, str) for k in metadata) else {},
+            conversation=self._terms.id,
+            status="failed",
+            finish_reason="error",
+            error=str(error),
+            usage=Usage(),
+            created_at=now,
+            finished_at=now,
+        )

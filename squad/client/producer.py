@@ -1,0 +1,177 @@
+"""One conversation's link to a fleet, hub or local. Both clients and the outside tools are thin over it."""
+
+import asyncio
+import hashlib
+import json
+import os
+import secrets
+from dataclasses import replace
+from pathlib import Path
+
+from squad.catalog import Catalog, load_catalog
+from squad.config import routes
+from squad.config.settings import Settings
+from squad.core import limits
+from squad.core.errors import InvalidInputError
+from squad.core.options import Options
+from squad.core.reports import Budget, Report
+from squad.core.spec import Lineage
+from squad.local.stack import LocalStack
+from squad.sessions import model_choice
+from squad.sessions.apply import Applier
+from squad.sessions.initial_files import with_files
+from squad.sessions.plan import Origin, Plan, existing_directory, plan
+from squad.sessions.route_check import RouteCheck
+from squad.store.address import Address
+from squad.store.broker import DEFAULT_QUEUE
+from squad.store.conversations import Terms
+from squad.store.sessions import Retry
+from squad.store.store import Store
+from squad.tools.caller import Started
+
+_PATIENCE_SECONDS = 15
+
+
+class Producer:
+    actor = None
+
+    def __init__(
+        self,
+        redis_url: str | None,
+        *,
+        cwd: str | os.PathLike[str] | None,
+        conversation: str | None,
+        model: str | None,
+        project_files: bool,
+        retention: float | None,
+        budget: Budget | None = None,
+    ) -> None:
+        limits.check_type("redis_url", redis_url, str | None)
+        limits.check_type("model", model, str | None)
+        limits.check_type("cwd", cwd, str | os.PathLike | None)
+        settings = Settings.load()
+        if conversation is not None:
+            limits.check_name("conversation", conversation)
+        if retention is not None and not (isinstance(retention, int | float) and 1 <= retention <= 1e10):
+            raise InvalidInputError("The retention must be a number of seconds, from 1 to 10,000,000,000.")
+        if not isinstance(budget, Budget | None):
+            raise InvalidInputError("The budget must be a squad.Budget, such as Budget(usd=5).")
+        self.terms = Terms(conversation or f"c{secrets.token_hex(8)}", retention, budget)
+        url = settings.hub_url(redis_url)
+        self._fleet = Address.parse(url) if url else LocalStack(settings)
+        self.local = self._fleet if isinstance(self._fleet, LocalStack) else None
+        lineage = Lineage(
+            pinned_model=settings.model if model is None else model,
+            project_files=project_files,
+            local=self.local is not None,
+            **settings.model_dump(include={"default_provider", "default_model", "default_preset", "model_aliases"}),
+        )
+        if lineage.pinned_model is not None:
+            model_choice.named(lineage.pinned_model, lineage)
+        self.origin = Origin(existing_directory(Path(cwd or settings.cwd or ".")), lineage)
+        self._stores: dict[asyncio.AbstractEventLoop, Store] = {}
+        self._check_route = RouteCheck()
+        self.lease_seconds = settings.lease_seconds
+
+    @property
+    def is_connected(self) -> bool:
+        return bool(self._stores)
+
+    async def store(self) -> Store:
+        """Connections belong to one event loop, so a forked child, whose loop is new, gets its own."""
+        if self.local:
+            await self.local.ensure_redis()
+        loop = asyncio.get_running_loop()
+        if loop not in self._stores:
+            address = self._fleet if isinstance(self._fleet, Address) else self._fleet.address
+            self._stores = {other: store for other, store in self._stores.items() if not other.is_closed()}
+            self._stores[loop] = Store(address, _PATIENCE_SECONDS, self._check_hope)
+        return self._stores[loop]
+
+    async def store_to_wait_on(self) -> Store:
+        """Work that `squad down` or a reboot interrupted goes on as soon as someone waits for it."""
+        store = await self.store()
+        if self.local:
+            await self.local.resume_work(store.fleet)
+        return store
+
+    async def catalog(self, wanted: str | None = None) -> Catalog:
+        """Any edit to the `wanted` preset, by default the default one, is seen at once."""
+        cwd, lineage = self.origin.cwd, self.origin.lineage
+        return await asyncio.to_thread(load_catalog, cwd, lineage.project_files, wanted or lineage.default_preset)
+
+    async def start(self, task: str, options: Options, key: str | None = None) -> Started:
+        planned = self.plan(task, options, await self.catalog(options.preset))
+        cwd, pin = self.origin.cwd, self.origin.lineage.pinned_model
+        retry = None if key is None else _retry(key, "start", task, cwd, pin, options.identity())
+        report = await self.submit(planned, options, self.terms, retry)
+        return Started(report, (*planned.spec.tools, *planned.spec.worker_tools))
+
+    def plan(self, task: str, options: Options, catalog: Catalog) -> Plan:
+        planned = plan(secrets.token_hex(8), task, options, self.origin, catalog)
+        if self.local:
+            routes.resolve(planned.session.model, self.local.routes, replaceable=planned.spec.model_is_replaceable)
+        return planned
+
+    async def submit(self, planned: Plan, options: Options, terms: Terms, retry: Retry | None) -> Report:
+        store = await self.store()
+        new = await with_files(planned, options, self.origin, store, terms.id)
+        queue = await self._local_queue(store) or new.queue or DEFAULT_QUEUE
+        if not self.local:
+            await self._check_route(store.fleet, queue, new.model, replaceable=planned.spec.model_is_replaceable)
+        return await store.sessions.start(replace(new, queue=queue), terms, retry=retry)
+
+    async def message(
+        self, session: str, text: str, *, notify: bool | None, conversation: str | None = None, key: str | None = None
+    ) -> Report:
+        limits.check_text("message", text)
+        limits.check_type("notify_parent", notify, bool | None)
+        retry = None if key is None else _retry(key, "message", session, text, notify)
+        return await self.deliver(
+            session, text, terms=self.terms, retry=retry, notify=notify, conversation=conversation
+        )
+
+    async def deliver(
+        self,
+        session: str,
+        text: str,
+        *,
+        terms: Terms,
+        retry: Retry | None,
+        notify: bool | None = None,
+        conversation: str | None = None,
+    ) -> Report:
+        store = await self.store()
+        if self.local:
+            # Binding the session to an environment without its key would fail it, and its work under way.
+            report = await store.sessions.get(session, conversation=conversation)
+            routes.resolve(report.model, self.local.routes, replaceable=report.usage.requests == 0)
+        queue = await self._local_queue(store)
+        return await store.sessions.message(
+            session, text, notify=notify, conversation=conversation, queue=queue, terms=terms, retry=retry
+        )
+
+    async def apply(self, session: str) -> list[str]:
+        return await Applier(await self.store(), session, self.terms.id).to_repository(self.origin.cwd, confined=True)
+
+    async def close(self) -> None:
+        if store := self._stores.pop(asyncio.get_running_loop(), None):
+            await store.close()
+        if self.local:
+            self.local.release()
+
+    def _check_hope(self) -> None:
+        if self.local:
+            self.local.check_not_stopped()
+
+    async def _local_queue(self, store: Store) -> str | None:
+        return await self.local.ensure_worker(store.fleet) if self.local else None
+
+
+def fingerprint(*arguments: object) -> str:
+    return hashlib.sha256(json.dumps(arguments, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def _retry(key: str, *arguments: object) -> Retry:
+    limits.check_name("key", key)
+    return Retry(key=key, fingerprint=fingerprint(*arguments))

@@ -1,0 +1,215 @@
+"""The synchronous client. It is safe to share between threads, and to use after a fork."""
+
+import os
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, Self, Unpack
+
+from squad.catalog import Preset, Skill
+from squad.client import portal
+from squad.client.async_client import AsyncSquad, AsyncSteer, AsyncSubagent
+from squad.client.batch import DEFAULT_CONCURRENCY, Batch, Item
+from squad.client.batch_source import checked_source, feed_blocking
+from squad.client.outside_tools import AsyncTools
+from squad.client.producer import Producer
+from squad.core.options import StartOptions
+from squad.core.reports import Budget, Output, Report
+from squad.events import Event
+
+
+@dataclass(frozen=True)
+class Steer(Generic[Output]):
+    """How a top-level session's turn ended. It is kept, and delivered again, until it is acknowledged."""
+
+    id: str
+    session_id: str
+    text: str
+    report: Report[Output]
+    _steer: AsyncSteer = field(repr=False, compare=False)
+
+    def ack(self) -> None:
+        portal.run(self._steer.ack())
+
+
+class Subagent(Generic[Output]):
+    """A handle to a session. It holds no state, so any number of them, in any process, may name the same one."""
+
+    def __init__(self, squad: "Squad", subagent: AsyncSubagent[Output]) -> None:
+        self._squad = squad  # Keeps the connections open.
+        self._subagent = subagent
+        self.id = subagent.id
+
+    def __repr__(self) -> str:
+        return f"Subagent({self.id!r})"
+
+    def get(self) -> Report[Output]:
+        return portal.run(self._subagent.get())
+
+    def wait(self, timeout: float | None = None) -> Report[Output]:
+        """Return when the session has settled, however it did. A `TimeoutError` leaves it running."""
+        return portal.run(self._subagent.wait(timeout))
+
+    def message(self, text: str, *, notify_parent: bool | None = None, key: str | None = None) -> None:
+        """Deliver `text` at the next step, or begin a new turn with it. `notify_parent` defaults to `start`'s."""
+        portal.run(self._subagent.message(text, notify_parent=notify_parent, key=key))
+
+    def cancel(self) -> None:
+        """Stop the session and its descendants. `wait` returns once their processes are gone."""
+        portal.run(self._subagent.cancel())
+
+    def events(
+        self, *, after: str | None = None, descendants: bool = False, follow: bool = True, text: bool = False
+    ) -> Iterator[Event]:
+        """Past events after the one with the id `after`; then, if `follow`, live ones until the session settles.
+
+        With `text`, they include the replies' text as it is generated.
+        """
+        yield from portal.iterate(self._subagent.events(after=after, descendants=descendants, follow=follow, text=text))
+
+    def apply(self, *, branch: str | None = None, cwd: str | os.PathLike[str] | None = None) -> list[str]:
+        """Merge an isolated session's new changes into the repository around `cwd`, or commit them to `branch`.
+
+        `cwd` defaults to the one given to the `start` that returned this handle, or else to the client's.
+        Returns the paths that changed. A `ConflictError` names the files, and changes nothing.
+        """
+        return portal.run(self._subagent.apply(branch=branch, cwd=cwd))
+
+    def transcript(self) -> list[dict[str, Any]]:
+        """Every message so far, in OpenAI's format, without the system prompt."""
+        return portal.run(self._subagent.transcript())
+
+
+class Tools:
+    """squad's tools for your own agent."""
+
+    def __init__(self, squad: "Squad", tools: AsyncTools) -> None:
+        self._squad = squad  # Keeps the connections open.
+        self._tools = tools
+
+    @property
+    def schemas(self) -> list[dict[str, Any]]:
+        """In OpenAI's function format."""
+        return self._tools.schemas
+
+    @property
+    def anthropic_schemas(self) -> list[dict[str, Any]]:
+        """In the format of Anthropic's Messages API."""
+        return self._tools.anthropic_schemas
+
+    def call(self, name: str, arguments: str | Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Run a call, given as a mapping or as JSON. A bad one returns `{"error": ...}`, for the model to act on."""
+        return portal.run(self._tools.call(name, arguments))
+
+
+class Squad:
+    """A client in one conversation: a new one, unless `conversation` names it. Closing never waits or cancels."""
+
+    def __init__(
+        self,
+        redis_url: str | None = None,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        conversation: str | None = None,
+        model: str | None = None,
+        project_files: bool = True,
+        retention: float | None = None,
+        budget: Budget | None = None,
+    ) -> None:
+        self._squad = AsyncSquad(
+            redis_url,
+            cwd=cwd,
+            conversation=conversation,
+            model=model,
+            project_files=project_files,
+            retention=retention,
+            budget=budget,
+        )
+        weakref.finalize(self, _close_abandoned, self._squad._producer).atexit = False
+
+    @property
+    def conversation(self) -> str:
+        return self._squad.conversation
+
+    def start(
+        self, task: str, *, output: type[Output] | None = None, key: str | None = None, **options: Unpack[StartOptions]
+    ) -> Subagent[Output]:
+        """Queue a subagent and return at once. With a `key`, repeating the call returns the first subagent."""
+        return Subagent(self, portal.run(self._squad.start(task, output=output, key=key, **options)))
+
+    def map(
+        self,
+        tasks: Iterable[Item],
+        *,
+        output: type[Output] | None = None,
+        key: str | None = None,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        **options: Unpack[StartOptions],
+    ) -> Iterator[Report[Output]]:
+        """Run a subagent for each task, `concurrency` at a time, and yield the reports as they settle.
+
+        Run again with the same `key`, it runs only what has not completed. `budget` caps the whole batch.
+        """
+        yield from feed_blocking(Batch(self._squad._producer, key, concurrency, output, options), checked_source(tasks))
+
+    def subagent(self, id: str, *, output: type[Output] | None = None) -> Subagent[Output]:
+        """A handle to a session of any conversation."""
+        return Subagent(self, portal.run(self._squad.subagent(id, output=output)))
+
+    def subagents(self) -> list[Report]:
+        """This conversation's sessions, descendants included, oldest first."""
+        return portal.run(self._squad.subagents())
+
+    def steers(
+        self,
+        timeout: float | None = None,
+        *,
+        inbox: str | None = None,
+        follow: bool = False,
+        output: type[Output] | None = None,
+    ) -> Iterator[Steer[Output]]:
+        """Unacknowledged steers in order, until none is left or to come. Moving past one acknowledges it.
+
+        Those of a named `inbox` go to one reader each. With `follow`, it waits for more for ever.
+        """
+        for steer in portal.iterate(self._squad.steers(timeout, inbox=inbox, follow=follow, output=output)):
+            yield Steer(steer.id, steer.session_id, steer.text, steer.report, steer)
+
+    def save_handoff(self, path: str, content: str) -> None:
+        portal.run(self._squad.save_handoff(path, content))
+
+    def read_handoff(self, path: str) -> str:
+        return portal.run(self._squad.read_handoff(path))
+
+    def handoffs(self) -> list[str]:
+        return portal.run(self._squad.handoffs())
+
+    def presets(self) -> list[Preset]:
+        return portal.run(self._squad.presets())
+
+    def skills(self) -> list[Skill]:
+        return portal.run(self._squad.skills())
+
+    def skill(self, name: str) -> Skill:
+        return portal.run(self._squad.skill(name))
+
+    def tools(self) -> Tools:
+        return Tools(self, self._squad.tools())
+
+    def delete(self) -> None:
+        """Remove this conversation and all that it stored. A `ConflictError` if any session is unsettled."""
+        portal.run(self._squad.delete())
+
+    def close(self) -> None:
+        portal.run(self._squad.close())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _close_abandoned(producer: Producer) -> None:
+    if producer.is_connected:
+        portal.run_later(producer.close())

@@ -1,0 +1,1 @@
+"""What the environment says: settings, keys and what this machine can do."""

@@ -1,0 +1,33 @@
+"""What is decided about a session when it starts, and never changes."""
+
+from squad.core.reports import Record
+
+
+class Lineage(Record):
+    """The choices that hold for a session and all its descendants."""
+
+    pinned_model: str | None = None
+    default_provider: str = "cline"
+    default_model: str | None = None
+    default_preset: str = "phantom"
+    model_aliases: dict[str, str] = {}
+    project_files: bool = True
+    local: bool = False
+    """Sessions stay on the queue of the producer's environment, whatever queue a preset names."""
+    # What a preset has tightened stays so for its descendants, or delegating would loosen it.
+    sandbox_required: bool = False
+    network: bool = True
+
+
+class SessionSpec(Record):
+    lineage: Lineage
+    cwd: str
+    tools: tuple[str, ...]
+    worker_tools: tuple[str, ...] = ()
+    max_iterations: int
+    model_is_replaceable: bool
+    # Digests of the conversation's blobs. Only a session that can delegate needs the presets.
+    prompt: str
+    skills: str
+    presets: str | None = None
+    output_schema: str | None = None

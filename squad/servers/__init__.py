@@ -1,0 +1,1 @@
+"""The client, offered over a protocol."""

@@ -1,0 +1,1 @@
+"""What producers and agents both do to a session."""

@@ -1,0 +1,134 @@
+"""Turns a request for a subagent into the session to store. Producers and agents share it, and it changes nothing."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from squad.catalog import Catalog, Preset
+from squad.core import limits
+from squad.core.blobs import Blob
+from squad.core.errors import InvalidInputError
+from squad.core.options import Options
+from squad.core.spec import Lineage, SessionSpec
+from squad.sessions import model_choice
+from squad.snapshots.files import Files
+from squad.store.sessions import NewSession
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the caller stands."""
+
+    cwd: Path
+    lineage: Lineage
+    model: str | None = None
+    checkout: tuple[Path, Files] | None = None
+    """An isolated caller's root, and its files as last saved."""
+
+
+class Plan(NamedTuple):
+    session: NewSession
+    spec: SessionSpec
+    wants_isolation: bool
+
+
+def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: Catalog) -> Plan:
+    limits.check_text("task", task)
+    lineage = origin.lineage
+    preset = catalog.preset(options.preset or lineage.default_preset)
+    # Never made from the task, because labels appear in Flower and in logs.
+    label = preset.name if options.label is None else options.label
+    limits.check_name("label", label)
+    queue = options.queue or preset.queue
+    if queue is not None:
+        check_queue(queue)
+    if options.model is not None:
+        model = model_choice.named(options.model, lineage)
+    else:
+        model = model_choice.choose(
+            preset, lineage, provider_id=options.provider_id, model_id=options.model_id, parents=origin.model
+        )
+    prompt = _prompt(preset, options.instructions, catalog)
+    schema = Blob(options.output_schema.encode()) if options.output_schema else None
+    if options.inbox is not None:
+        limits.check_name("inbox", options.inbox)
+    presets = catalog.presets_blob if {"start_subagent", "list_agent_presets"} & set(preset.tools) else None
+    spec = SessionSpec(
+        lineage=_tightened(lineage, preset),
+        cwd=str(_directory(options, preset, origin.cwd)),
+        tools=preset.tools,
+        worker_tools=preset.worker_tools,
+        max_iterations=options.max_iterations or preset.max_iterations or limits.MODEL_CALLS_PER_TURN,
+        model_is_replaceable=model.replaceable,
+        prompt=prompt.digest,
+        skills=catalog.skills_blob.digest,
+        presets=presets.digest if presets else None,
+        output_schema=schema.digest if schema else None,
+    )
+    session = NewSession(
+        id=session_id,
+        task=task,
+        label=label,
+        preset=preset.name,
+        model=model.name,
+        spec=spec.model_dump_json(exclude_none=True),
+        blobs=[blob for blob in (prompt, catalog.skills_blob, presets, schema) if blob],
+        notify=options.notify_parent,
+        queue=None if lineage.local else queue,
+        timeout=options.timeout,
+        metadata=_metadata(options.metadata) if options.metadata else None,
+        inbox=options.inbox,
+        stream=options.stream,
+        budgets={f"session:{session_id}": options.budget} if options.budget else {},
+    )
+    return Plan(session, spec, bool(options.isolation or preset.isolation))
+
+
+def check_queue(queue: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", queue, re.ASCII):
+        raise InvalidInputError(f"{queue[:80]!r} is not a queue name. Use up to 64 characters of A-Z a-z 0-9 . _ -")
+
+
+def existing_directory(path: Path | str, base: Path = Path()) -> Path:
+    try:
+        directory = Path(os.path.realpath(base / os.path.expanduser(path)))
+        str(directory).encode()
+    except (ValueError, OSError):
+        raise InvalidInputError(f"{str(path)[:200]!r} is not a usable path. Name an existing directory.") from None
+    if not os.path.isdir(directory):
+        raise InvalidInputError(f"There is no directory {str(directory)[:400]!r}. Create it, or name another one.")
+    return directory
+
+
+def _metadata(metadata: object) -> str:
+    stored = json.dumps(metadata)
+    if len(stored) > limits.METADATA_BYTES:
+        raise InvalidInputError(f"The metadata is over the limit of {limits.METADATA_BYTES // 1024} KiB. Store an id.")
+    return stored
+
+
+def _tightened(lineage: Lineage, preset: Preset) -> Lineage:
+    if preset.network and not preset.sandbox:
+        return lineage
+    required = lineage.sandbox_required or preset.sandbox == "required"
+    return lineage.model_copy(update={"sandbox_required": required, "network": lineage.network and preset.network})
+
+
+def _directory(options: Options, preset: Preset, callers: Path) -> Path:
+    if options.cwd is not None:
+        return existing_directory(options.cwd, callers)
+    directory = existing_directory(options.working_directory or preset.cwd or ".", callers)
+    is_confined = options.working_directory or preset.source == "project"
+    if is_confined and not directory.is_relative_to(callers):
+        raise InvalidInputError(f"{str(directory)!r} is outside {str(callers)!r}. Choose a directory inside it.")
+    return directory
+
+
+def _prompt(preset: Preset, instructions: str | None, catalog: Catalog) -> Blob:
+    if instructions:
+        limits.check_size("instructions text", instructions, limits.TEXT_BYTES, "Put the bulk in a handoff.")
+    skills = [f"# Skill: {name}\n\n{catalog.skill(name).instructions}" for name in preset.skills]
+    return Blob("\n\n".join(filter(None, [preset.prompt, *skills, instructions])).encode(errors="replace"))

@@ -1,0 +1,55 @@
+"""What one release stored, every later one opens."""
+
+import pytest
+
+from squad import StoreError
+from squad.store.scripts import FORMAT
+from tests.harness.repos import make_repo
+from tests.release.store_dump import DIRECTORY, FIXTURES, restore
+
+
+def as_then(now, then):
+    """Later releases may add fields."""
+    fields = now.model_dump(mode="json")
+    return {name: as_then(getattr(now, name), old) if name == "usage" else fields[name] for name, old in then.items()}
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_released_store_opens_whole_and_its_work_goes_on(fleet, version):
+    expected = restore(fleet.redis.client, FIXTURES / f"store-format-{version}.json")
+    squad = fleet.squad(cwd=DIRECTORY, conversation="fixture")
+    agents = [squad.subagent(report.id) for report in squad.subagents()]
+
+    assert [as_then(a.get(), old) for a, old in zip(agents, expected["reports"], strict=True)] == expected["reports"]
+    assert [agent.transcript() for agent in agents] == expected["transcripts"]
+    for agent, events in zip(agents, expected["events"], strict=True):
+        assert [as_then(new, old) for new, old in zip(agent.events(follow=False), events, strict=True)] == events
+    assert squad.read_handoff("notes/a.md") == "Noted: é"
+    assert squad.start("done", key="first").id == agents[0].id
+    assert [report.id for report in squad.map(["done too"], key="batch")] == [agents[2].id]
+    assert [steer.report.output for steer in squad.steers(inbox="reviews")] == [{"files": 1}]
+    repo = make_repo(fleet.workspace, {"a.txt": "before\n"})
+    assert (fleet.squad().subagent(agents[1].id).apply(), (repo / "a.txt").read_text()) == (["a.txt"], "after\n")
+
+    fleet.model.script = lambda request: "Resumed."
+    fleet.worker()
+    agents[1].message("More")
+    assert agents[1].wait(30).finish_reason == "budget"
+    agents[0].message("More")
+    endings = [(steer.report.task, steer.report.status) for steer in squad.steers(timeout=60)]
+    assert endings[:3] == [("done", "completed"), ("failed", "failed"), ("cancelled", "cancelled")]
+    assert sorted(endings[3:]) == [("done", "completed"), ("parent", "completed"), ("queued", "completed")]
+    interrupted = fleet.model.wait_for(lambda request: request.task == "running")
+    assert ("outcome is unknown" in interrupted.results[0], interrupted.last) == (True, "An unread message")
+
+
+def test_a_newer_store_is_refused_by_clients_and_workers(fleet):
+    fleet.redis.client.set("squad:format", FORMAT + 1)
+
+    with pytest.raises(StoreError, match=f"format {FORMAT + 1}.*Upgrade squad"):
+        fleet.squad().start("Go")
+    worker = fleet.worker(wait=False)
+
+    assert worker.wait(60) == 2
+    assert "Upgrade squad" in worker.log.read_text()
+    assert fleet.redis.all_keys() == ["squad:format"]

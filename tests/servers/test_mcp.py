@@ -1,0 +1,188 @@
+"""`squad mcp` in a process of its own, as a host runs it."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from contextlib import asynccontextmanager, contextmanager
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from squad.config.routes import is_provider_variable
+from squad.testing import Fault, Gate, Hang
+from tests.harness import free_port
+
+SERVER = ["-m", "squad", "mcp"]
+# The same server, with a cap that a test can afford to reach.
+IMPATIENT = [
+    "-c",
+    "import squad.servers.mcp, squad.cli; squad.servers.mcp.LONGEST_WAIT_SECONDS = 2.5; squad.cli.main()",
+    "mcp",
+]
+
+
+@asynccontextmanager
+async def host(hub, arguments=SERVER, *, environment=None, **options):
+    command = [*arguments, "--cwd", str(hub.workspace)]
+    server = StdioServerParameters(command=sys.executable, args=command, env=environment or hub.environment)
+    async with Client(server, **options) as client:
+        yield client
+
+
+async def result_of(client, name, **arguments):
+    result = await client.call_tool(name, arguments)
+    assert not result.is_error, result.content
+    assert json.loads(result.content[0].text) == result.structured_content
+    return result.structured_content
+
+
+async def error_of(client, name, **arguments):
+    result = await client.call_tool(name, arguments)
+    assert result.is_error
+    return result.content[0].text
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_a_host_gets_the_clients_tools_and_a_subagents_result(hub, squad, model, mode):
+    model.script = lambda request: "Mapped é." if request.task == "Map" else Fault(402, "Out of credit")
+
+    async def scenario():
+        async with host(hub, [*SERVER, "--conversation", squad.conversation], mode=mode) as client:
+            assert squad.conversation in client.instructions
+            tools = (await client.list_tools()).tools
+            served = [{"name": t.name, "description": t.description, "parameters": t.input_schema} for t in tools]
+            assert served == [schema["function"] for schema in squad.tools().schemas]
+            readers = {tool.name for tool in tools if tool.annotations.read_only_hint}
+            assert readers == {tool.name for tool in tools if tool.name.startswith(("get_", "list_", "read_"))}
+
+            started = await result_of(client, "start_subagent", task="Map")
+            assert "wait_subagents" in started["note"]
+            (steer,) = (await result_of(client, "wait_subagents"))["steers"]
+            assert (steer["sessionId"], steer["status"]) == (started["sessionId"], "completed")
+            assert "Mapped é." in steer["text"]
+
+            failing = (await result_of(client, "start_subagent", task="Fail"))["sessionId"]
+            assert [steer["sessionId"] for steer in (await result_of(client, "wait_subagents"))["steers"]] == [failing]
+            assert "Out of credit" in (await result_of(client, "get_subagent", sessionId=failing))["error"]
+
+            assert "It takes: task" in await error_of(client, "start_subagent", job="Map")
+            assert "phantom" in await error_of(client, "start_subagent", task="Map", preset="nobody")
+            assert "timeoutSeconds" in await error_of(client, "wait_subagents", timeoutSeconds="soon")
+            assert "start_subagent" in await error_of(client, "no_such_tool")
+
+    asyncio.run(scenario())
+
+
+def test_a_wait_reports_progress_and_ends_at_the_cap_whatever_is_asked(hub, model):
+    model.script = [Hang()]
+
+    async def scenario():
+        progress = []
+
+        async def note(seconds, total, message):
+            progress.append(seconds)
+
+        async with host(hub, IMPATIENT) as client:
+            await result_of(client, "start_subagent", task="Go")
+            waits = [
+                client.call_tool("wait_subagents", {"timeoutSeconds": 86400}, progress_callback=note),
+                client.call_tool("wait_subagents", {"timeoutSeconds": "600"}),
+            ]
+            for result in await asyncio.gather(*waits):
+                assert result.structured_content == {"steers": [], "running": 1}
+        assert progress
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize("missing", ["key", "redis"])
+def test_it_starts_without_a_key_or_redis_and_says_what_is_missing(hub, tmp_path, missing):
+    if missing == "redis":
+        environment = hub.environment | {"SQUAD_REDIS_URL": f"redis://127.0.0.1:{free_port()}"}
+    else:
+        kept = [name for name in hub.environment if not (name.startswith("SQUAD_") or is_provider_variable(name))]
+        environment = {name: hub.environment[name] for name in kept} | {"SQUAD_HOME": str(tmp_path / "home")}
+
+    async def scenario():
+        async with host(hub, environment=environment) as client:
+            error = await error_of(client, "start_subagent", task="Go")
+            assert ("ANTHROPIC_API_KEY" if missing == "key" else "Cannot reach Redis") in error
+            assert (await result_of(client, "list_agent_presets"))["agents"]
+
+    asyncio.run(scenario())
+
+
+class Wire:
+    """A host by hand, for orders of events that the SDK's client cannot be made to produce."""
+
+    def __init__(self, process):
+        self.process = process
+        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+        self.send("initialize", hello, id=0)
+        self.answer(0)
+        self.send("notifications/initialized", {})
+
+    def send(self, method, params, **id):
+        print(json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **id}), file=self.process.stdin)
+        self.process.stdin.flush()
+
+    def answer(self, id):
+        # Every line must parse: anything else on stdout breaks a host.
+        return next(message for message in map(json.loads, self.process.stdout) if message.get("id") == id)["result"]
+
+    def begin_wait(self, id, **params):
+        self.send("tools/call", {"name": "wait_subagents", "arguments": {}, **params}, id=id)
+
+    def steers(self, id):
+        self.begin_wait(id)
+        return [steer["id"] for steer in self.answer(id)["structuredContent"]["steers"]]
+
+
+@contextmanager
+def wire(hub, conversation):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = [sys.executable, *SERVER, "--conversation", conversation]
+    with subprocess.Popen(command, env=hub.environment, cwd=hub.workspace, text=True, **pipes) as process:
+        try:
+            yield Wire(process)
+        finally:
+            process.kill()
+
+
+def test_no_steer_is_lost_to_a_cancelled_wait_or_a_dead_server(hub, squad, model):
+    gate = Gate()
+    model.script = [gate.then("Done.")]
+    agent = squad.start("Go")
+
+    with wire(hub, squad.conversation) as first:
+        assert squad.conversation in first.process.stderr.readline()
+        first.begin_wait(1, _meta={"progressToken": "waiting"})
+        assert json.loads(first.process.stdout.readline())["method"] == "notifications/progress"
+        first.send("notifications/cancelled", {"requestId": 1})
+        gate.open()
+        (steer,) = first.steers(2)
+        assert steer.startswith(agent.id)
+
+        first.send("notifications/cancelled", {"requestId": 2})  # It crossed the answer.
+        assert first.steers(3) == [steer]
+
+    with wire(hub, squad.conversation) as restarted:
+        assert restarted.steers(1) == [steer]
+        assert restarted.steers(2) == []
+    assert list(squad.steers()) == []
+
+
+def test_closing_stdin_during_a_wait_ends_the_server_and_not_the_work(hub, squad, model):
+    model.script = [Hang()]
+    agent = squad.start("Go")
+
+    with wire(hub, squad.conversation) as server:
+        server.begin_wait(1)
+        server.send("ping", {}, id=2)
+        server.answer(2)
+        server.process.stdin.close()
+
+        assert server.process.wait(30) == 0
+        assert "Traceback" not in server.process.stderr.read()
+    assert not agent.get().settled

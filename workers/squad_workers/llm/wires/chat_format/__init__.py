@@ -1,0 +1,1 @@
+"""OpenAI's chat format, in which transcripts are stored and every wire replies."""

@@ -1,0 +1,92 @@
+"""One request through LiteLLM: for every provider with a protocol of its own, and for all streaming."""
+
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from squad_workers.agent.model import Request
+from squad_workers.llm.endpoint import Endpoint
+from squad_workers.llm.failures import model_error
+from squad_workers.llm.wires.chat_format.chunks import join_chunks, text_of
+from squad_workers.llm.wires.chat_format.messages import outgoing
+from squad_workers.llm.wires.chat_format.replies import Json
+from squad_workers.llm.wires.via_litellm.exceptions import translate
+
+
+class LiteLLMRoute:
+    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
+        self._endpoint = endpoint
+        self._timeout = timeout
+
+    async def ask(self, request: Request) -> Json:
+        import litellm
+
+        if self._endpoint.provider == "ollama_chat":
+            # LiteLLM asks Ollama about any model that its map lacks, with a blocking request on the loop.
+            litellm.model_cost.setdefault(self._endpoint.name, {"litellm_provider": "ollama_chat", "mode": "chat"})
+        arguments = self._arguments(request)
+        with self._translating():
+            response: Any = await litellm.acompletion(**arguments)
+        return await self._read_stream(response, request) if arguments.get("stream") else _plain(response)
+
+    def _arguments(self, request: Request) -> Json:
+        endpoint = self._endpoint
+        provider = "openai" if endpoint.provider == "cline" else endpoint.provider
+        arguments: Json = {
+            "model": f"{provider}/{endpoint.model_id}",
+            "messages": _own_copy(outgoing(request.messages, endpoint)),
+            "tools": _own_copy(list(request.tools)) or None,
+            "max_tokens": request.max_tokens,
+            "api_base": endpoint.url,
+            # OpenAI's client insists on a key, even for a server that has none.
+            "api_key": endpoint.key or ("none" if provider == "openai" else None),
+            # Later than our own deadline, so that ours is the one that is reported.
+            "timeout": self._timeout + 5,
+            "max_retries": 0,
+        }
+        if request.on_text or endpoint.must_stream:
+            arguments |= {"stream": True, "stream_options": {"include_usage": True}}
+        return {key: value for key, value in arguments.items() if value is not None}
+
+    async def _read_stream(self, stream: Any, request: Request) -> Json:
+        chunks: list[Json] = []
+        try:
+            while True:
+                with self._translating():
+                    chunk = await anext(stream, None)
+                if chunk is None:
+                    break
+                chunks.append(_plain(chunk))
+                if request.on_text and (text := text_of(chunks[-1])):
+                    request.on_text(text)
+        finally:
+            await stream.aclose()
+        # For most providers, LiteLLM makes up a "stop" when the stream just ends.
+        if not (
+            stream.received_finish_reason or stream.intermittent_finish_reason or stream.received_any_finish_reason
+        ):
+            raise model_error(self._endpoint, "the stream ended before the answer did")
+        completion = join_chunks(chunks)
+        # LiteLLM's closing chunk holds its own estimate of the cost; a gateway's figures are in what it received.
+        if self._endpoint.is_gateway:
+            reported = [_plain(each.usage) for each in stream.chunks if getattr(each, "usage", None)]
+            completion["usage"] = reported[-1] if reported else {**(completion["usage"] or {}), "cost": None}
+        return completion
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # The original may quote a key, so it stays out of tracebacks.
+            raise translate(error, self._endpoint) from None
+
+
+def _own_copy(value: list[Json]) -> Any:
+    """LiteLLM changes what it is given. This is several times quicker than `deepcopy`."""
+    return pickle.loads(pickle.dumps(value))
+
+
+def _plain(value: Any) -> Json:
+    return dict(value.model_dump(exclude_none=True, warnings=False))

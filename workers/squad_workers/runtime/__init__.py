@@ -1,0 +1,1 @@
+"""One worker process: its loops, its heartbeat and its sweeper."""

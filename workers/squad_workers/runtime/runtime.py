@@ -1,0 +1,131 @@
+"""The part of a worker process that is not Celery: one loop for all turns, and one for leases and the sweeper."""
+
+import asyncio
+import gc
+import math
+import os
+import resource
+import secrets
+import socket
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+from squad.config.routes import available_routes
+from squad.config.settings import Settings
+from squad.config.worker_settings import WorkerSettings
+from squad.core.errors import SquadError
+from squad.core.reports import Report
+from squad.core.version import __version__
+from squad.sessions.route_check import RouteCheck
+from squad.store.address import Address
+from squad.store.fleet import WorkerInfo
+from squad.store.store import Store
+from squad_workers import llm
+from squad_workers.extensions.registry import Extensions, configured
+from squad_workers.leases import Leases
+from squad_workers.processes import CommandRunner
+from squad_workers.runtime.heartbeat import Heartbeat
+from squad_workers.runtime.loop_thread import LoopThread
+from squad_workers.runtime.sweeper import sweep_forever
+from squad_workers.sandbox.benches import Benches
+from squad_workers.turn.blob_cache import BlobCache
+from squad_workers.turn.model_pool import Models
+from squad_workers.turn.run import attempt
+from squad_workers.turn.services import Services
+from squad_workers.workspace.checkouts import Checkouts
+
+_LET_GO_SECONDS = 5
+
+
+class Runtime:
+    def __init__(self, address: Address, queues: Sequence[str], concurrency: int) -> None:
+        settings, store = WorkerSettings.load(), Store(address, patience=math.inf)
+        worker, runner = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}", CommandRunner()
+        benches = Benches(settings, runner, os.environ, Settings.load().home, address, worker)
+        info = WorkerInfo(
+            id=worker,
+            version=__version__,
+            queues=tuple(queues),
+            routes=tuple(sorted(available_routes(os.environ))),
+            concurrency=concurrency,
+            sandbox=benches.are_sandboxed,
+        )
+        self._services = Services(
+            info=info,
+            settings=settings,
+            lease_seconds=Settings.load().lease_seconds,
+            store=store,
+            blobs=BlobCache(store.conversations),
+            leases=Leases(),
+            runner=runner,
+            benches=benches,
+            checkouts=Checkouts(Settings.load().home),
+            models=Models(settings),
+            extensions=Extensions(configured(), runner),
+            check_route=RouteCheck(),
+        )
+        self._upkeep_store = Store(address, patience=0)
+        self._turns, self._upkeep = LoopThread("squad-turns"), LoopThread("squad-upkeep")
+
+    def start(self) -> None:
+        services, store = self._services, self._upkeep_store
+        _allow_many_connections()
+        services.runner.start()
+        heartbeat = Heartbeat(store, services.info, services.leases, services.runner, services.lease_seconds)
+        self._upkeep.keep_running(heartbeat.run())
+        self._upkeep.keep_running(sweep_forever(store, services.lease_seconds))
+        self._upkeep.keep_running(services.benches.scratch.sweep_forever())
+        self._upkeep.keep_running(services.checkouts.tidy_forever())
+        threading.Thread(target=_warm_up, args=(services.settings,), name="squad-preload", daemon=True).start()
+
+    def run_turn(self, session: str, lane: str, sent: int) -> Report | None:
+        """Blocks the calling Celery thread, which is what makes it a slot."""
+        return self._turns.submit(attempt(self._services, session, lane, sent)).result()
+
+    def ending(self, report: Report) -> str | None:
+        if report.status == "waiting":
+            # This is only for Flower, so it does not wait out an outage.
+            with suppress(SquadError, TimeoutError):
+                return self._upkeep.submit(self._upkeep_store.sessions.ending(report.id)).result(2)
+        return report.finish_reason
+
+    def cancel(self, session: str, turn: int | None) -> None:
+        self._turns.submit(self._services.store.sessions.cancel_turn(session, turn))
+
+    def drain(self) -> None:
+        """Turns hand over after their present model or tool call, which is cut short when the grace period ends."""
+        if not self._services.leases.is_draining:
+            self._services.leases.is_draining = True
+            self._turns.submit(self._end_grace())
+
+    def close(self) -> None:
+        self._upkeep.cancel()
+        self._services.runner.close()
+        self._services.store.connection.flush()
+        with suppress(SquadError, TimeoutError):
+            self._upkeep.submit(self._upkeep_store.fleet.leave(self._services.info.id)).result(2)
+        self._services.benches.scratch.close()
+        self._services.checkouts.close()
+
+    async def _end_grace(self) -> None:
+        await asyncio.sleep(self._services.settings.drain_seconds)
+        for holding in self._services.leases.snapshot().values():
+            holding.interrupt()
+        await asyncio.sleep(_LET_GO_SECONDS)
+        # Redis is away, or a tool will not end. Leaving now is a crash, which loses nothing.
+        os._exit(1)
+
+
+def _warm_up(settings: WorkerSettings) -> None:
+    # A step makes many short-lived objects and few cycles, so the default thresholds mostly waste time.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+    if settings.force_litellm or llm.is_likely_needed(os.environ):
+        llm.preload()
+
+
+def _allow_many_connections() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 24_000)), hard))

@@ -1,0 +1,101 @@
+"""read_file: one numbered page of a file of any size."""
+
+import asyncio
+import io
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from squad.core import limits
+from squad.core.tool import Arguments, Effect, ToolError, tool
+from squad_workers.sandbox.workbench import Workbench
+from squad_workers.tools.paths import PathText, check_is_text, explained, locate, open_regular
+
+PAGE_LINES = 2000
+PAGE_CHARACTERS = limits.TOOL_OUTPUT_CHARACTERS - 500  # The rest is room for notes.
+LINE_CHARACTERS = 2000
+SINGLE_LINE_CHARACTERS = PAGE_CHARACTERS - 500
+CHUNK_CHARACTERS = 64 * 1024
+READ_SECONDS = 20
+
+
+class ReadArguments(Arguments):
+    path: PathText
+    offset: int | None = Field(None, ge=0, description="The first line to show, counted from 1.")
+    limit: int | None = Field(None, ge=1, description=f"The most lines to show; {PAGE_LINES} by default.")
+    column: int | None = Field(None, ge=1, description="The first character to show of each line, for very long ones.")
+
+
+@tool(Effect.READ)
+async def read_file(bench: Workbench, arguments: ReadArguments) -> str:
+    """Read a text file, a page at a time. Each line is shown after its number and a tab, which are not part of it."""
+    return await asyncio.to_thread(read_page, bench, arguments)
+
+
+@dataclass
+class Line:
+    """The characters from `start` to `stop` of a line that arrives in pieces."""
+
+    number: int
+    start: int
+    stop: int
+    text: str = ""
+    length: int = 0
+
+    def add(self, piece: str) -> None:
+        self.text += piece[max(0, self.start - self.length) : max(0, self.stop - self.length)]
+        self.length += len(piece)
+
+    def __str__(self) -> str:
+        rest = f"offset={self.number}, limit=1, column={self.stop + 1}"
+        note = f" [Line cut: it has {self.length:,} characters. Continue with {rest}.]"
+        return f"{self.number}\t{self.text}{note if self.length > self.stop else ''}"
+
+
+def read_page(bench: Workbench, arguments: ReadArguments) -> str:
+    path, limit, start = arguments.path, arguments.limit or PAGE_LINES, (arguments.column or 1) - 1
+    stop = start + (SINGLE_LINE_CHARACTERS if limit == 1 else LINE_CHARACTERS)
+    with explained(path), open_regular(locate(bench, path), path) as file:
+        check_is_text(file, path)
+        with io.TextIOWrapper(file, "utf-8-sig", "replace") as text:
+            page = fill_page(lines_from(text, arguments.offset or 1, start, stop), limit)
+    if "\ufffd" in page:
+        page += "\n[\ufffd may stand for bytes that are not UTF-8. edit_file keeps them; write_file would lose them.]"
+    return page or "[The file is empty.]"
+
+
+def fill_page(lines: Iterator[Line], limit: int) -> str:
+    rows: list[str] = []
+    size = 0
+    for line in lines:
+        row = str(line)
+        size += len(row) + 1
+        if len(rows) == limit or size > PAGE_CHARACTERS:
+            rows.append(f"[More lines follow. Continue with offset={line.number}.]")
+            break
+        rows.append(row)
+    return "\n".join(rows)
+
+
+def lines_from(text: io.TextIOBase, first: int, start: int, stop: int) -> Iterator[Line]:
+    line, deadline = Line(1, start, stop), time.monotonic() + READ_SECONDS
+    while chunk := text.read(CHUNK_CHARACTERS):
+        if time.monotonic() > deadline:
+            raise ToolError(f"Reading that far takes over {READ_SECONDS} s. Use a smaller offset, or tail or sed.")
+        if line.number + (breaks := chunk.count("\n")) < first:
+            line = Line(line.number + breaks, start, stop, length=int(not chunk.endswith("\n")))
+            continue
+        *endings, rest = chunk.split("\n")
+        for piece in endings:
+            if line.number >= first:
+                line.add(piece)
+                yield line
+            line = Line(line.number + 1, start, stop)
+        line.add(rest)
+    total = line.number if line.length else line.number - 1
+    if first > max(total, 1):
+        raise ToolError(f"The offset is past the end of the file, which has {total} lines.")
+    if line.length:
+        yield line

@@ -1,0 +1,98 @@
+"""Puts together the agent for a claimed session: its model, its prompt and its tools."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from squad.config import routes
+from squad.core import tool_names
+from squad.core.blobs import Blob
+from squad.core.errors import NoRouteError
+from squad.core.spec import SessionSpec
+from squad.sessions.plan import Origin
+from squad.sessions.route_check import can_route
+from squad.store.conversations import Terms
+from squad.tools.table import SHARED_TOOLS
+from squad_workers.agent import answers
+from squad_workers.agent.loop import Agent
+from squad_workers.agent.prompt import read_project_notes, system_prompt
+from squad_workers.agent.toolbox import Granted, Toolbox
+from squad_workers.extensions.registry import Selection
+from squad_workers.leases import Holding
+from squad_workers.llm.live_text import Streaming
+from squad_workers.llm.retry import PostponedError, Retrying
+from squad_workers.tools import CODING_TOOLS
+from squad_workers.turn.admission_gate import Admitting
+from squad_workers.turn.agent_caller import AgentCaller
+from squad_workers.turn.services import Services
+from squad_workers.turn.store_journal import StoreJournal, notice
+from squad_workers.turn.workplace import Workplace
+
+
+async def route(services: Services, session: dict[str, Any], spec: SessionSpec) -> routes.Resolved:
+    name, replaceable = session["model"], spec.model_is_replaceable and "system" not in session
+    try:
+        return routes.resolve(name, services.info.routes, replaceable=replaceable)
+    except NoRouteError:
+        workers = (await services.store.fleet.state()).workers
+        if any(session["queue"] in each.queues and can_route(each, name, replaceable=replaceable) for each in workers):
+            raise PostponedError(0.2, f"It waits for a worker that has a route to {name}.") from None
+        raise
+
+
+@dataclass
+class Assembly:
+    services: Services
+    holding: Holding
+    journal: StoreJournal
+    session: dict[str, Any]
+    spec: SessionSpec
+    workplace: Workplace
+
+    async def agent(self, route: routes.Resolved) -> Agent:
+        services, name = self.services, route.model
+        own = await services.extensions.select(self.spec.worker_tools)
+        digest = self.spec.output_schema
+        schema = await services.blobs.text(self.session["conversation"], digest) if digest else None
+        prompt = await self._system_prompt(route, own, schema)
+        if warning := services.benches.warning(self.session["id"], self.spec):
+            await self.journal.announce("no_sandbox", warning)
+        model, facts, paces = await services.models.open(name)
+        model = Streaming(model, self.journal)
+        # Retries go through admission, so they count against budgets and limits like any other call.
+        admitting = Admitting(model, name, facts, paces, services.store.admission, self.holding.lease, self.journal)
+        announce = partial(self.journal.announce, "retry")
+        retrying = Retrying(admitting, services.settings.model_attempts, announce, int(self.session.get("attempts", 0)))
+        toolbox = self._toolbox(name, own)
+        return Agent(retrying, toolbox, self.journal, prompt, self.spec.max_iterations, facts.window, schema)
+
+    async def _system_prompt(self, model: routes.Resolved, own: Selection, schema: str | None) -> str:
+        """The first claim builds it, and fixes it together with the model."""
+        blobs, conversation = self.services.blobs, self.session["conversation"]
+        if "system" in self.session:
+            return await blobs.text(conversation, self.session["system"])
+        directory, place = self.workplace.bench.root, self.workplace.description
+        notes = await read_project_notes(directory) if self.spec.lineage.project_files else ""
+        skills = (await blobs.catalog(conversation, self.spec)).skills
+        prompt = system_prompt(await blobs.text(conversation, self.spec.prompt), place, notes, skills)
+        if schema:
+            prompt += f"\n\n{answers.instructions(schema)}"
+        replaced = f"No key reaches {self.session['model']}, so this session runs on {model.model}."
+        events = [notice("model_replaced", replaced)] if model.replaced else []
+        events += [notice("tools_missing", own.warning)] if own.warning else []
+        await self.services.store.turns.prepare(self.holding.lease, model.model, Blob(prompt.encode()), events)
+        return prompt
+
+    def _toolbox(self, model: str, own: Selection) -> Toolbox:
+        services, (bench, isolated) = self.services, self.workplace
+        origin = Origin(bench.root, self.spec.lineage, model)
+        terms = Terms(self.session["conversation"])
+        caller = AgentCaller(
+            services, self.journal, terms, self.spec, origin, self.session["queue"], self.holding, isolated
+        )
+        built_in = [
+            Granted(CODING_TOOLS[name], bench) if name in CODING_TOOLS else Granted(SHARED_TOOLS[name], caller)
+            for name in (*self.spec.tools, *tool_names.ALWAYS)
+            if name in CODING_TOOLS or name in SHARED_TOOLS
+        ]
+        return Toolbox([*built_in, *(Granted(tool, self.holding) for tool in own.tools)])

@@ -1,0 +1,47 @@
+"""The models that this worker has opened, with the operator's facts and limits for each."""
+
+import asyncio
+from dataclasses import replace
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from squad.config.worker_settings import WorkerSettings
+from squad.store.admission import Pace
+from squad_workers import llm
+from squad_workers.agent.model import Model
+from squad_workers.turn.admission_gate import paces_for
+
+_MILLION = 1_000_000
+
+
+class Opened(NamedTuple):
+    model: Model
+    facts: llm.Facts
+    paces: list[Pace]
+
+
+class Models:
+    def __init__(self, settings: WorkerSettings) -> None:
+        self._settings = settings
+        self._opened: LRUCache[str, Opened] = LRUCache(256)
+        self._opening = asyncio.Lock()
+
+    async def open(self, name: str) -> Opened:
+        if name in self._opened:
+            return self._opened[name]
+        async with self._opening:
+            if name not in self._opened:
+                self._opened[name] = await asyncio.to_thread(self._open, name)
+            return self._opened[name]
+
+    def _open(self, name: str) -> Opened:
+        facts, own_prices = llm.model_facts(name), None
+        if given := self._settings.model_facts.get(name):
+            if given.input_price is not None and given.output_price is not None:
+                prices = given.input_price / _MILLION, given.output_price / _MILLION
+                facts = own_prices = llm.Facts(facts.window, facts.max_output, *prices)
+            facts = replace(facts, window=given.window or facts.window, max_output=given.max_output or facts.max_output)
+        timeout, force_litellm = self._settings.model_timeout_seconds, self._settings.force_litellm
+        model = llm.open_model(name, timeout=timeout, facts=own_prices, force_litellm=force_litellm)
+        return Opened(model, facts, paces_for(name, self._settings.rate_limits))

@@ -1,0 +1,74 @@
+"""One attempt at a turn, from the claim to letting go, however it ends."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+import structlog
+
+from squad.core.errors import SquadError
+from squad.core.limits import shorten
+from squad.core.reports import Report
+from squad.core.spec import SessionSpec
+from squad.store.refusals import LeaseLostError, TurnStoppedError
+from squad.store.turns import Claim, Failure
+from squad_workers.agent.journal import TurnFailedError
+from squad_workers.agent.model import ModelError
+from squad_workers.leases import Holding
+from squad_workers.llm.retry import PostponedError
+from squad_workers.turn.assembly import Assembly, route
+from squad_workers.turn.services import Services
+from squad_workers.turn.store_journal import HandOverError, StoreJournal, to_failure
+from squad_workers.turn.workplace import open_workplace
+
+log = logging.getLogger(__name__)
+
+
+async def attempt(services: Services, session: str, lane: str, sent: int) -> Report | None:
+    """Returns the state in which it left the session, or None if the turn was not, or is no longer, this worker's."""
+    structlog.contextvars.bind_contextvars(session=session)
+    with services.leases.hold(session) as holding, suppress(LeaseLostError):
+        claim = await services.store.turns.claim(
+            holding.lease, worker=services.info.id, lease_seconds=services.lease_seconds, lane=lane, sent=sent
+        )
+        if claim:
+            structlog.contextvars.bind_contextvars(conversation=claim.session["conversation"])
+            work = asyncio.create_task(_work(services, holding, claim))
+            holding.attach(work)
+            report = await _see_out(services, holding, work)
+            if report.settled:
+                services.checkouts.expire(session)
+            log.info("Turn left", extra={"status": report.status, "finish_reason": report.finish_reason})
+            return report
+    return None
+
+
+async def _work(services: Services, holding: Holding, claim: Claim) -> Report:
+    spec = SessionSpec.model_validate_json(claim.session["spec"])
+    model = await route(services, claim.session, spec)
+    async with open_workplace(services, holding, spec, is_isolated="files" in claim.session) as workplace:
+        journal = StoreJournal(services.store.turns, services.leases, holding, claim, workplace.isolated)
+        agent = await Assembly(services, holding, journal, claim.session, spec, workplace).agent(model)
+        await agent.run()
+    assert journal.ended
+    return journal.ended
+
+
+async def _see_out(services: Services, holding: Holding, work: asyncio.Task[Report]) -> Report:
+    """By the time `work` raises, its commands are gone, so the session may settle or move on."""
+    turns, lease = services.store.turns, holding.lease
+    try:
+        return await work
+    except (asyncio.CancelledError, TurnStoppedError, HandOverError, LeaseLostError):
+        # The store knows which it was, and refuses if the lease is really gone.
+        return await turns.release(lease)
+    except PostponedError as postponed:
+        return await turns.postpone(lease, postponed.seconds, str(postponed), postponed.attempts)
+    except TurnFailedError as failed:
+        return await turns.release(lease, to_failure(failed.ending))
+    except (ModelError, SquadError) as error:
+        return await turns.release(lease, Failure(reason="error", error=str(error)))
+    except Exception as error:
+        log.exception("The turn crashed")
+        cause = f"The worker failed with {type(error).__name__}: {shorten(str(error), 300)}. Its log has the details."
+        return await turns.release(lease, Failure(reason="error", error=cause))

@@ -1,0 +1,154 @@
+"""The agent loop's journal, kept in the store under a lease."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from squad.core.limits import shorten
+from squad.core.reports import Report, Usage
+from squad.core.tool import ToolError, parse_arguments
+from squad.store.sessions import PREVIEW_CHARACTERS
+from squad.store.turns import Actor, Claim, Failure, Turns
+from squad.tools.pages import excerpt
+from squad_workers.agent.answers import Verdict
+from squad_workers.agent.history import Compaction
+from squad_workers.agent.journal import Ending
+from squad_workers.agent.model import Message
+from squad_workers.agent.sizes import Measure
+from squad_workers.agent.transcript import ERROR_PREFIX, Call, calls_of, open_calls, text_of
+from squad_workers.leases import Holding, Leases
+from squad_workers.workspace.isolated import IsolatedWorkspace
+
+_TELLING_ARGUMENTS = ("command", "pattern", "path", "url", "label", "preset", "name", "sessionId")
+
+
+class HandOverError(BaseException):
+    """This worker is shutting down, and another goes on from here."""
+
+
+def notice(kind: str, text: str) -> dict[str, Any]:
+    return {"type": "notice", "kind": kind, "text": text}
+
+
+def to_failure(ending: Ending) -> Failure:
+    return Failure(reason=ending.reason, error=ending.error)
+
+
+class StoreJournal:
+    def __init__(
+        self, turns: Turns, leases: Leases, holding: Holding, claim: Claim, files: IsolatedWorkspace | None
+    ) -> None:
+        self._files = files
+        self._turns, self._leases, self._holding = turns, leases, holding
+        self.messages = claim.messages
+        self.steps = int(claim.session.get("steps", 0))
+        self.call_was_begun = "begun" in claim.session
+        self.compaction = Compaction(**json.loads(claim.session.get("compaction", "{}")))
+        self.is_gated = claim.is_gated
+        self._always_streams, self._is_watched = "streams" in claim.session, "watched" in claim.session
+        self._has_shown_text = False
+        self.ended: Report | None = None
+        self._measure = Measure(*map(int, claim.session.get("measure", "0 0").split()))
+
+    @property
+    def measure(self) -> Measure | None:
+        return self._measure if self._measure.tokens else None
+
+    @property
+    def wants_text(self) -> bool:
+        return self._always_streams or self._is_watched
+
+    @property
+    def is_over(self) -> bool:
+        return self.ended is not None
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(**self._holding.lease, position=len(self.messages))
+
+    def check(self) -> None:
+        if self._leases.is_draining:
+            raise HandOverError
+
+    async def record_step(
+        self, messages: Sequence[Message], usage: Usage, *, answer: Verdict | None = None, ending: Ending | None = None
+    ) -> None:
+        reply = next((message for message in messages if message["role"] == "assistant"), {})
+        text, calls = text_of(reply), calls_of(reply)
+        if answer and self._files and self._files.problem:
+            answer, ending = None, Ending("error", self._files.problem)
+        events = [_reply_event(text, usage)]
+        if text and not self._has_shown_text:
+            events[0]["unstreamed"] = len(self.messages)
+        self._has_shown_text = False
+        events += [{"type": "tool_call", "name": shorten(call.name, 80), "summary": _summary(call)} for call in calls]
+        self.steps += 1
+        self._measure = Measure(usage.input_tokens, len(self.messages))
+        await self._record(
+            messages,
+            calls,
+            events=events,
+            usage=usage,
+            text=text if text.strip() else None,
+            answered=answer is not None,
+            output=answer and answer.output,
+            mismatch=answer and answer.problem,
+            failure=ending and to_failure(ending),
+        )
+
+    async def record_compaction(self, compaction: Compaction, usage: Usage | None) -> None:
+        events = [
+            notice("overflow", f"The model refused the history as too long. Aiming at {compaction.window} tokens.")
+        ]
+        if usage:
+            events = [_reply_event("", usage), notice("compacted", "Its earlier steps were replaced by a summary.")]
+        await self._record([], [], events=events, usage=usage, compaction=json.dumps(compaction._asdict()))
+        self.compaction, self._measure = compaction, Measure(0, 0)
+
+    async def begin_call(self) -> None:
+        if self._files:
+            self._files.is_saved = False
+        await self._turns.begin_call(self._holding.lease)
+        await self._holding.renewed()
+
+    async def record_result(self, call: Call, text: str, *, ran: bool = True) -> None:
+        unsaved = self._files if self._files and not self._files.is_saved else None
+        checkpoint = await unsaved.changes() if unsaved else None
+        if unsaved and unsaved.problem:
+            text = f"{ERROR_PREFIX}{unsaved.problem}\n\nThe call's own result:\n{excerpt(text, 4000)}"
+        elif unsaved:
+            text += unsaved.note
+        ok, preview = not text.startswith(ERROR_PREFIX), shorten(text, PREVIEW_CHARACTERS)
+        event = {"type": "tool_result", "name": shorten(call.name, 80), "ok": ok, "text": preview}
+        result = {"role": "tool", "tool_call_id": call.id, "content": text}
+        await self._record([result], open_calls(self.messages)[1:], events=[event], tool_returned=ran, files=checkpoint)
+        if unsaved:
+            unsaved.saved(checkpoint)
+        self.call_was_begun = False
+
+    async def show_text(self, offset: int, text: str) -> None:
+        self._has_shown_text = True
+        await self._turns.notice(self._holding.lease, [{"type": "text", "offset": offset, "text": text}])
+
+    async def announce(self, kind: str, text: str) -> None:
+        await self._turns.notice(self._holding.lease, [notice(kind, text)])
+
+    async def _record(self, messages: Sequence[Message], still_open: Sequence[Call], **details: Any) -> None:
+        calls = [{"id": call.id, "name": shorten(call.name, 80)} for call in still_open]
+        position = len(self.messages)
+        news, self.ended, self.is_gated, self._is_watched = await self._turns.record(
+            self._holding.lease, position, messages, open_calls=calls, **details
+        )
+        self.messages += [*messages, *news]
+
+
+def _reply_event(text: str, usage: Usage) -> dict[str, Any]:
+    return {"type": "reply", "text": shorten(text, PREVIEW_CHARACTERS), "usage": usage.model_dump()}
+
+
+def _summary(call: Call) -> str:
+    try:
+        arguments = parse_arguments(call.arguments)
+    except ToolError:
+        return ""
+    return shorten(next((str(arguments[name]) for name in _TELLING_ARGUMENTS if arguments.get(name)), ""), 120)
