@@ -4,7 +4,8 @@ BIN := .venv/bin
 # Each test process imports LiteLLM and starts its own fleet, so on two cores more of them were no faster.
 JOBS := 2
 
-export PATH := $(value PATH):$(CURDIR)/.tools/redis/bin
+# Our bubblewrap is there only if the system has none or an old one, so it comes first.
+export PATH := $(CURDIR)/.tools/bubblewrap/bin:$(value PATH):$(CURDIR)/.tools/redis/bin
 
 # These are the user's text. `value` keeps make from expanding them, and the environment keeps the shell from it.
 override TASK := $(value TASK)
@@ -19,31 +20,37 @@ endif
 endif
 
 .NOTPARALLEL:
-.PHONY: help run demo test lint constraints install install-dev redis
+.PHONY: help run demo test quick lint constraints install install-dev redis bubblewrap luacheck
 
 help:
 	@echo 'make run TASK="..." [DIR=/some/repo]  Run a task with your model key'
 	@echo 'make demo                             Run the demo, which needs no key'
 	@echo 'make test [JOBS=2]                    Run the tests'
+	@echo 'make quick                            Run the tests that need no worker'
 	@echo 'make chaos                            Run 1,000 sessions under kills, freezes and restarts'
 	@echo 'make bench [ONLY="steps latency"]     Run the benchmarks, which take about 35 minutes'
-	@echo 'make lint                             Check style, types and imports'
+	@echo 'make lint                             Check style, types, imports and the Lua'
 	@echo 'make constraints                      Pin the versions that .venv has now'
 
-run: install redis
+run: install redis bubblewrap
 	@exec scripts/run-task
 
-demo: install redis
+demo: install redis bubblewrap
 	@exec $(BIN)/squad demo
 
-test: install-dev redis
+test: install-dev redis bubblewrap
 	@exec $(BIN)/python -m pytest --numprocesses=$(JOBS) --dist=worksteal
 
-lint: install-dev
+quick: install-dev redis bubblewrap
+	@exec $(BIN)/python -m pytest --numprocesses=$(JOBS) --dist=worksteal --quick
+
+lint: install-dev luacheck
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry squad workers
+	$(BIN)/python scripts/lint_lua.py
 
 constraints:
 	@scripts/write-constraints
@@ -57,10 +64,16 @@ install-dev:
 redis:
 	@scripts/install-redis
 
+bubblewrap:
+	@scripts/install-bubblewrap
+
+luacheck:
+	@scripts/install-luacheck
+
 .PHONY: chaos
-chaos: install-dev redis
+chaos: install-dev redis bubblewrap
 	@exec $(BIN)/python -m tests.chaos
 
 .PHONY: bench
-bench: install-dev redis
+bench: install-dev redis bubblewrap
 	@exec $(BIN)/python -m benchmarks $(ONLY)

@@ -1,9 +1,7 @@
 """Gives each peer a virtual environment of its own, with the pinned versions."""
 
-import os
 import shutil
 import sys
-from pathlib import Path
 
 from benchmarks.processes import ROOT, output_of
 
@@ -16,12 +14,8 @@ def python_of(peer):
     if installed.exists() and installed.read_text() == wanted.read_text():
         return python
     print(f"  Installing {peer} in {folder}.")
-    if uv := shutil.which("uv", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])):
-        output_of(uv, "venv", "--clear", "--python", sys.executable, folder)
-        output_of(uv, "pip", "install", "--python", python, "-r", wanted)
-    else:
-        output_of(sys.executable, "-m", "venv", "--clear", folder)
-        output_of(python, "-m", "pip", "install", "-r", wanted)
+    output_of(sys.executable, "-m", "venv", "--clear", folder)
+    output_of(python, ROOT / "scripts" / "install_packages.py", "-r", wanted)
     shutil.copy(wanted, installed)
     return python
 

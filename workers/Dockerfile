@@ -5,7 +5,7 @@ RUN apt-get update \
     && apt-get install --yes --no-install-recommends bubblewrap git ripgrep tini \
     && rm -rf /var/lib/apt/lists/*
 
-COPY README.md constraints.txt pyproject.toml /src/
+COPY LICENSE README.md constraints.txt pyproject.toml /src/
 COPY presets /src/presets
 COPY skills /src/skills
 COPY squad /src/squad

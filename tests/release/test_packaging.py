@@ -25,7 +25,7 @@ def test_the_wheel_holds_every_source_file(tmp_path):
     for folder, place in PLACE_IN_WHEEL.items():
         copy = shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__", ".*"))
         expected |= {f"{place}/{file.relative_to(copy)}" for file in copy.rglob("*") if file.is_file()}
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
 
     # This builds the wheel from the sdist, so it checks both.
@@ -33,6 +33,9 @@ def test_the_wheel_holds_every_source_file(tmp_path):
 
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
+        about = {name.partition(".dist-info/")[2]: wheel.read(name) for name in set(wheel.namelist()) - packed}
+    assert b"License-Expression: Apache-2.0" in about["METADATA"]
+    assert about["licenses/LICENSE"] == (ROOT / "LICENSE").read_bytes()
     assert packed == expected
     assert {"squad/py.typed", "squad_workers/py.typed", "squad/presets/lead.md", "squad/store/lua/claim.lua"} <= packed
 
@@ -54,7 +57,7 @@ def make_run(tmp_path):
     squad.chmod(0o755)
 
     def run(*variables):
-        command = ["make", "--old-file=install", "--old-file=redis", "run", *variables]
+        command = ["make", "--old-file=install", "--old-file=redis", "--old-file=bubblewrap", "run", *variables]
         environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "DIR": "/meant/for/another/program"}
         return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
 
