@@ -4,9 +4,9 @@ import enum
 import inspect
 import json
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar, get_type_hints
+from typing import Any, Generic, Self, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -15,7 +15,50 @@ from pydantic_core import core_schema
 from squad.core.errors import InvalidInputError
 
 Context = TypeVar("Context")
+
+ERROR_PREFIX = "Error: "
+"""Tells the model that a call failed. Code reads `ToolResult.ok`, since any file or log may begin so too."""
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class Image:
+    digest: str
+    """Of the blob that holds it."""
+    media_type: str
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    parts: tuple[Text | Image, ...]
+    ok: bool
+
+    @classmethod
+    def success(cls, text: str) -> Self:
+        return cls((Text(text),), ok=True)
+
+    @classmethod
+    def failure(cls, problem: str) -> Self:
+        return cls((Text(ERROR_PREFIX + problem),), ok=False)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def images(self) -> tuple[Image, ...]:
+        return tuple(part for part in self.parts if isinstance(part, Image))
+
+    def with_text(self, text: str) -> Self:
+        return replace(self, parts=(Text(text), *self.images))
+
+
 Result = str | dict[str, Any]
+"""What a tool's function returns when it succeeds. To fail, it raises `ToolError`."""
 
 
 class ToolError(InvalidInputError):

@@ -4,6 +4,7 @@ import asyncio
 import json
 from dataclasses import dataclass, field
 
+from squad.core.messages import result_message
 from squad.core.reports import Usage
 from squad.core.tool import Arguments, Effect, Tool
 from squad_workers.agent.history import Compaction
@@ -31,8 +32,8 @@ class MemoryJournal:
     async def begin_call(self):
         pass
 
-    async def record_result(self, call, text, *, ran=True):
-        self.messages.append({"role": "tool", "tool_call_id": call.id, "content": text})
+    async def record_result(self, call, result, *, ran=True):
+        self.messages.append(result_message(call.id, result))
 
 
 @dataclass

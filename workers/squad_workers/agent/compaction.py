@@ -1,8 +1,9 @@
 """Has the session's own model summarise its older steps."""
 
+from squad.core.messages import Message
 from squad.core.reports import Usage
 from squad_workers.agent.history import Compaction, History, clip
-from squad_workers.agent.model import Message, Model, Request
+from squad_workers.agent.model import Model, Request
 from squad_workers.agent.sizes import BYTES_PER_TOKEN, size_of
 from squad_workers.agent.transcript import calls_of, text_of
 

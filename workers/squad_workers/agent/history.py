@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from squad_workers.agent.model import Message, Request
+from squad.core.messages import Message, succeeded
+from squad_workers.agent.model import Request
 from squad_workers.agent.sizes import BYTES_PER_TOKEN, Measure, size_of
-from squad_workers.agent.transcript import ERROR_PREFIX, calls_of, text_of
+from squad_workers.agent.transcript import calls_of, text_of
 
 # Parts of the window. What a request leaves over is for the reply, and for errors in the estimate.
 _REQUEST, _RESULTS_OF_A_STEP, _SKILLS, _FOLLOW_UPS = 0.8, 0.2, 0.25, 0.08
@@ -101,5 +102,5 @@ def _loaded_skills(messages: Sequence[Message]) -> Iterator[str]:
     for message in messages:
         if message["role"] != "tool":
             asked = {call.id for call in calls_of(message) if call.name == "get_skill"}
-        elif message["tool_call_id"] in asked and not text_of(message).startswith(ERROR_PREFIX):
+        elif message["tool_call_id"] in asked and succeeded(message):
             yield text_of(message)

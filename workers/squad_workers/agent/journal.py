@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from squad.core.messages import Message
 from squad.core.reports import FinishReason, Usage
+from squad.core.tool import ToolResult
 from squad_workers.agent.answers import Verdict
 from squad_workers.agent.history import Compaction
-from squad_workers.agent.model import Message
 from squad_workers.agent.sizes import Measure
 from squad_workers.agent.transcript import Call
 
@@ -61,4 +62,4 @@ class Journal(Protocol):
 
     async def begin_call(self) -> None: ...
 
-    async def record_result(self, call: Call, text: str, *, ran: bool = True) -> None: ...
+    async def record_result(self, call: Call, result: ToolResult, *, ran: bool = True) -> None: ...

@@ -5,20 +5,21 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from squad.core.limits import shorten
-from squad.core.tool import Effect
+from squad.core.messages import Message
+from squad.core.tool import Effect, ToolResult
 from squad_workers.agent.answers import Verdict, judge
 from squad_workers.agent.context import Context
 from squad_workers.agent.journal import Ending, Journal, TurnFailedError
-from squad_workers.agent.model import Message, Model, Reply
+from squad_workers.agent.model import Model, Reply
 from squad_workers.agent.toolbox import Toolbox
-from squad_workers.agent.transcript import ERROR_PREFIX, Call, calls_of, open_calls, repeated_failure, text_of
+from squad_workers.agent.transcript import Call, calls_of, open_calls, repeated_failure, text_of
 
 _PARALLEL_READS = 8
 _REPEATED_FAILURES = 5
 _EMPTY_REPLIES = 3
 _NUDGE: Message = {"role": "user", "content": "Your reply was empty. Call a tool, or give your final answer."}
-_UNKNOWN_OUTCOME = (
-    f"{ERROR_PREFIX}the worker stopped while this call ran, so its outcome is unknown. "
+_UNKNOWN_OUTCOME = ToolResult.failure(
+    "the worker stopped while this call ran, so its outcome is unknown. "
     "It was not run again. Check what it did before you repeat it."
 )
 _CUT_SHORT = {

@@ -5,10 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
+from squad.core.messages import Message
 from squad.core.reports import Usage
-
-Message = dict[str, Any]
-"""One chat message in OpenAI's format, with whatever fields its provider needs to get back."""
 
 
 class Size(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from squad.core.errors import SquadError
 from squad.core.limits import TOOL_OUTPUT_CHARACTERS, shorten
-from squad.core.tool import Effect, Tool
-from squad_workers.agent.transcript import ERROR_PREFIX, Call
+from squad.core.tool import Effect, Tool, ToolResult
+from squad_workers.agent.transcript import Call
 
 log = logging.getLogger(__name__)
 
@@ -26,19 +26,22 @@ class Toolbox:
     def effect(self, call: Call) -> Effect:
         return self._granted[call.name].tool.effect if call.name in self._granted else Effect.READ
 
-    async def run(self, call: Call) -> str:
+    async def run(self, call: Call) -> ToolResult:
+        result = await self._call(call)
+        return result.with_text(_fit(result.text) or "(no output)")
+
+    async def _call(self, call: Call) -> ToolResult:
         if call.name not in self._granted:
-            return f"{ERROR_PREFIX}you have no tool '{shorten(call.name, 80)}'. Use: {', '.join(self._granted)}."
+            return ToolResult.failure(f"you have no tool '{shorten(call.name, 80)}'. Use: {', '.join(self._granted)}.")
         tool, context = self._granted[call.name]
         try:
             result = await tool.call(context, call.arguments)
-            text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+            return ToolResult.success(result if isinstance(result, str) else json.dumps(result, ensure_ascii=False))
         except SquadError as error:
-            text = f"{ERROR_PREFIX}{error}"
+            return ToolResult.failure(str(error))
         except Exception as error:
             log.exception("The tool %s crashed", tool.name)
-            text = f"{ERROR_PREFIX}{tool.name} crashed with {type(error).__name__}: {error}"
-        return _fit(text) or "(no output)"
+            return ToolResult.failure(f"{tool.name} crashed with {type(error).__name__}: {error}")
 
 
 def _fit(text: str) -> str:

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from squad_workers.agent.model import Message
-
-ERROR_PREFIX = "Error: "
+from squad.core.messages import Message, succeeded
+from squad.core.tool import ERROR_PREFIX
 
 
 class Call(NamedTuple):
@@ -47,7 +46,7 @@ def _latest_steps(messages: Sequence[Message]) -> Iterator[_Step]:
     failed = True
     for message in reversed(messages):
         if message["role"] == "tool":
-            failed = failed and text_of(message).startswith(ERROR_PREFIX)
+            failed = failed and not succeeded(message)
         elif calls := calls_of(message):
             yield _Step([(call.name, call.arguments) for call in calls], failed)
             failed = True

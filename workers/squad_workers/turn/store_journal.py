@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from squad.core.limits import shorten
+from squad.core.messages import Message, result_message
 from squad.core.reports import Report, Usage
-from squad.core.tool import ToolError, parse_arguments
+from squad.core.tool import ToolError, ToolResult, parse_arguments
 from squad.store.sessions import PREVIEW_CHARACTERS
 from squad.store.turns import Actor, Claim, Failure, Turns
 from squad.tools.pages import excerpt
 from squad_workers.agent.answers import Verdict
 from squad_workers.agent.history import Compaction
 from squad_workers.agent.journal import Ending
-from squad_workers.agent.model import Message
 from squad_workers.agent.sizes import Measure
-from squad_workers.agent.transcript import ERROR_PREFIX, Call, calls_of, open_calls, text_of
+from squad_workers.agent.transcript import Call, calls_of, open_calls, text_of
 from squad_workers.leases import Holding, Leases
 from squad_workers.workspace.isolated import IsolatedWorkspace
 
@@ -111,17 +111,17 @@ class StoreJournal:
         await self._turns.begin_call(self._holding.lease)
         await self._holding.renewed()
 
-    async def record_result(self, call: Call, text: str, *, ran: bool = True) -> None:
+    async def record_result(self, call: Call, result: ToolResult, *, ran: bool = True) -> None:
         unsaved = self._files if self._files and not self._files.is_saved else None
         checkpoint = await unsaved.changes() if unsaved else None
         if unsaved and unsaved.problem:
-            text = f"{ERROR_PREFIX}{unsaved.problem}\n\nThe call's own result:\n{excerpt(text, 4000)}"
+            result = ToolResult.failure(f"{unsaved.problem}\n\nThe call's own result:\n{excerpt(result.text, 4000)}")
         elif unsaved:
-            text += unsaved.note
-        ok, preview = not text.startswith(ERROR_PREFIX), shorten(text, PREVIEW_CHARACTERS)
-        event = {"type": "tool_result", "name": shorten(call.name, 80), "ok": ok, "text": preview}
-        result = {"role": "tool", "tool_call_id": call.id, "content": text}
-        await self._record([result], open_calls(self.messages)[1:], events=[event], tool_returned=ran, files=checkpoint)
+            result = result.with_text(result.text + unsaved.note)
+        preview = shorten(result.text, PREVIEW_CHARACTERS)
+        event = {"type": "tool_result", "name": shorten(call.name, 80), "ok": result.ok, "text": preview}
+        message, still_open = result_message(call.id, result), open_calls(self.messages)[1:]
+        await self._record([message], still_open, events=[event], tool_returned=ran, files=checkpoint)
         if unsaved:
             unsaved.saved(checkpoint)
         self.call_was_begun = False

@@ -55,7 +55,8 @@ local function close_open_calls(s)
     if i == 1 and s.begun then
       text = 'Error: the turn ended while this call ran. Its outcome is unknown; check before you repeat it.'
     end
-    call('RPUSH', key.transcript(s.id), cjson.encode({role = 'tool', tool_call_id = open.id, content = text}))
+    local result = {role = 'tool', tool_call_id = open.id, content = text, squad = {ok = false}}
+    call('RPUSH', key.transcript(s.id), cjson.encode(result))
     emit(s, {{type = 'tool_result', name = open.name, ok = false, text = text}})
   end
   set(s, {open = false, begun = false})

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from squad_workers.agent.model import Message
+from squad.core.messages import Message, without_extras
 from squad_workers.llm.endpoint import Endpoint
 
 _CACHE = {"type": "ephemeral"}
@@ -13,7 +13,7 @@ _CACHE = {"type": "ephemeral"}
 
 def outgoing(messages: Sequence[Message], endpoint: Endpoint) -> list[Message]:
     """Messages that need no change are shared, not copied."""
-    sent = [_mended(message) for message in messages]
+    sent = [_mended(without_extras(message)) for message in messages]
     if endpoint.needs_cache_marks:
         for index in _cache_points(sent):
             sent[index] = copy.deepcopy(sent[index])

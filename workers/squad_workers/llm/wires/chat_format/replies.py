@@ -6,8 +6,9 @@ import uuid
 from collections.abc import Collection
 from typing import Any, Literal
 
+from squad.core.messages import Message
 from squad.core.reports import Usage
-from squad_workers.agent.model import Failure, Message, ModelError, Reply
+from squad_workers.agent.model import Failure, ModelError, Reply
 from squad_workers.llm.facts import Facts
 
 Json = dict[str, Any]

@@ -1,0 +1,46 @@
+"""A stored message: OpenAI's chat format, and one more key for what that format has no place for.
+
+Those extras are for squad alone. Neither a provider nor a reader of `transcript()` sees the key.
+
+    ok       On a tool's result: whether the call succeeded. The store's Lua writes it too.
+    images   On a tool's result: the `digest` and `media_type` of each image in it.
+    wires    On a model's reply: what its provider must get back, such as signed reasoning, under a key of the wire's.
+
+Store format 1 had no extras. Its results have no `ok`, and its replies hold their reasoning among their own fields.
+"""
+
+from dataclasses import asdict
+from typing import Any
+
+from squad.core.tool import ERROR_PREFIX, ToolResult
+
+Message = dict[str, Any]
+
+_EXTRAS = "squad"
+
+
+def without_extras(message: Message) -> Message:
+    """It may be the same object, so do not change it."""
+    return {key: value for key, value in message.items() if key != _EXTRAS} if _EXTRAS in message else message
+
+
+def result_message(call_id: str, result: ToolResult) -> Message:
+    extras: dict[str, Any] = {"ok": result.ok}
+    if result.images:
+        extras["images"] = [asdict(image) for image in result.images]
+    return {"role": "tool", "tool_call_id": call_id, "content": result.text, _EXTRAS: extras}
+
+
+def succeeded(result: Message) -> bool:
+    """Only for a result of format 1 is it guessed from the text."""
+    return bool(result.get(_EXTRAS, {}).get("ok", not result["content"].startswith(ERROR_PREFIX)))
+
+
+def keeping(reply: Message, key: str, kept: Any) -> Message:
+    """The reply, with what a wire wants to find again under its `key`."""
+    return reply | {_EXTRAS: {"wires": {key: kept}}} if kept else reply
+
+
+def kept_in(reply: Message, key: str) -> Any:
+    """None if the reply came over another wire, or had nothing to keep."""
+    return reply.get(_EXTRAS, {}).get("wires", {}).get(key)
