@@ -46,7 +46,8 @@ local function obstacle(needed)
     end
   end
   for _, limit in ipairs(args.limits) do
-    local name, pace = 'limit ' .. limit.name, call('HMGET', key.pace, 'requests ' .. limit.name, 'tokens ' .. limit.name)
+    local name = 'limit ' .. limit.name
+    local pace = call('HMGET', key.pace, 'requests ' .. limit.name, 'tokens ' .. limit.name)
     local opens = math.max(limit.ms_per_request and number(pace[1]) or 0, limit.ms_per_token and number(pace[2]) or 0)
     local gap = math.max(limit.ms_per_request or 0, (limit.ms_per_token or 0) * args.expected)
     if opens > now then return name, opens - now, gap / 2 end
@@ -73,7 +74,8 @@ if line then
   return reply({wait_ms = wait + call('ZRANK', key.line(line), s.id) * gap, waits_for = string.match(line, '%S+')})
 end
 
-reservation.output, reservation.expected, reservation.limits, reservation.scopes = output, args.expected, args.limits, {}
+reservation.output, reservation.expected = output, args.expected
+reservation.limits, reservation.scopes = args.limits, {}
 for scope, budget in pairs(budgets) do
   for _, amount in ipairs(AMOUNTS) do budget.held[amount] = budget.held[amount] + reservation[amount] end
   reservation.scopes[scope] = true

@@ -1,5 +1,6 @@
 -- A page of one conversation's sessions, oldest first; or of all sessions, newest first.
-local last, ids = args.offset + args.count - 1, nil
+local last = args.offset + args.count - 1
+local ids
 if args.conversation then
   ids = call('LRANGE', key.members(args.conversation), args.offset, last)
 else

@@ -15,7 +15,8 @@ local function account(usage, changes)
   if not (gated or s.reservation) then return end
   -- A provider that counts no input has reported no usage at all.
   local tokens = usage.input_tokens + usage.output_tokens
-  charge(s, usage.input_tokens > 0 and {requests = 1, tokens = tokens, nanodollars = usage.nanodollars} or {requests = 1})
+  local used = {requests = 1, tokens = tokens, nanodollars = usage.nanodollars}
+  charge(s, usage.input_tokens > 0 and used or {requests = 1})
 end
 
 local function save_files(files, changes)
@@ -52,8 +53,8 @@ local function append()
   end
 end
 
-local is_replay = call('LLEN', transcript) ~= args.position or (args.compaction and args.compaction == s.compaction)
-if not is_replay then append() end
+local is_stored = call('LLEN', transcript) ~= args.position or (args.compaction and args.compaction == s.compaction)
+if not is_stored then append() end
 if not s.owner then return reply({report = report(s)}) end
 if s.stop then return refuse('stopped') end
 return reply({gated = gated, watched = s.watched}, call('LRANGE', transcript, args.position + count_of_messages, -1))

@@ -7,7 +7,7 @@ end
 local key = {
   format = 'squad:format',              -- string: the stored format's version
   recent = 'squad:recent',              -- zset: session -> when it was created
-  retries = 'squad:retries',            -- hash: a producer's idempotency key -> its first call, or a batch's conversation
+  retries = 'squad:retries',            -- hash: an idempotency key -> its first call, or a batch's conversation
   expiry = 'squad:expiry',              -- zset: settled conversation -> when it goes
   leases = 'squad:leases',              -- zset: running session -> when its lease runs out
   delayed = 'squad:delayed',            -- zset: postponed session -> when it is due
