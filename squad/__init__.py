@@ -22,12 +22,15 @@ from squad.core.version import __version__ as __version__
 if TYPE_CHECKING:
     from squad.catalog import Preset, Skill
     from squad.client.async_client import AsyncSquad, AsyncSteer, AsyncSubagent
+    from squad.client.batch_reports import AsyncReports, Reports
     from squad.client.outside_tools import AsyncTools
     from squad.client.sync_client import Squad, Steer, Subagent, Tools
     from squad.core.reports import Budget, Report, Usage
     from squad.events import Event
+    from squad.store.fleet import WorkerInfo
 
 __all__ = [
+    "AsyncReports",
     "AsyncSquad",
     "AsyncSteer",
     "AsyncSubagent",
@@ -40,6 +43,7 @@ __all__ = [
     "NotFoundError",
     "Preset",
     "Report",
+    "Reports",
     "SettingsError",
     "Skill",
     "Squad",
@@ -50,6 +54,7 @@ __all__ = [
     "Subagent",
     "Tools",
     "Usage",
+    "WorkerInfo",
     "tool",
 ]
 

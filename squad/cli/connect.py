@@ -1,4 +1,4 @@
-"""A client for a command, and the few look-ups across conversations that the client lacks."""
+"""A client for a command."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,9 +6,6 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from squad.client.async_client import AsyncSquad
-from squad.core.errors import NotFoundError
-from squad.core.limits import shorten
-from squad.store.store import Store
 
 
 @asynccontextmanager
@@ -23,22 +20,3 @@ async def stop(*tasks: asyncio.Task[Any]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
-
-
-def is_local(squad: AsyncSquad) -> bool:
-    return squad._producer.local is not None
-
-
-async def store_of(squad: AsyncSquad) -> Store:
-    return await squad._producer.store()
-
-
-async def conversation_of(squad: AsyncSquad, id: str) -> str:
-    """`id` is a session's, or else the conversation's own."""
-    store = await store_of(squad)
-    try:
-        return (await store.sessions.get(id)).conversation
-    except NotFoundError:
-        if await store.conversations.exists(id):
-            return id
-    raise NotFoundError(f"There is no session or conversation '{shorten(id, 80)}'. `squad ls` shows the recent ones.")

@@ -6,7 +6,6 @@ import sys
 
 import click
 
-from squad.cli.connect import is_local, store_of
 from squad.cli.output import say
 from squad.client.async_client import AsyncSquad
 from squad.config import bubblewrap
@@ -17,18 +16,18 @@ from squad.store.broker import DEFAULT_QUEUE
 
 async def confirm_unsandboxed(squad: AsyncSquad, preset: str, queue: str | None = None) -> None:
     """Raises `click.Abort` if the user declines. Call it before starting a session of `preset`."""
-    chosen = (await squad._producer.catalog(preset)).preset(preset)
+    chosen = await squad.preset(preset)
     delegates = "start_subagent" in chosen.tools
     if not (delegates or set(tool_names.RUN) & set(chosen.tools)) or chosen.sandbox or not chosen.network:
         return  # It runs no commands, or the worker will refuse to run them unconfined.
     mode = WorkerSettings.load().sandbox
-    if is_local(squad):
+    if squad.is_local:
         cause = (await asyncio.to_thread(bubblewrap.for_mode, mode)).problem
     else:
         cause = await _fleets_problem(squad, None if delegates else queue or chosen.queue or DEFAULT_QUEUE)
     if not cause:
         return
-    user = "you" if is_local(squad) else "the worker's user"
+    user = "you" if squad.is_local else "the worker's user"
     say(f"Commands will run without a sandbox, as {cause}. An agent can do whatever {user} can.")
     if mode != "off" and sys.stdin.isatty() and sys.stderr.isatty():
         _ask()
@@ -36,8 +35,7 @@ async def confirm_unsandboxed(squad: AsyncSquad, preset: str, queue: str | None 
 
 async def _fleets_problem(squad: AsyncSquad, queue: str | None) -> str:
     """Subagents may go to any queue, which None stands for."""
-    state = await (await store_of(squad)).fleet.state()
-    workers = [worker for worker in state.workers if queue is None or queue in worker.queues]
+    workers = [worker for worker in await squad.workers() if queue is None or queue in worker.queues]
     lacking = sum(not worker.sandbox for worker in workers)
     return f"the fleet has workers without one ({lacking} of {len(workers)})" if lacking else ""
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from squad.cli.connect import is_local, stop
+from squad.cli.connect import stop
 from squad.cli.follow import follow
 from squad.cli.output import say
 from squad.cli.progress import PlainProgress, progress_for_stderr
@@ -47,7 +47,7 @@ async def interruptible() -> AsyncIterator[asyncio.Event]:
 
 async def launch(squad: AsyncSquad, task: str, **options: Any) -> AsyncSubagent:
     """Never abandon this half-way: only its end tells whether there is a session to cancel."""
-    slow = asyncio.get_running_loop().call_later(1, say, "Starting the local worker…") if is_local(squad) else None
+    slow = asyncio.get_running_loop().call_later(1, say, "Starting the local worker…") if squad.is_local else None
     try:
         subagent = await squad.start(task, **options)
     finally:

@@ -4,18 +4,21 @@ import os
 import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Generic, Self, Unpack
 
 from squad.catalog import Preset, Skill
 from squad.client.batch import DEFAULT_CONCURRENCY, Batch, Item
-from squad.client.batch_source import checked_source, feed
+from squad.client.batch_reports import AsyncReports
+from squad.client.cancellation import cancel_and_settle
+from squad.client.diagnostics import Diagnostics, diagnose
 from squad.client.outside_tools import AsyncTools
 from squad.client.producer import Producer
 from squad.core import limits
-from squad.core.errors import InvalidInputError
+from squad.core.errors import InvalidInputError, NotFoundError
 from squad.core.options import Options, StartOptions
 from squad.core.output_types import typed
 from squad.core.reports import Budget, Output, Report
@@ -23,6 +26,7 @@ from squad.events import Event
 from squad.sessions.apply import Applier
 from squad.sessions.plan import existing_directory
 from squad.store.event_log import EventReader
+from squad.store.fleet import WorkerInfo
 from squad.store.mailboxes import inbox_mailbox
 
 
@@ -135,6 +139,21 @@ class AsyncSquad:
     def conversation(self) -> str:
         return self._producer.terms.id
 
+    @property
+    def cwd(self) -> Path:
+        """Where agents work, unless a session names another directory."""
+        return self._producer.origin.cwd
+
+    @property
+    def is_local(self) -> bool:
+        """Whether squad runs a Redis and a worker of its own on this machine, rather than using a fleet."""
+        return self._producer.local is not None
+
+    def join(self, conversation: str) -> "AsyncSquad":
+        """A new client in that conversation, with this one's fleet, directory and model. Close it separately."""
+        limits.check_name("conversation", conversation)
+        return AsyncSquad(conversation=conversation, **self._producer.setup)
+
     async def start(
         self, task: str, *, output: type[Output] | None = None, key: str | None = None, **options: Unpack[StartOptions]
     ) -> AsyncSubagent[Output]:
@@ -150,12 +169,12 @@ class AsyncSquad:
         key: str | None = None,
         concurrency: int = DEFAULT_CONCURRENCY,
         **options: Unpack[StartOptions],
-    ) -> AsyncGenerator[Report[Output], None]:
+    ) -> AsyncReports[Output]:
         """Run a subagent for each task, `concurrency` at a time, and yield the reports as they settle.
 
         Run again with the same `key`, it runs only what has not completed. `budget` caps the whole batch.
         """
-        return feed(Batch(self._producer, key, concurrency, output, options), checked_source(tasks))
+        return AsyncReports(Batch(self._producer, key, concurrency, output, options), tasks)
 
     async def subagent(self, id: str, *, output: type[Output] | None = None) -> AsyncSubagent[Output]:
         """A handle to a session of any conversation."""
@@ -164,9 +183,34 @@ class AsyncSquad:
         await subagent.get()
         return subagent
 
-    async def subagents(self) -> list[Report]:
-        """This conversation's sessions, descendants included, oldest first."""
-        return await (await self._producer.store()).sessions.of_conversation(self.conversation, patches=True)
+    async def subagents(self, *, patches: bool = True) -> list[Report]:
+        """This conversation's sessions, descendants included, oldest first. It is quicker without `patches`."""
+        return await (await self._producer.store()).sessions.of_conversation(self.conversation, patches=patches)
+
+    async def recent(self, limit: int = 20) -> list[Report]:
+        """The latest sessions of all conversations, newest first, without their patches."""
+        if type(limit) is not int or limit < 1:
+            raise InvalidInputError("The limit must be a whole number above 0.")
+        return await (await self._producer.store()).sessions.recent(limit)
+
+    async def conversation_of(self, id: str) -> str:
+        """The conversation that a session is in. A conversation's own id is returned as it is."""
+        limits.check_type("id", id, str)
+        store = await self._producer.store()
+        with suppress(NotFoundError):
+            return (await store.sessions.get(id)).conversation
+        if await store.conversations.exists(id):
+            return id
+        shown = limits.shorten(id, 80)
+        raise NotFoundError(f"There is no session or conversation '{shown}'. `squad ls` shows the recent ones.")
+
+    async def cancel(self, session: str | None = None) -> list[Report]:
+        """Stop all that is unsettled in this conversation, or else in the tree of `session`.
+
+        Returns the reports of what it cancelled, once they have settled or after 10 s.
+        """
+        limits.check_type("session id", session, str | None)
+        return await cancel_and_settle(self._producer, session)
 
     async def steers(
         self,
@@ -216,6 +260,10 @@ class AsyncSquad:
     async def presets(self) -> list[Preset]:
         return list((await self._producer.catalog()).presets.values())
 
+    async def preset(self, name: str) -> Preset:
+        limits.check_type("preset name", name, str)
+        return (await self._producer.catalog(name)).preset(name)
+
     async def skills(self) -> list[Skill]:
         return list((await self._producer.catalog()).skills.values())
 
@@ -228,6 +276,14 @@ class AsyncSquad:
     @cached_property
     def _tools(self) -> AsyncTools:
         return AsyncTools(self._producer)
+
+    async def workers(self) -> list[WorkerInfo]:
+        """The workers that are alive now."""
+        return (await (await self._producer.store()).fleet.state()).workers
+
+    async def diagnostics(self) -> Diagnostics:
+        """The facts behind `squad doctor`. It may start the local Redis, but never a worker."""
+        return await diagnose(self._producer)
 
     async def delete(self) -> None:
         """Remove this conversation and all that it stored. A `ConflictError` if any session is unsettled."""

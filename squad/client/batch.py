@@ -52,6 +52,7 @@ class Batch:
         self._ready: list[Report] = []
         self.in_flight: dict[str, int] = {}
         """The index of each session's item."""
+        self.is_cancelled = False
 
     @property
     def room(self) -> int:
@@ -73,6 +74,13 @@ class Batch:
                 self._settle(self.in_flight.pop(report.id), report)
         ready, self._ready = self._ready, []
         return ready
+
+    async def cancel(self) -> None:
+        self.is_cancelled = True
+        await asyncio.gather(*map(self._cancel, tuple(self.in_flight)))
+
+    async def _cancel(self, session: str) -> None:
+        await (await self._producer.store()).sessions.cancel(session)
 
     async def close(self) -> None:
         if self._endings:
@@ -109,6 +117,8 @@ class Batch:
             text = f"{checked.error}\n{_CORRECT}" if report.status == "completed" else _GO_ON
             await self._producer.deliver(report.id, text, terms=self._terms, retry=once)
         self.in_flight[report.id] = index
+        if self.is_cancelled:  # While this start was under way.
+            await self._cancel(report.id)
         return None
 
     def _with(self, own: Mapping[str, Any]) -> Options:

@@ -25,7 +25,7 @@ def feed_blocking(batch: Batch, tasks: Iterable[Item]) -> Iterator[Report]:
     source, more = _Source(tasks), True
     try:
         while more or batch.in_flight:
-            items, more = source.take(batch.room) if more else ([], False)
+            items, more = source.take(batch.room) if more and not batch.is_cancelled else ([], False)
             yield from portal.run(batch.advance(items, more=more))
         if source.error:
             raise source.error
@@ -38,7 +38,7 @@ async def feed(batch: Batch, tasks: Iterable[Item] | AsyncIterable[Item]) -> Asy
     try:
         while more or batch.in_flight:
             items: list[Item] = []
-            if more:
+            if more := more and not batch.is_cancelled:
                 items, more = (
                     await source.take(batch.room) if isinstance(source, _AsyncSource) else source.take(batch.room)
                 )

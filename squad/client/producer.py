@@ -7,6 +7,7 @@ import os
 import secrets
 from dataclasses import replace
 from pathlib import Path
+from typing import TypedDict
 
 from squad.catalog import Catalog, load_catalog
 from squad.config import routes
@@ -30,6 +31,15 @@ from squad.store.store import Store
 from squad.tools.caller import Started
 
 _PATIENCE_SECONDS = 15
+
+
+class Setup(TypedDict):
+    """What a client hands on to one for another conversation. Retention and budget are a conversation's own."""
+
+    redis_url: str | None
+    cwd: Path
+    model: str | None
+    project_files: bool
 
 
 class Producer:
@@ -72,6 +82,7 @@ class Producer:
         self._stores: dict[asyncio.AbstractEventLoop, Store] = {}
         self._check_route = RouteCheck()
         self.lease_seconds = settings.lease_seconds
+        self.setup = Setup(redis_url=url, cwd=self.origin.cwd, model=lineage.pinned_model, project_files=project_files)
 
     @property
     def is_connected(self) -> bool:

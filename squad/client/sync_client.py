@@ -4,18 +4,22 @@ import os
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Generic, Self, Unpack
 
 from squad.catalog import Preset, Skill
 from squad.client import portal
 from squad.client.async_client import AsyncSquad, AsyncSteer, AsyncSubagent
 from squad.client.batch import DEFAULT_CONCURRENCY, Batch, Item
-from squad.client.batch_source import checked_source, feed_blocking
+from squad.client.batch_reports import Reports
+from squad.client.diagnostics import Diagnostics
 from squad.client.outside_tools import AsyncTools
 from squad.client.producer import Producer
+from squad.core import limits
 from squad.core.options import StartOptions
 from squad.core.reports import Budget, Output, Report
 from squad.events import Event
+from squad.store.fleet import WorkerInfo
 
 
 @dataclass(frozen=True)
@@ -131,6 +135,21 @@ class Squad:
     def conversation(self) -> str:
         return self._squad.conversation
 
+    @property
+    def cwd(self) -> Path:
+        """Where agents work, unless a session names another directory."""
+        return self._squad.cwd
+
+    @property
+    def is_local(self) -> bool:
+        """Whether squad runs a Redis and a worker of its own on this machine, rather than using a fleet."""
+        return self._squad.is_local
+
+    def join(self, conversation: str) -> "Squad":
+        """A new client in that conversation, with this one's fleet, directory and model. Close it separately."""
+        limits.check_name("conversation", conversation)
+        return Squad(conversation=conversation, **self._squad._producer.setup)
+
     def start(
         self, task: str, *, output: type[Output] | None = None, key: str | None = None, **options: Unpack[StartOptions]
     ) -> Subagent[Output]:
@@ -145,20 +164,36 @@ class Squad:
         key: str | None = None,
         concurrency: int = DEFAULT_CONCURRENCY,
         **options: Unpack[StartOptions],
-    ) -> Iterator[Report[Output]]:
+    ) -> Reports[Output]:
         """Run a subagent for each task, `concurrency` at a time, and yield the reports as they settle.
 
         Run again with the same `key`, it runs only what has not completed. `budget` caps the whole batch.
         """
-        yield from feed_blocking(Batch(self._squad._producer, key, concurrency, output, options), checked_source(tasks))
+        # Holding `self` keeps the connections open.
+        return Reports(lambda: Batch(self._squad._producer, key, concurrency, output, options), tasks)
 
     def subagent(self, id: str, *, output: type[Output] | None = None) -> Subagent[Output]:
         """A handle to a session of any conversation."""
         return Subagent(self, portal.run(self._squad.subagent(id, output=output)))
 
-    def subagents(self) -> list[Report]:
-        """This conversation's sessions, descendants included, oldest first."""
-        return portal.run(self._squad.subagents())
+    def subagents(self, *, patches: bool = True) -> list[Report]:
+        """This conversation's sessions, descendants included, oldest first. It is quicker without `patches`."""
+        return portal.run(self._squad.subagents(patches=patches))
+
+    def recent(self, limit: int = 20) -> list[Report]:
+        """The latest sessions of all conversations, newest first, without their patches."""
+        return portal.run(self._squad.recent(limit))
+
+    def conversation_of(self, id: str) -> str:
+        """The conversation that a session is in. A conversation's own id is returned as it is."""
+        return portal.run(self._squad.conversation_of(id))
+
+    def cancel(self, session: str | None = None) -> list[Report]:
+        """Stop all that is unsettled in this conversation, or else in the tree of `session`.
+
+        Returns the reports of what it cancelled, once they have settled or after 10 s.
+        """
+        return portal.run(self._squad.cancel(session))
 
     def steers(
         self,
@@ -187,6 +222,9 @@ class Squad:
     def presets(self) -> list[Preset]:
         return portal.run(self._squad.presets())
 
+    def preset(self, name: str) -> Preset:
+        return portal.run(self._squad.preset(name))
+
     def skills(self) -> list[Skill]:
         return portal.run(self._squad.skills())
 
@@ -195,6 +233,14 @@ class Squad:
 
     def tools(self) -> Tools:
         return Tools(self, self._squad.tools())
+
+    def workers(self) -> list[WorkerInfo]:
+        """The workers that are alive now."""
+        return portal.run(self._squad.workers())
+
+    def diagnostics(self) -> Diagnostics:
+        """The facts behind `squad doctor`. It may start the local Redis, but never a worker."""
+        return portal.run(self._squad.diagnostics())
 
     def delete(self) -> None:
         """Remove this conversation and all that it stored. A `ConflictError` if any session is unsettled."""

@@ -2,60 +2,42 @@
 
 from collections.abc import Iterable
 
-from squad.client.producer import Producer
-from squad.core.errors import SquadError, StoreUnavailableError
+from squad.client.diagnostics import Diagnostics
 from squad.monitoring import fleet_checks, preset_checks, redis_checks, sandbox_checks
 from squad.monitoring.findings import Finding, ok, problem_from, warning
 from squad.store.broker import DEFAULT_QUEUE
 from squad.store.fleet import FleetState
-from squad.store.store import Store
 
 Checks = dict[str, Iterable[Finding]]
 
 
-async def examine(producer: Producer) -> list[tuple[str, Finding]]:
-    """Each finding with the name of its check. It may start the local Redis, but never a worker."""
-    checks, state = await _examine_redis(producer)
-    catalog, lineage = await producer.catalog(), producer.origin.lineage
-    reachable = {DEFAULT_QUEUE: producer.local.routes} if producer.local else _advertised(state)
+def examine(facts: Diagnostics) -> list[tuple[str, Finding]]:
+    """Each finding with the name of its check."""
+    checks, state, catalog, lineage = _examine_redis(facts), facts.fleet, facts.catalog, facts.lineage
+    reachable = _advertised(state) if facts.local_routes is None else {DEFAULT_QUEUE: facts.local_routes}
     if state:
         checks["format"] = [fleet_checks.stored_format(state)]
         checks["workers"] = fleet_checks.workers(state, lineage.local)
         checks["queues"] = fleet_checks.queues(state, lineage.local)
     checks["models"] = preset_checks.bundled_models(reachable, lineage)
     checks["presets"] = [*preset_checks.preset_models(catalog, reachable, lineage), *preset_checks.files(catalog)]
-    checks["sandbox"] = [sandbox_checks.local() if producer.local else sandbox_checks.fleet(state)]
+    checks["sandbox"] = [sandbox_checks.local() if lineage.local else sandbox_checks.fleet(state)]
     return [(name, finding) for name, findings in checks.items() for finding in findings]
 
 
-async def _examine_redis(producer: Producer) -> tuple[Checks, FleetState | None]:
-    try:
-        store = await producer.store()
-    except SquadError as error:
-        return {"redis": [problem_from(error)]}, None
-    try:
-        state = await store.fleet.state()
-    except StoreUnavailableError as error:
-        return {"redis": [problem_from(error)]}, None
-    except SquadError as error:
-        # A server that is too old, or a format that is too new, still has INFO to give.
-        checks = await _examine_server(store, producer)
-        return ({**checks, "format": [problem_from(error)]} if checks else {"redis": [problem_from(error)]}), None
-    silent = warning("The server refused INFO, so its settings are unknown.", "Allow INFO for this Redis user.")
-    return await _examine_server(store, producer) or {"redis": [silent]}, state
-
-
-async def _examine_server(store: Store, producer: Producer) -> Checks:
-    try:
-        info = await store.connection.server_facts()
-    except SquadError:
-        return {}
-    where = ok(f"{'Local' if producer.local else 'Hub'} mode, at {store.connection.address}.")
-    return {
-        "redis": [where, redis_checks.version(info)],
-        "persistence": [redis_checks.persistence(info)],
-        "eviction": [redis_checks.eviction(info)],
+def _examine_redis(facts: Diagnostics) -> Checks:
+    if facts.server is None:
+        silent = warning("The server refused INFO, so its settings are unknown.", "Allow INFO for this Redis user.")
+        return {"redis": [problem_from(facts.error) if facts.error else silent]}
+    where = ok(f"{'Local' if facts.lineage.local else 'Hub'} mode, at {facts.address}.")
+    checks: Checks = {
+        "redis": [where, redis_checks.version(facts.server)],
+        "persistence": [redis_checks.persistence(facts.server)],
+        "eviction": [redis_checks.eviction(facts.server)],
     }
+    if facts.error:
+        checks["format"] = [problem_from(facts.error)]
+    return checks
 
 
 def _advertised(state: FleetState | None) -> dict[str, frozenset[str]]:

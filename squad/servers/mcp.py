@@ -40,7 +40,7 @@ async def serve(squad: AsyncSquad) -> None:
     server: Server[Any] = Server(
         "squad",
         version=__version__,
-        instructions=_INSTRUCTIONS.format(cwd=squad._producer.origin.cwd, conversation=squad.conversation),
+        instructions=_INSTRUCTIONS.format(cwd=squad.cwd, conversation=squad.conversation),
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
     )

@@ -6,7 +6,7 @@ import click
 from squad.cli import flags
 from squad.cli.chat.feed import Feed
 from squad.cli.chat.lead import Chat
-from squad.cli.connect import connect, conversation_of, store_of
+from squad.cli.connect import connect
 from squad.cli.consent import confirm_unsandboxed
 from squad.cli.output import Exit, can_redraw, say
 from squad.client.async_client import AsyncSquad
@@ -26,7 +26,7 @@ async def chat(id: str | None, conversation: str | None, **given: Any) -> Exit:
     resumed = None
     if id is not None:
         async with connect() as squad:
-            conversation = await conversation_of(squad, id)
+            conversation = await squad.conversation_of(id)
             resumed = await _session_to_resume(squad, id, conversation, given["preset"])
     if resumed:
         _refuse_options(given)
@@ -39,10 +39,10 @@ async def chat(id: str | None, conversation: str | None, **given: Any) -> Exit:
 
 
 async def _session_to_resume(squad: AsyncSquad, id: str, conversation: str, preset: str) -> Report | None:
-    sessions = (await store_of(squad)).sessions
     if id != conversation:
-        return await sessions.get(id)
-    newest_first = reversed(await sessions.of_conversation(conversation))
+        return await (await squad.subagent(id)).get()
+    async with squad.join(conversation) as joined:
+        newest_first = reversed(await joined.subagents(patches=False))
     return next((report for report in newest_first if report.parent is None and report.preset == preset), None)
 
 

@@ -13,7 +13,7 @@ from squad.monitoring.doctor import examine
 async def doctor(cwd: str | None, no_project_files: bool, as_json: bool) -> Exit:
     """Check Redis, the workers, the models and the presets. Exit 1 on a problem."""
     async with connect(cwd=cwd, no_project_files=no_project_files) as squad:
-        findings = await examine(squad._producer)
+        findings = examine(await squad.diagnostics())
     totals = Counter(finding.status for _, finding in findings)
     if as_json:
         listed = [{"check": check, **finding._asdict()} for check, finding in findings]

@@ -4,7 +4,7 @@ from pathlib import Path, PurePosixPath
 import click
 
 from squad.cli import flags, phrases
-from squad.cli.connect import connect, conversation_of, store_of
+from squad.cli.connect import connect
 from squad.cli.output import say, show, show_content, show_json
 from squad.client.async_client import AsyncSquad
 from squad.core.errors import ConflictError, InvalidInputError, NotFoundError
@@ -26,13 +26,13 @@ async def handoffs(
     ID is a conversation's or a session's; without it, the most recent conversation is used. PATH names one handoff.
     """
     async with connect() as squad:
-        conversations = (await store_of(squad)).conversations
         named, path = await _understand(squad, id, path)
-        chosen = named or (await conversation_of(squad, conversation) if conversation else await _most_recent(squad))
+        chosen = named or (await squad.conversation_of(conversation) if conversation else await _most_recent(squad))
         try:
-            paths = await conversations.handoffs(chosen) if path is None else [path]
-            wanted = paths if export or path is not None else []
-            contents = {each: await conversations.read_handoff(chosen, each) for each in wanted}
+            async with squad.join(chosen) as joined:
+                paths = await joined.handoffs() if path is None else [path]
+                wanted = paths if export or path is not None else []
+                contents = {each: await joined.read_handoff(each) for each in wanted}
         except NotFoundError:
             if named:
                 raise
@@ -57,14 +57,14 @@ async def _understand(squad: AsyncSquad, id: str | None, path: str | None) -> tu
     if id is None:
         return None, None
     if path is not None:
-        return await conversation_of(squad, id), path
+        return await squad.conversation_of(id), path
     with suppress(NotFoundError):
-        return await conversation_of(squad, id), None
+        return await squad.conversation_of(id), None
     return None, id
 
 
 async def _most_recent(squad: AsyncSquad) -> str:
-    for report in await (await store_of(squad)).sessions.recent(1):
+    for report in await squad.recent(1):
         return report.conversation
     raise NotFoundError("There are no sessions yet, and so no recent conversation. `squad run TASK` starts one.")
 

@@ -1,17 +1,17 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 
 import click
 
 from squad.cli import flags, session_list
-from squad.cli.connect import connect, conversation_of, store_of
+from squad.cli.connect import connect
 from squad.cli.output import can_redraw, say, show, show_json
+from squad.client.async_client import AsyncSquad
 from squad.core.errors import NotFoundError
 from squad.core.reports import Report
-from squad.store.sessions import Sessions
 
 _WATCH_SECONDS = 0.5
 
@@ -29,11 +29,11 @@ async def ls(id: str | None, limit: int, watch: bool, as_json: bool) -> None:
 
     With the ID of a conversation or a session, list that whole conversation.
     """
-    async with connect() as squad:
-        sessions = (await store_of(squad)).sessions
-        read: Read = partial(_recent_with_ancestors, sessions, limit)
+    async with connect() as squad, AsyncExitStack() as clients:
+        read: Read = partial(_recent_with_ancestors, squad, limit)
         if id is not None:
-            read = partial(sessions.of_conversation, await conversation_of(squad, id))
+            joined = await clients.enter_async_context(squad.join(await squad.conversation_of(id)))
+            read = partial(joined.subagents, patches=False)
         if not watch:
             _print(await read(), as_json)
             return
@@ -74,11 +74,11 @@ async def _redraw(read: Read) -> None:
             await asyncio.sleep(_WATCH_SECONDS)
 
 
-async def _recent_with_ancestors(sessions: Sessions, limit: int) -> list[Report]:
-    found = {report.id: report for report in reversed(await sessions.recent(limit))}
+async def _recent_with_ancestors(squad: AsyncSquad, limit: int) -> list[Report]:
+    found = {report.id: report for report in reversed(await squad.recent(limit))}
     for report in list(found.values()):
         with suppress(NotFoundError):  # It is being deleted.
             while report.parent and report.parent not in found:
-                report = await sessions.get(report.parent)
+                report = await (await squad.subagent(report.parent)).get()
                 found[report.id] = report
     return sorted(found.values(), key=lambda report: report.created_at)

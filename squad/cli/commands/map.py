@@ -8,13 +8,12 @@ from typing import Any, BinaryIO
 import click
 
 from squad.cli import flags
-from squad.cli.connect import connect, stop, store_of
+from squad.cli.connect import connect, stop
 from squad.cli.launch import interruptible
 from squad.cli.output import Exit, say
 from squad.cli.task_file import read_tasks
-from squad.client.async_client import AsyncSquad
-from squad.client.batch import DEFAULT_CONCURRENCY, Batch, Item
-from squad.client.batch_source import feed
+from squad.client.batch import DEFAULT_CONCURRENCY, Item
+from squad.client.batch_reports import AsyncReports
 from squad.core.reports import Report
 
 
@@ -38,27 +37,23 @@ async def _map(items: list[Item], given: dict[str, Any]) -> Exit:
     client = {name: given.pop(name) for name in ("model", "cwd", "no_project_files", "conversation")}
     key, concurrency = given.pop("key") or f"map-{secrets.token_hex(4)}", given.pop("concurrency")
     async with connect(**client) as squad, interruptible() as interrupted:
-        batch = Batch(squad._producer, key, concurrency, None, given)  # type: ignore[arg-type]
+        batch = squad.map(items, key=key, concurrency=concurrency, **given)
         say(f"Batch {key}: {len(items)} task(s)")
-        completed = await _run(squad, batch, items, interrupted)
+        completed = await _run(batch, len(items), interrupted)
     rest = "" if completed == len(items) else f" Run it again with --key {key} to go on with the rest."
     say(f"{completed} of {len(items)} completed.{rest}")
     return Exit.FAILED if rest else Exit.OK
 
 
-async def _run(squad: AsyncSquad, batch: Batch, items: list[Item], interrupted: asyncio.Event) -> int:
+async def _run(batch: AsyncReports[Any], total: int, interrupted: asyncio.Event) -> int:
     async def cancel_when_interrupted() -> None:
         await interrupted.wait()
-        sessions = (await store_of(squad)).sessions
-        # Until this task is stopped, because a start may be under way.
-        while True:
-            await asyncio.gather(*(sessions.cancel(session) for session in batch.in_flight))
-            await asyncio.sleep(0.5)
+        await batch.cancel()
 
     completed, cancelling = 0, asyncio.create_task(cancel_when_interrupted())
     try:
-        with _progress(len(items)) as print_report:
-            async for report in feed(batch, (item for item in items if not interrupted.is_set())):
+        with _progress(total) as print_report:
+            async for report in batch:
                 completed += report.status == "completed"
                 print_report(report)
     finally:
