@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, cast
@@ -11,10 +12,11 @@ from typing import Any, cast
 from squad.catalog import Catalog
 from squad.client.producer import Producer, fingerprint
 from squad.core import limits
-from squad.core.errors import InvalidInputError
+from squad.core.errors import InvalidInputError, NoRouteError
 from squad.core.options import Options, StartOptions
 from squad.core.output_types import typed
 from squad.core.reports import Report, Usage
+from squad.snapshots.git import GitError
 from squad.store.batches import Endings, open_batch
 from squad.store.sessions import Retry
 
@@ -25,6 +27,7 @@ DEFAULT_CONCURRENCY = 32
 _CHUNK = 200
 # Changing these does not make an item another one, so a resumed batch need not start over.
 _INCIDENTAL = {"budget", "label", "max_iterations", "notify_parent", "inbox", "queue", "stream", "timeout"}
+_ROUTING = {"model", "preset", "queue"}
 _GO_ON = "Your last turn was cut short. Go on from where you were, and finish the task."
 _CORRECT = "Reply with the corrected JSON alone."
 
@@ -90,7 +93,8 @@ class Batch:
         if self._endings is None:
             # What is wrong with every item is an error, not ten thousand failed reports.
             self._catalog = await self._producer.catalog(self._options.preset)
-            self._producer.plan("check", self._options, self._catalog)
+            with suppress(NoRouteError):  # The items may name models of their own.
+                self._producer.plan("check", self._options, self._catalog)
             connection = (await self._producer.store_to_wait_on()).connection
             key = self._key and f"\nbatch {self._key}"
             conversation = await open_batch(connection, self._terms, key, self._scope, self._budget)
@@ -102,12 +106,20 @@ class Batch:
         task, own = (item.get("task"), {**item}) if isinstance(item, Mapping) else (item, {})
         own.pop("task", None)
         try:
+            for name in own:
+                limits.check_type("name of an option", name, str)
             options = self._with(own) if own else self._options
             plan = self._producer.plan(cast(str, task), options, self._catalog)
             plan = plan._replace(session=replace(plan.session, budgets={**plan.session.budgets, self._scope: None}))
             report = await self._producer.submit(plan, options, self._terms, self._retry(plan.session.task, options))
-        except InvalidInputError as error:
-            return self._settle(index, self._refused(task, own, error))
+            await self._take_up(index, report)
+        except (InvalidInputError, NoRouteError, GitError) as error:
+            if isinstance(error, NoRouteError) and index == 0 and not own.keys() & _ROUTING:
+                raise  # It is the batch's own model, so the other items would fail alike.
+            self._settle(index, self._refused(task, own, error))
+
+    async def _take_up(self, index: int, report: Report) -> None:
+        """`report` is of a new session, or of the one that an earlier run gave this item."""
         checked = typed(report, self._output)
         if checked.status == "completed":
             return self._settle(index, report)
@@ -139,14 +151,14 @@ class Batch:
         self._ready.append(typed(report, self._output).model_copy(update={"index": index}))
 
     def _refused(self, task: object, own: Mapping[str, Any], error: Exception) -> Report:
-        metadata, now = own.get("metadata"), datetime.now(UTC)
+        now = datetime.now(UTC)
         return Report(
             id="",
             label="",
             preset="",
             model="",
             task=task if isinstance(task, str) else "",
-            metadata=metadata if isinstance(metadata, dict) and all(isinstance(k, str) for k in metadata) else {},
+            metadata=_if_valid(own.get("metadata")),
             conversation=self._terms.id,
             status="failed",
             finish_reason="error",
@@ -155,3 +167,10 @@ class Batch:
             created_at=now,
             finished_at=now,
         )
+
+
+def _if_valid(metadata: object) -> dict[str, Any]:
+    """It may be why the item was refused, and the report must still serialise."""
+    with suppress(InvalidInputError):
+        return Options.checked(metadata=metadata).metadata or {}
+    return {}

@@ -11,6 +11,7 @@ HANDOFF_BYTES = 8 * MIB
 SNAPSHOT_BYTES = 100 * MIB
 CHANGES_BYTES = 16 * MIB
 METADATA_BYTES = 64 * 1024
+NESTING_LEVELS = 200
 HANDOFF_PATH_CHARACTERS = 240
 NAME_CHARACTERS = 200
 TOOL_OUTPUT_CHARACTERS = 48_000
@@ -45,6 +46,16 @@ def check_text(what: str, text: str) -> None:
 def check_name(what: str, name: str) -> None:
     if not isinstance(name, str) or not name.strip() or len(name) > NAME_CHARACTERS or not name.isprintable():
         raise InvalidInputError(f"The {what} must be one line of 1 to {NAME_CHARACTERS} printable characters.")
+
+
+def is_too_deep(value: object) -> bool:
+    """Whether JSON nests further than every parser and serialiser that will meet it can follow."""
+    level = [value]
+    for _ in range(NESTING_LEVELS + 1):
+        if not (containers := {id(each): each for each in level if isinstance(each, dict | list)}.values()):
+            return False
+        level = [inner for each in containers for inner in (each.values() if isinstance(each, dict) else each)]
+    return True
 
 
 def shorten(text: str, width: int) -> str:

@@ -25,6 +25,8 @@ def _schema(output: Any) -> str:
 def schema_of(output: Any) -> str:
     try:
         return _schema(output)
+    except RecursionError:
+        raise InvalidInputError("The output type is nested too deeply to describe. Use a flatter one.") from None
     except (PydanticUserError, TypeError, NameError) as error:
         cause = shorten(str(error), 100)
         raise InvalidInputError(f"The output must be a pydantic model, or a type that JSON holds: {cause}") from None
@@ -37,7 +39,8 @@ def typed(report: Report, output: Any) -> Report:
     try:
         return report.model_copy(update={"output": _adapter(output).validate_json(json.dumps(report.output))})
     except ValidationError as error:
-        problem = f"The output type rejects the answer: {describe(error)}."
-        return report.model_copy(
-            update={"status": "failed", "finish_reason": "error", "error": problem, "output": None}
-        )
+        cause = describe(error)
+    except Exception as error:  # Pydantic lets a validator's other errors through. They concern this answer only.
+        cause = shorten(f"{type(error).__name__}: {error}", 300)
+    problem = f"The output type rejects the answer: {cause}."
+    return report.model_copy(update={"status": "failed", "finish_reason": "error", "error": problem, "output": None})

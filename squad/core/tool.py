@@ -13,6 +13,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from squad.core.errors import InvalidInputError
+from squad.core.limits import NESTING_LEVELS, is_too_deep
 
 Context = TypeVar("Context")
 
@@ -132,10 +133,14 @@ def parse_arguments(arguments: str | Mapping[str, Any] | None) -> dict[str, Any]
         raise ToolError(f"The arguments are not valid JSON ({error}). Send one JSON object.") from None
     if not isinstance(parsed, Mapping):
         raise ToolError("The arguments must be one JSON object.")
+    if is_too_deep(dict(parsed)):
+        raise ToolError(f"The arguments are nested more than {NESTING_LEVELS} levels deep. Send flatter ones.")
     return dict(parsed)
 
 
 def describe(error: ValidationError) -> str:
     """A validation error on one line, without the values, which may be large or secret."""
+    if deep := next((problem for problem in error.errors() if problem["type"] == "recursion_loop"), None):
+        return f"{deep['loc'][0] if deep['loc'] else 'it'} is nested too deeply, or contains itself"
     problems = [(".".join(map(str, problem["loc"])), problem["msg"]) for problem in error.errors()[:10]]
     return "; ".join(f"{place}: {message}" if place else message for place, message in problems)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from squad.core.limits import shorten
+from squad.core.limits import NESTING_LEVELS, is_too_deep, shorten
 
 
 class Verdict(NamedTuple):
@@ -27,9 +27,13 @@ def instructions(schema: str) -> str:
 def judge(text: str, schema: str) -> Verdict:
     try:
         value = _parse(text)
+        if is_too_deep(value):
+            return Verdict(problem=f"it is nested more than {NESTING_LEVELS} levels deep")
         errors = list(islice(_validator(schema).iter_errors(value), 10))
         output = json.dumps(value, allow_nan=False)
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        return Verdict(problem="it is nested too deeply to check")
+    except ValueError as error:
         return Verdict(problem=f"it is not valid JSON ({error})")
     problems = "; ".join(f"{error.json_path}: {shorten(error.message, 300)}" for error in errors)
     return Verdict(problem=problems) if errors else Verdict(output=output)
