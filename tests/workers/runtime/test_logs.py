@@ -10,7 +10,7 @@ FORGED = "2030-01-01T00:00:00Z [info     ] Forged"
 HOSTILE = f"x\n{FORGED}\r{FORGED}\u2028{FORGED}\x1b[2J\x9b2J"
 PROGRAM = """
 import logging, sys, structlog
-from squad_workers import logs
+from squad_workers.runtime import logs
 logs.configure(sys.argv[1])
 text = sys.argv[2]
 structlog.contextvars.bind_contextvars(conversation=text)
