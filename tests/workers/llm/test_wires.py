@@ -1,3 +1,5 @@
+"""The contract of `Wire`. Each test runs against every provider's server, on its usual wire and through LiteLLM."""
+
 import asyncio
 import copy
 import json
@@ -5,9 +7,12 @@ import json
 import pytest
 
 from squad.config.routes import available_routes, resolve
+from squad.core.messages import keeping, result_message, without_extras
+from squad.core.tool import ToolResult
 from squad_workers.agent.model import Failure, ModelError, Request
-from squad_workers.llm import Facts, model_facts, open_model
-from tests.workers.llm.wires import ARGUMENTS, KEY
+from squad_workers.llm import Facts, model_facts, open_model, provider
+from squad_workers.llm.endpoint import Endpoint
+from tests.workers.llm.wires import ARGUMENTS, KEY, SIGNATURE, WIRES
 
 START = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Read a.py"}]
 PARAMETERS = {"type": "object", "properties": {"path": {"type": "string"}}}
@@ -32,7 +37,7 @@ def failure(wire, stream=False):
 
 
 def answered(reply):
-    result = {"role": "tool", "tool_call_id": reply.message["tool_calls"][0]["id"], "content": "print(1)"}
+    result = result_message(reply.message["tool_calls"][0]["id"], ToolResult.success("print(1)"))
     return json.loads(json.dumps([*START, reply.message, result]))
 
 
@@ -54,6 +59,45 @@ def test_a_tool_call_and_its_reasoning_round_trip(wire, stream):
     assert (second.message, second.finish) == ({"role": "assistant", "content": "Done"}, "stop")
     assert messages == before
     assert len(wire.requests) == 2
+
+
+def test_every_wire_has_a_server_here():
+    reached = set()
+    for kind in WIRES.values():
+        environment = {kind.url_variable: "http://127.0.0.1:1"} | (
+            {kind.key_variable: KEY} if kind.key_variable else {}
+        )
+        reached.add(provider.wire_for(Endpoint.of(kind.name, environment)))
+    assert reached == set(provider.WIRES)
+
+
+@both_ways
+def test_outside_its_extras_a_reply_is_in_openais_format(wire, stream):
+    message = without_extras(ask(wire, stream=stream).message)
+    assert set(message) == {"role", "tool_calls"}
+    assert set(message["tool_calls"][0]) == {"id", "type", "function"}
+    assert SIGNATURE not in json.dumps(message)
+
+
+def test_no_extras_reach_the_provider_but_what_the_wire_kept(wire):
+    messages = answered(ask(wire))
+    other = keeping({}, "another", {"fields": {"reasoning_content": "foreign"}})["squad"]["wires"]
+    messages[2].setdefault("squad", {}).setdefault("wires", {}).update(other)
+    assert ask(wire, messages).message["content"] == "Done"
+    sent = json.dumps(wire.requests[-1].body)
+    assert not [extra for extra in ('"squad"', '"ok"', "foreign") if extra in sent]
+
+
+def test_a_reply_of_store_format_1_goes_back_with_its_signatures(wire):
+    result = {"role": "tool", "tool_call_id": wire.format_1["tool_calls"][0]["id"], "content": "print(1)"}
+    assert ask(wire, [*START, wire.format_1, result]).message["content"] == "Done"
+
+
+def test_a_watcher_gets_the_answers_text_and_no_reasoning(wire):
+    model, pieces = open_model(wire.name, wire.environment, timeout=30), []
+    first = asyncio.run(model.complete(Request(START, TOOLS, on_text=pieces.append)))
+    asyncio.run(model.complete(Request(answered(first), TOOLS, on_text=pieces.append)))
+    assert "".join(pieces) == "Done"
 
 
 @pytest.mark.parametrize("arguments", ['{"path": "a', "[1]", '{"n": NaN}'])
@@ -136,17 +180,18 @@ def test_geminis_quota_per_minute_is_a_rate_limit_with_a_delay(wire, stream):
 
 
 @only("anthropic", "gemini", "openai", "openrouter", "ollama")
-@pytest.mark.parametrize("body", [{}, {"choices": []}])
-def test_a_reply_that_is_no_completion_is_an_error(wire, body):
+@pytest.mark.parametrize("body", [{}, {"choices": []}, [1]])
+@both_ways
+def test_a_reply_that_is_no_completion_is_an_error(wire, body, stream):
     wire.fault = 200, body, {}
-    assert failure(wire).failure is Failure.TRANSIENT
+    assert failure(wire, stream).failure is Failure.TRANSIENT
 
 
 @both_ways
 def test_the_lean_route_carries_only_what_needs_no_translation(wire, stream, route):
     ask(wire, stream=stream)
 
-    is_lean = route == "lean" and not stream and wire.name.startswith("openrouter/")
+    is_lean = route == "lean" and wire.name.startswith("openrouter/")
     assert ("aiohttp" in wire.requests[0].headers["User-Agent"]) == is_lean
 
 
@@ -155,10 +200,12 @@ def test_the_lean_route_carries_only_what_needs_no_translation(wire, stream, rou
     ("code", "message", "expected"),
     [(502, "Upstream broke", Failure.TRANSIENT), (400, "maximum context length is 9", Failure.OVERFLOW)],
 )
-def test_an_error_inside_a_200_is_an_error(wire, code, message, expected):
-    wire.fault = (200, {"error": {"code": code, "message": message}}, {})
+@both_ways
+def test_an_error_inside_a_200_is_an_error(wire, code, message, expected, stream):
+    body = {"error": {"code": code, "message": message}}
+    wire.answer = lambda seen: [body] if stream else body
 
-    error = failure(wire)
+    error = failure(wire, stream)
 
     assert (error.failure, message in str(error)) == (expected, True)
 
@@ -176,3 +223,11 @@ def test_an_error_inside_a_200_is_an_error(wire, code, message, expected):
 def test_an_error_of_any_shape_is_worth_another_try(wire, status, body):
     wire.fault = status, body, {}
     assert failure(wire).failure is Failure.TRANSIENT
+
+
+@only("openrouter")
+def test_a_stream_may_hold_comments_crlf_and_very_long_events(wire):
+    frame, text = wire.frame, "é" * 200_000
+    wire.frame = lambda event: f": still working\n\n{frame(event)}".replace("\n", "\r\n")
+    wire.answer = lambda seen: wire.reply(seen.body, None, [{"content": text}, {"content": "."}], "stop")
+    assert ask(wire, stream=True).message["content"] == text + "."

@@ -25,6 +25,15 @@ class Seen(NamedTuple):
 class Wire:
     """Set `fault` to (status, JSON body, headers) to fail, or `truncate` to end streams early but cleanly."""
 
+    format_1_fields = format_1_call_fields = ()
+
+    @property
+    def format_1(self):
+        """Its first reply, as store format 1 holds it."""
+        function = {"name": "read_file", "arguments": json.dumps(ARGUMENTS)}
+        call = {"id": "call_1", "type": "function", "function": function, **dict(self.format_1_call_fields)}
+        return {"role": "assistant", "tool_calls": [call], **dict(self.format_1_fields)}
+
     def __init__(self):
         self.requests = []
         self.fault = None
@@ -61,6 +70,7 @@ class Anthropic(Wire):
         {"type": "redacted_thinking", "data": "c2VjcmV0"},
         {"type": "thinking", "thinking": "", "signature": SIGNATURE[::-1]},
     )
+    format_1_fields = (("thinking_blocks", list(thinking)),)
 
     def answer(self, seen):
         body = seen.body
@@ -109,6 +119,14 @@ class Anthropic(Wire):
 class Gemini(Wire):
     name = "gemini/gemini-3-flash-preview"
     key_variable, url_variable, base = "GEMINI_API_KEY", "GEMINI_API_BASE", "/v1beta"
+    format_1_fields = (
+        ("reasoning_content", "Let me look."),
+        ("provider_specific_fields", {"thought_signatures": [SIGNATURE]}),
+    )
+    format_1_call_fields = (
+        ("id", f"call_1__thought__{SIGNATURE}"),
+        ("provider_specific_fields", {"thought_signature": SIGNATURE}),
+    )
 
     def answer(self, seen):
         path, _, method = seen.path.partition(":")
@@ -188,6 +206,7 @@ class OpenRouter(OpenAI):
         {"type": "reasoning.text", "index": 0, "signature": SIGNATURE},
         reasoning[1],
     )
+    format_1_fields = (("reasoning_details", list(reasoning)),)
 
 
 class Cline(OpenRouter):

@@ -1,18 +1,22 @@
-"""A `Model` that makes exactly one request for each call, by the cheapest route that can carry it."""
+"""A `Model` that makes exactly one request for each call: it picks the wire, sets the deadline and prices the reply."""
 
 import asyncio
 import os
+import pkgutil
 from collections.abc import Mapping
 
+from squad.core.reports import Usage
 from squad_workers.agent.model import Model, Reply, Request
 from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.facts import Facts, model_facts
 from squad_workers.llm.failures import model_error
-from squad_workers.llm.wires.chat_format.messages import call_ids
-from squad_workers.llm.wires.chat_format.replies import read_reply, read_usage
-from squad_workers.llm.wires.openai_chat import LeanRoute
-from squad_workers.llm.wires.via_litellm.preload import loaded
-from squad_workers.llm.wires.via_litellm.wire import LiteLLMRoute
+from squad_workers.llm.wires import base
+
+WIRES = {
+    "openai_chat": "squad_workers.llm.wires.openai_chat:OpenAIChatWire",
+    "via_litellm": "squad_workers.llm.wires.via_litellm.wire:LiteLLMWire",
+}
+"""By name, so that a worker imports only those that it uses."""
 
 
 def open_model(
@@ -24,29 +28,43 @@ def open_model(
     force_litellm: bool = False,
 ) -> Model:
     """`timeout` is the deadline of each call. Prices in `facts` beat all others. Blocks; may raise `NoRouteError`."""
-    return ProviderModel(Endpoint.of(name, environ), timeout, facts, force_litellm)
+    endpoint = Endpoint.of(name, environ)
+    wire = pkgutil.resolve_name(WIRES["via_litellm" if force_litellm else wire_for(endpoint)])
+    return ProviderModel(wire(endpoint, timeout), facts)
+
+
+def wire_for(endpoint: Endpoint) -> str:
+    """The cheapest one that reaches it."""
+    return "openai_chat" if endpoint.plain_url else "via_litellm"
 
 
 class ProviderModel:
-    def __init__(self, endpoint: Endpoint, timeout: float, facts: Facts | None, force_litellm: bool) -> None:
-        self._endpoint, self._timeout = endpoint, timeout
+    def __init__(self, wire: base.Wire, facts: Facts | None) -> None:
+        self._wire = wire
         own_prices = facts if facts and facts.priced else None
-        self._facts = own_prices or model_facts(endpoint.name)
-        self._trusts_cost = endpoint.is_gateway and not own_prices
-        self._litellm = LiteLLMRoute(endpoint, timeout)
-        self._lean = LeanRoute(endpoint, url) if (url := endpoint.plain_url) and not force_litellm else None
+        self._facts = own_prices or model_facts(wire.endpoint.name)
+        self._trusts_cost = wire.endpoint.is_gateway and not own_prices
 
     async def complete(self, request: Request) -> Reply:
-        route = self._litellm if request.on_text or not self._lean else self._lean
-        if route is self._litellm:
-            await loaded()
+        wire = self._wire
+        await wire.ready()
         try:
-            async with asyncio.timeout(self._timeout):
-                completion = await route.ask(request)
+            async with asyncio.timeout(wire.timeout):
+                reply = await wire.send(request)
         except TimeoutError:
-            raise model_error(self._endpoint, f"no complete answer within {self._timeout:g} s") from None
-        try:
-            usage = read_usage(completion.get("usage"), self._facts, trust_cost=self._trusts_cost)
-            return read_reply(completion, usage, call_ids(request.messages))
-        except (AttributeError, LookupError, TypeError, ValueError):
-            raise model_error(self._endpoint, "the reply is not a chat completion") from None
+            raise model_error(wire.endpoint, f"no complete answer within {wire.timeout:g} s") from None
+        tokens = reply.tokens
+        usage = Usage(
+            requests=1,
+            input_tokens=tokens.input,
+            output_tokens=tokens.output,
+            cached_tokens=tokens.cache_reads,
+            cost=self._cost(reply),
+        )
+        return Reply(reply.message, usage, reply.finish)
+
+    def _cost(self, reply: base.Reply) -> float | None:
+        if self._trusts_cost and reply.reported_cost is not None:
+            return reply.reported_cost
+        is_free = self._facts.input_price == self._facts.output_price == 0
+        return self._facts.cost(*reply.tokens) if reply.tokens.input or reply.tokens.output or is_free else None

@@ -4,7 +4,7 @@ import asyncio
 import json
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from functools import cache
 from urllib.parse import urlsplit
 
@@ -12,21 +12,22 @@ import aiohttp
 import certifi
 
 from squad.core.json_bytes import encode
-from squad_workers.agent.model import Request
 from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.failures import classify, model_error
+from squad_workers.llm.wires.base import Reply, Request, Wire
+from squad_workers.llm.wires.chat_format.chunks import join_chunks, text_of
 from squad_workers.llm.wires.chat_format.messages import outgoing
-from squad_workers.llm.wires.chat_format.replies import Json
+from squad_workers.llm.wires.chat_format.replies import Json, read_reply, reading
+from squad_workers.llm.wires.event_stream import event_data
 
 _sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncIterator[aiohttp.ClientSession]]] = {}
 
 
-class LeanRoute:
-    """Making one reads files, so do that off the event loop."""
-
-    def __init__(self, endpoint: Endpoint, base_url: str) -> None:
-        self._endpoint = endpoint
-        self._url = f"{base_url.rstrip('/')}/chat/completions"
+class OpenAIChatWire(Wire):
+    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
+        super().__init__(endpoint, timeout)
+        assert endpoint.plain_url, "only such an endpoint gets this wire"
+        self._url = f"{endpoint.plain_url.rstrip('/')}/chat/completions"
         self._headers = {"Content-Type": "application/json"}
         if endpoint.key:
             self._headers["Authorization"] = f"Bearer {endpoint.key}"
@@ -35,36 +36,53 @@ class LeanRoute:
         self._proxy = None if is_direct else proxies.get(parts.scheme) or proxies.get("all")
         self._tls: ssl.SSLContext | bool = _trusted_authorities() if parts.scheme == "https" else True
 
-    async def ask(self, request: Request) -> Json:
-        body = {"model": self._endpoint.model_id, "messages": outgoing(request.messages, self._endpoint)}
-        options = {
-            name: value for name, value in (("tools", request.tools), ("max_tokens", request.max_tokens)) if value
-        }
-        session, data = await _session(), encode(body | options)
+    async def send(self, request: Request) -> Reply:
+        session, data = await _session(), encode(self._body(request))
         try:
             async with session.post(
                 self._url, data=data, headers=self._headers, proxy=self._proxy, ssl=self._tls
-            ) as reply:
-                content = await reply.read()
+            ) as response:
+                if response.status >= 300:
+                    text = (await response.read()).decode(errors="replace")
+                    raise model_error(self.endpoint, text, status=response.status, headers=response.headers)
+                with reading(self.endpoint):
+                    return read_reply(await self._completion(response, request.on_text), request)
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise model_error(self._endpoint, str(error) or type(error).__name__) from None
-        if reply.status >= 300:
-            text = content.decode(errors="replace")
-            raise model_error(self._endpoint, text, status=reply.status, headers=reply.headers)
-        return self._completion(content)
+            raise model_error(self.endpoint, str(error) or type(error).__name__) from None
 
-    def _completion(self, content: bytes) -> Json:
+    def _body(self, request: Request) -> Json:
+        body: Json = {"model": self.endpoint.model_id, "messages": outgoing(request.messages, self.endpoint)}
+        body |= {name: value for name, value in (("tools", request.tools), ("max_tokens", request.max_tokens)) if value}
+        return body | {"stream": True, "stream_options": {"include_usage": True}} if request.on_text else body
+
+    async def _completion(self, response: aiohttp.ClientResponse, on_text: Callable[[str], None] | None) -> Json:
+        # Asked for a stream, a server may still send an error, or its whole answer, as one document.
+        if not on_text or response.content_type == "application/json":
+            return self._parse(await response.read())
+        chunks: list[Json] = []
+        async for data in event_data(response.content.iter_any()):
+            if data != b"[DONE]":
+                chunks.append(self._parse(data))
+                if text := text_of(chunks[-1]):
+                    on_text(text)
+        completion = join_chunks(chunks)
+        if not completion["choices"][0]["finish_reason"]:
+            raise model_error(self.endpoint, "the stream ended before the answer did")
+        return completion
+
+    def _parse(self, content: bytes) -> Json:
+        """A completion, or one chunk of it."""
         try:
-            completion: Json = json.loads(content)
-            choice = (completion.get("choices") or [{}])[0]
+            parsed: Json = json.loads(content)
+            choice = (parsed.get("choices") or [{}])[0]
             # A gateway that has already sent its 200 can only report a failure in the body.
-            error = completion.get("error") or choice.get("error") or choice.get("finish_reason") == "error"
+            error = parsed.get("error") or choice.get("error") or choice.get("finish_reason") == "error"
         except (ValueError, AttributeError, LookupError, TypeError, RecursionError):
-            raise model_error(self._endpoint, f"the reply is not a chat completion: {content[:200]!r}") from None
+            raise model_error(self.endpoint, f"the reply is not a chat completion: {content[:200]!r}") from None
         if error:
             text, code = json.dumps({"error": error}), error.get("code") if isinstance(error, dict) else None
-            raise model_error(self._endpoint, text, failure=classify(code if isinstance(code, int) else None, text))
-        return completion
+            raise model_error(self.endpoint, text, failure=classify(code if isinstance(code, int) else None, text))
+        return parsed
 
 
 @cache

@@ -1,5 +1,6 @@
 """Streamed chunks in OpenAI's format, as plain dicts, joined into the completion that they spell."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,7 +12,12 @@ _REASONING_TEXTS = ("thinking", "text", "summary")
 
 
 def text_of(chunk: Json) -> str:
-    return "".join((choice.get("delta") or {}).get("content") or "" for choice in chunk.get("choices") or ())
+    return "".join(plain_text((choice.get("delta") or {}).get("content")) for choice in chunk.get("choices") or ())
+
+
+def plain_text(content: str | list[Json] | None) -> str:
+    """Some servers send text in parts."""
+    return content if isinstance(content, str) else "".join(part.get("text") or "" for part in content or ())
 
 
 def join_chunks(chunks: list[Json]) -> Json:
@@ -19,7 +25,7 @@ def join_chunks(chunks: list[Json]) -> Json:
     choices = [choice for chunk in chunks for choice in chunk.get("choices") or ()]
     deltas = [choice.get("delta") or {} for choice in choices]
     deltas = [{**(delta.get("provider_specific_fields") or {}), **delta} for delta in deltas]
-    message: Json = {key: "".join(delta.get(key) or "" for delta in deltas) for key in _TEXTS}
+    message: Json = {key: "".join(plain_text(delta.get(key)) for delta in deltas) for key in _TEXTS}
     message |= {key: [item for delta in deltas for item in delta.get(key) or ()] for key in _LISTS}
     message["tool_calls"] = _join_calls(message["tool_calls"])
     for key in ("thinking_blocks", "reasoning_details"):
@@ -46,7 +52,8 @@ def _join_calls(pieces: Iterable[Json]) -> list[Json]:
             calls.append(call)
         call.update({key: value for key, value in piece.items() if value and key not in call})
         call["function"]["name"] = call["function"]["name"] or function.get("name")
-        call["function"]["arguments"] += function.get("arguments") or ""
+        arguments = function.get("arguments") or ""
+        call["function"]["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
     return calls
 
 

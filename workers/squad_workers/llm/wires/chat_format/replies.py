@@ -3,46 +3,52 @@
 import json
 import math
 import uuid
-from collections.abc import Collection
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal
 
-from squad.core.messages import Message
-from squad.core.reports import Usage
-from squad_workers.agent.model import Failure, ModelError, Reply
-from squad_workers.llm.facts import Facts
+from squad.core.messages import Message, keeping
+from squad_workers.agent.model import Failure, ModelError
+from squad_workers.llm.endpoint import Endpoint
+from squad_workers.llm.failures import model_error
+from squad_workers.llm.wires.base import Reply, Request, Tokens
+from squad_workers.llm.wires.chat_format.chunks import plain_text
+from squad_workers.llm.wires.chat_format.messages import KEY, call_ids
 
 Json = dict[str, Any]
 
 _FINISHES: dict[str, Literal["length", "filtered"]] = {"length": "length", "content_filter": "filtered"}
 
 
-def read_reply(completion: Json, usage: Usage, taken_ids: Collection[str] = ()) -> Reply:
+@contextmanager
+def reading(endpoint: Endpoint) -> Iterator[None]:
+    """Around code that takes a reply's shape on trust."""
+    try:
+        yield
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
+        raise model_error(endpoint, "the reply is not a chat completion") from None
+
+
+def read_reply(completion: Json, request: Request) -> Reply:
     if not completion.get("choices"):
         raise ModelError("The provider's reply holds no answer.", Failure.TRANSIENT)
-    choice = completion["choices"][0]
+    choice, usage = completion["choices"][0], completion.get("usage") or {}
     raw = choice.get("message") or {}
     # LiteLLM moves the fields that it does not know aside, and providers read them back only from the top level.
     raw = {**(raw.get("provider_specific_fields") or {}), **_filled(raw)}
-    # Some servers send text in parts. A lone surrogate would spoil every later request.
-    content = raw.get("content") or ""
-    text = content if isinstance(content, str) else "".join(part.get("text") or "" for part in content)
-    raw["content"] = text.encode(errors="replace").decode()
     reason = "content_filter" if raw.get("refusal") else choice.get("finish_reason")
-    return Reply(_message(raw, set(taken_ids)), usage, _FINISHES.get(reason, "stop"))
+    message = _message(raw, call_ids(request.messages))
+    return Reply(message, _tokens(usage), _FINISHES.get(reason, "stop"), _reported_cost(usage))
 
 
-def read_usage(usage: Json | None, facts: Facts, *, trust_cost: bool) -> Usage:
-    """With `trust_cost`, a cost that the provider reports beats the one from `facts`."""
-    usage = usage or {}
+def _tokens(usage: Json) -> Tokens:
     details = usage.get("prompt_tokens_details") or {}
-    read, written = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
-    cached = details.get("cached_tokens") or 0
-    stored = usage.get("cache_creation_input_tokens") or details.get("cache_write_tokens") or 0
-    cost = _reported_cost(usage) if trust_cost else None
-    is_free = facts.input_price == facts.output_price == 0
-    if cost is None and (read or written or is_free):
-        cost = facts.cost(read, written, cached, stored)
-    return Usage(requests=1, input_tokens=read, output_tokens=written, cached_tokens=cached, cost=cost)
+    return Tokens(
+        input=int(usage.get("prompt_tokens") or 0),
+        output=int(usage.get("completion_tokens") or 0),
+        cache_reads=int(details.get("cached_tokens") or 0),
+        cache_writes=int(usage.get("cache_creation_input_tokens") or details.get("cache_write_tokens") or 0),
+    )
 
 
 def _reported_cost(usage: Json) -> float | None:
@@ -55,6 +61,20 @@ def _reported_cost(usage: Json) -> float | None:
 
 
 def _message(raw: Json, taken_ids: set[str]) -> Message:
+    # A lone surrogate would spoil every later request.
+    text = (plain_text(raw.get("content")) or raw.get("refusal") or "").encode(errors="replace").decode()
+    raw_calls = raw.get("tool_calls") or ()
+    calls = [_tool_call(call, taken_ids) for call in raw_calls]
+    message = {"role": "assistant", **(_filled({"content": text, "tool_calls": calls}) or {"content": ""})}
+    signatures = {call["id"]: _signatures(raw_call) for call, raw_call in zip(calls, raw_calls, strict=True)}
+    return keeping(message, KEY, _filled({"fields": _reasoning(raw), "calls": _filled(signatures)}))
+
+
+def _signatures(raw_call: Json) -> Json:
+    return _filled({key: raw_call.get(key) for key in ("provider_specific_fields", "extra_content")})
+
+
+def _reasoning(raw: Json) -> Json:
     # Claude refuses a thinking block that was cut off before its signature.
     thinking = [
         {key: value for key, value in block.items() if key != "index"}
@@ -62,11 +82,8 @@ def _message(raw: Json, taken_ids: set[str]) -> Message:
         if block.get("signature") or block.get("data")
     ]
     is_kept_elsewhere = thinking or raw.get("reasoning_details")
-    message = _filled(
+    return _filled(
         {
-            "role": "assistant",
-            "content": raw.get("content") or raw.get("refusal"),
-            "tool_calls": [_tool_call(call, taken_ids) for call in raw.get("tool_calls") or ()],
             "thinking_blocks": thinking,
             "reasoning_content": None if is_kept_elsewhere else raw.get("reasoning_content"),
             "reasoning_details": raw.get("reasoning_details"),
@@ -75,11 +92,11 @@ def _message(raw: Json, taken_ids: set[str]) -> Message:
             "provider_specific_fields": _filled({"thought_signatures": raw.get("thought_signatures")}),
         }
     )
-    return message if "tool_calls" in message else {"content": "", **message}
 
 
 def _tool_call(raw: Json, taken_ids: set[str]) -> Json:
-    id = raw.get("id")
+    # LiteLLM appends Gemini's signature to the id, besides giving it a field.
+    id = str(raw.get("id") or "").partition("__thought__")[0]
     if not id or id in taken_ids:
         id = f"call_{uuid.uuid4().hex[:24]}"
     taken_ids.add(id)
@@ -92,7 +109,6 @@ def _tool_call(raw: Json, taken_ids: set[str]) -> Json:
             "name": function.get("name") or "",
             "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments),
         },
-        **_filled({key: raw.get(key) for key in ("provider_specific_fields", "extra_content")}),
     }
 
 

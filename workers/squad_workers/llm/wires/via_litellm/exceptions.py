@@ -11,6 +11,8 @@ from squad_workers.llm.failures import classify, model_error
 _CLASS_NAMES = re.compile(r"litellm\.\w+: |\w+Exception - ")
 _UNREADABLE_REPLY = 422
 """The status that LiteLLM makes up for a successful response that it cannot parse."""
+_UNREADABLE_CHUNK = "Got unexpected response from"
+"""Its words for a piece of a stream that it cannot parse. The status that it makes up there is 400."""
 
 
 def translate(error: Exception, endpoint: Endpoint) -> ModelError:
@@ -25,7 +27,8 @@ def translate(error: Exception, endpoint: Endpoint) -> ModelError:
         return model_error(endpoint, _describe(error), failure=Failure.REFUSED)
     # An error inside a 200 reply, or one that LiteLLM found before it sent anything.
     statuses = [getattr(each, "status_code", None) for each in chain]
-    guess = classify(None if _UNREADABLE_REPLY in statuses else statuses[0], _describe(error))
+    is_unreadable = _UNREADABLE_REPLY in statuses or _UNREADABLE_CHUNK in _describe(error)
+    guess = classify(None if is_unreadable else statuses[0], _describe(error))
     return model_error(endpoint, _describe(error), failure=guess)
 
 

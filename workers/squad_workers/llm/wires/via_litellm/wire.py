@@ -1,37 +1,38 @@
-"""One request through LiteLLM: for every provider with a protocol of its own, and for all streaming."""
+"""One request through LiteLLM: for every provider with a protocol of its own."""
 
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from squad_workers.agent.model import Request
-from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.failures import model_error
+from squad_workers.llm.wires.base import Reply, Request, Wire
 from squad_workers.llm.wires.chat_format.chunks import join_chunks, text_of
 from squad_workers.llm.wires.chat_format.messages import outgoing
-from squad_workers.llm.wires.chat_format.replies import Json
+from squad_workers.llm.wires.chat_format.replies import Json, read_reply, reading
 from squad_workers.llm.wires.via_litellm.exceptions import translate
+from squad_workers.llm.wires.via_litellm.preload import loaded
 
 
-class LiteLLMRoute:
-    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
-        self._endpoint = endpoint
-        self._timeout = timeout
+class LiteLLMWire(Wire):
+    async def ready(self) -> None:
+        await loaded()
 
-    async def ask(self, request: Request) -> Json:
+    async def send(self, request: Request) -> Reply:
         import litellm
 
-        if self._endpoint.provider == "ollama_chat":
+        if self.endpoint.provider == "ollama_chat":
             # LiteLLM asks Ollama about any model that its map lacks, with a blocking request on the loop.
-            litellm.model_cost.setdefault(self._endpoint.name, {"litellm_provider": "ollama_chat", "mode": "chat"})
+            litellm.model_cost.setdefault(self.endpoint.name, {"litellm_provider": "ollama_chat", "mode": "chat"})
         arguments = self._arguments(request)
         with self._translating():
             response: Any = await litellm.acompletion(**arguments)
-        return await self._read_stream(response, request) if arguments.get("stream") else _plain(response)
+        with reading(self.endpoint):
+            completion = await self._read_stream(response, request) if arguments.get("stream") else _plain(response)
+            return read_reply(completion, request)
 
     def _arguments(self, request: Request) -> Json:
-        endpoint = self._endpoint
+        endpoint = self.endpoint
         provider = "openai" if endpoint.provider == "cline" else endpoint.provider
         arguments: Json = {
             "model": f"{provider}/{endpoint.model_id}",
@@ -42,7 +43,7 @@ class LiteLLMRoute:
             # OpenAI's client insists on a key, even for a server that has none.
             "api_key": endpoint.key or ("none" if provider == "openai" else None),
             # Later than our own deadline, so that ours is the one that is reported.
-            "timeout": self._timeout + 5,
+            "timeout": self.timeout + 5,
             "max_retries": 0,
         }
         if request.on_text or endpoint.must_stream:
@@ -66,10 +67,10 @@ class LiteLLMRoute:
         if not (
             stream.received_finish_reason or stream.intermittent_finish_reason or stream.received_any_finish_reason
         ):
-            raise model_error(self._endpoint, "the stream ended before the answer did")
+            raise model_error(self.endpoint, "the stream ended before the answer did")
         completion = join_chunks(chunks)
         # LiteLLM's closing chunk holds its own estimate of the cost; a gateway's figures are in what it received.
-        if self._endpoint.is_gateway:
+        if self.endpoint.is_gateway:
             reported = [_plain(each.usage) for each in stream.chunks if getattr(each, "usage", None)]
             completion["usage"] = reported[-1] if reported else {**(completion["usage"] or {}), "cost": None}
         return completion
@@ -80,7 +81,7 @@ class LiteLLMRoute:
             yield
         except Exception as error:
             # The original may quote a key, so it stays out of tracebacks.
-            raise translate(error, self._endpoint) from None
+            raise translate(error, self.endpoint) from None
 
 
 def _own_copy(value: list[Json]) -> Any:
