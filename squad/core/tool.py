@@ -140,7 +140,7 @@ def parse_arguments(arguments: str | Mapping[str, Any] | None) -> dict[str, Any]
 
 def describe(error: ValidationError) -> str:
     """A validation error on one line, without the values, which may be large or secret."""
-    if deep := next((problem for problem in error.errors() if problem["type"] == "recursion_loop"), None):
+    if deep := next((problem for problem in error.errors() if problem["type"].startswith("recursion")), None):
         return f"{deep['loc'][0] if deep['loc'] else 'it'} is nested too deeply, or contains itself"
     problems = [(".".join(map(str, problem["loc"])), problem["msg"]) for problem in error.errors()[:10]]
     return "; ".join(f"{place}: {message}" if place else message for place, message in problems)
