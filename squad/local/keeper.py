@@ -9,7 +9,7 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from squad.local.service import REDIS, Service, try_lock
+from squad.local.service import GAVE_UP, REDIS, Service, try_lock
 
 _POLL_SECONDS = 0.25
 _STARTUP_SECONDS = 10
@@ -28,12 +28,16 @@ class Keeper:
     def run(self) -> None:
         signal.signal(signal.SIGTERM, self._stop)
         failures = 0
-        while not self._stopping and failures < _FAILED_STARTS:
+        while not self._stopping:
             began = time.monotonic()
             status = self._run_once()
             is_failed_start = status >= 0 and time.monotonic() - began < _STARTUP_SECONDS
             failures = failures + 1 if is_failed_start else 0
-            self._stopping |= status == _BAD_SETTINGS
+            if not self._stopping and (failures == _FAILED_STARTS or status == _BAD_SETTINGS):
+                self._stopping = True
+                # The file's block has room for this even on a full disk, unless the file system copies on write.
+                with suppress(OSError):
+                    os.write(self._lock, GAVE_UP)
         # Before the users' lock goes, so that whoever waits for that finds the service stopped.
         os.close(self._lock)
 

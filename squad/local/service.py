@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import IO
 
 REDIS = "redis"
+GAVE_UP = b" gave up"
+"""A keeper's last word, in its lock file, when the service kept dying."""
 
 
 def try_lock(file: IO[bytes], kind: int) -> bool:
@@ -74,6 +76,11 @@ class Service:
         if self.is_running():
             with suppress(ProcessLookupError, ValueError):
                 os.killpg(int(self.lock.read_text()), number)
+
+    def gave_up(self) -> bool:
+        with suppress(OSError):
+            return self.lock.read_bytes().endswith(GAVE_UP)
+        return False
 
     def last_words(self) -> str:
         lines = self.log.read_text(errors="replace").strip().splitlines()

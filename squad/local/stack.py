@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import IO
 from urllib.parse import quote
 
+from squad.config.home import check_writable, home_problem, unusable
 from squad.config.routes import available_routes
 from squad.config.settings import Settings
 from squad.config.worker_settings import WorkerSettings
@@ -28,16 +29,16 @@ _STOP_SECONDS = 30
 class LocalStack:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._home = settings.home
+        self.home = settings.home
         self._environment = worker_environment(os.environ, WorkerSettings.load())
-        self._redis = Service(self._home, REDIS)
+        self._redis = Service(self.home, REDIS)
         self._held: dict[str, IO[bytes]] = {}
         self._ready: set[str] = set()
         self.routes = available_routes(self._environment)
 
     @cached_property
     def url(self) -> str:
-        return f"unix://{quote(str(redis_server.socket_path(self._home)))}"
+        return f"unix://{quote(str(redis_server.socket_path(self.home)))}"
 
     @property
     def address(self) -> Address:
@@ -45,9 +46,9 @@ class LocalStack:
 
     async def ensure_redis(self) -> None:
         async def is_listening() -> bool:
-            return redis_server.is_listening(redis_server.socket_path(self._home))
+            return redis_server.is_listening(redis_server.socket_path(self.home))
 
-        await self._ensure(self._redis, lambda: redis_server.command(self._home), is_listening)
+        await self._ensure(self._redis, lambda: redis_server.command(self.home), is_listening)
 
     async def ensure_worker(self, fleet: Fleet) -> str:
         """Returns its queue."""
@@ -67,8 +68,14 @@ class LocalStack:
             self._ready.discard(self._worker.name)
 
     def check_not_stopped(self) -> None:
-        """What a client holds never retires, so it must have been stopped, and waiting would be in vain."""
-        if any(not Service(self._home, name).is_running() for name in tuple(self._ready)):
+        """What a client holds never retires, so it has failed or been stopped, and waiting would be in vain."""
+        for service in [Service(self.home, name) for name in sorted(self._ready, key=lambda name: name != REDIS)]:
+            if service.is_running():
+                continue
+            if service.gave_up():
+                raise self._failure(service, "keeps stopping")
+            if self.home.exists():
+                check_writable(self.home)
             raise ConflictError(
                 "The local stack was stopped, by `squad down` or by removing SQUAD_HOME. "
                 "After `squad down` its sessions are kept: wait for them again to resume them."
@@ -90,10 +97,13 @@ class LocalStack:
 
     @cached_property
     def _worker(self) -> Service:
-        return Service(self._home, queue_name(self._home, self._environment))
+        try:
+            return Service(self.home, queue_name(self.home, self._environment))
+        except OSError as error:
+            raise unusable(self.home, error) from None
 
     def _workers(self) -> list[Service]:
-        return [Service(self._home, lock.stem) for lock in self._home.glob(f"run/{LOCAL_QUEUE_PREFIX}*.lock")]
+        return [Service(self.home, lock.stem) for lock in self.home.glob(f"run/{LOCAL_QUEUE_PREFIX}*.lock")]
 
     async def _ensure(
         self, service: Service, command: Callable[[], Sequence[str]], is_ready: Callable[[], Awaitable[bool]]
@@ -105,26 +115,32 @@ class LocalStack:
         deadline = time.monotonic() + _START_SECONDS
         while not await is_ready():
             if not service.is_running() or time.monotonic() > deadline:
-                what = "Redis" if service is self._redis else "worker"
-                raise SettingsError(f"The local {what} did not start ({service.last_words()}). See {service.log}.")
+                raise self._failure(service, "did not start")
             await asyncio.sleep(0.02)
         self._ready.add(service.name)
+
+    def _failure(self, service: Service, what_happened: str) -> SettingsError:
+        """A full disk is looked for first, because the log could not have recorded it."""
+        name = "Redis" if service.name == REDIS else "worker"
+        if problem := home_problem(self.home):
+            return SettingsError(f"The local {name} {what_happened}. {problem}")
+        return SettingsError(f"The local {name} {what_happened} ({service.last_words()}). See {service.log}.")
 
     def _launch(self, service: Service, command: Callable[[], Sequence[str]]) -> None:
         try:
             for folder in ("run", "logs", "redis"):
-                (self._home / folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+                (self.home / folder).mkdir(mode=0o700, parents=True, exist_ok=True)
             if service.name not in self._held:
                 self._held[service.name] = service.use()
             if not service.is_running():
                 service.launch(command(), self._environment_of(service), self._settings.idle_seconds, self.url)
         except OSError as error:
-            raise SettingsError(f"Cannot use {self._home} ({error.strerror}). Set SQUAD_HOME to a folder.") from None
+            raise unusable(self.home, error) from None
 
     def _environment_of(self, service: Service) -> dict[str, str]:
         if service is self._redis:
             return {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
-        return self._environment | {"SQUAD_REDIS_URL": self.url, "SQUAD_HOME": str(self._home)}
+        return self._environment | {"SQUAD_REDIS_URL": self.url, "SQUAD_HOME": str(self.home)}
 
 
 def _stop(services: Sequence[Service]) -> None:
