@@ -10,9 +10,9 @@ from redis.asyncio import ConnectionPool, Redis, SSLConnection, UnixDomainSocket
 from redis.asyncio.sentinel import Sentinel
 
 from squad.core.errors import SettingsError
+from squad.store.silence import ReportingParser
 
 CONNECT_SECONDS = 3
-REPLY_SECONDS = 10
 
 _TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _TLS_OPTIONS = {*_TLS_FILES, "ssl_cert_reqs"}
@@ -70,6 +70,7 @@ class Address:
         # With a socket timeout redis-py can swallow a cancellation, so callers set their own deadlines.
         timeouts: dict[str, Any] = {"socket_timeout": None, "socket_connect_timeout": CONNECT_SECONDS}
         common = {"db": self.db, "username": self.username, "password": self.password, "protocol": 2, **timeouts}
+        common["parser_class"] = ReportingParser
         if self.scheme == "sentinel":
             sentinel = Sentinel(self.hosts, sentinel_kwargs=self._sentinel_options(), **common)
             master: Redis = sentinel.master_for(self.options["master"])

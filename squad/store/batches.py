@@ -6,11 +6,11 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from itertools import islice
 
-from squad.core.errors import StoreUnavailableError
+from squad.core.errors import SettingsError, StoreUnavailableError
 from squad.core.reports import Budget, Report
 from squad.store.admission import stored_limits
 from squad.store.codec import to_report
-from squad.store.connection import Connection, log
+from squad.store.connection import Connection
 from squad.store.conversations import Terms
 from squad.store.notifications import Bell
 from squad.store.scripts import channel
@@ -50,7 +50,8 @@ class Endings:
                 if not wait:
                     return []
                 self._connection.check_hope()
-                await self._bell.wait(self._check_all_at - time.monotonic())
+                if not await self._bell.wait(self._check_all_at - time.monotonic()):
+                    await self._connection.obstacle()
                 await asyncio.sleep(_GATHER_SECONDS)
 
     def close(self) -> None:
@@ -63,8 +64,8 @@ class Endings:
         self._hinted.difference_update(page)
         try:
             result, _ = await self._connection.run("settled", sessions=page)
-        except StoreUnavailableError as error:
-            log.warning("%s Still waiting.", error)
+        except (StoreUnavailableError, SettingsError) as error:
+            self._connection.keep_waiting(error)
             return []
         self._hinted.update(page[result["looked_at"] :])
         reports = result["reports"]

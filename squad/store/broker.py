@@ -1,13 +1,14 @@
 """Celery's side of the store: its settings, and the wake-ups. A wake-up carries ids only, and may be lost."""
 
 import asyncio
-import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from squad.store.address import CONNECT_SECONDS, REPLY_SECONDS, Address
+from squad.store.address import CONNECT_SECONDS, Address
+from squad.store.outages import RIGHTS, OutageLog, diagnose
+from squad.store.silence import SILENCE_SECONDS
 
 if TYPE_CHECKING:
     from celery import Celery
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 TASK_NAME = "squad.turn"
 DEFAULT_QUEUE = "default"
 
-log = logging.getLogger("squad")
+_RETRY_SECONDS = 0.5
 
 
 class Wake(TypedDict):
@@ -40,7 +41,7 @@ def celery_settings(address: Address) -> dict[str, Any]:
             # With these, a lane's name is its list's name, which lets the sweeper see an empty one.
             "priority_steps": [0, 1],
             "sep": ":",
-            "socket_timeout": REPLY_SECONDS,
+            "socket_timeout": SILENCE_SECONDS,
             "socket_connect_timeout": CONNECT_SECONDS,
             # The sweeper resends lost wake-ups, so Celery need not keep copies.
             "ack_emulation": False,
@@ -53,6 +54,11 @@ def celery_settings(address: Address) -> dict[str, Any]:
         "task_send_sent_event": True,
         "task_publish_retry": False,
     }
+
+
+def redis_cause(error: BaseException) -> BaseException:
+    """Celery wraps some of redis-py's errors in its own."""
+    return redis_cause(error.__cause__) if error.__cause__ and not diagnose(error) else error
 
 
 def celery_app(name: str, **options: Any) -> "Celery":
@@ -69,6 +75,8 @@ class Waker:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="squad-waker")
         self._producer: Any = None
         self._gathered: list[Wake] = []
+        self._unsent: dict[str, Wake] = {}
+        self._log = OutageLog(address, "Wake-ups")
 
     def send(self, wakes: Sequence[Wake]) -> "asyncio.Future[None]":
         """Wake-ups from one pass of the loop are published together."""
@@ -87,6 +95,18 @@ class Waker:
             published.set_result(None)
         else:
             publishing.add_done_callback(lambda _: published.set_result(None))
+            publishing.add_done_callback(self._keep_unsent)
+
+    def _keep_unsent(self, publishing: "asyncio.Future[Sequence[Wake]]") -> None:
+        """The sweeper would send them too, but only a lease after the outage."""
+        if wakes := publishing.result():
+            if not self._unsent:
+                asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._resend)
+            self._unsent |= {wake["session"]: wake for wake in wakes}
+
+    def _resend(self) -> None:
+        unsent, self._unsent = self._unsent, {}
+        self.send(list(unsent.values()))
 
     def flush(self) -> None:
         self._thread.submit(self._disconnect).result()
@@ -96,15 +116,20 @@ class Waker:
             self._thread.submit(self._disconnect)
         self._thread.shutdown(wait=False)
 
-    def _publish(self, wakes: Sequence[Wake]) -> None:
-        # The second try is for a connection that broke while it was idle.
-        for _ in range(2):
-            try:
-                return self._publish_batch(wakes)
-            except Exception as error:
-                log.info("Could not send a wake-up, which a worker's sweeper will resend: %s", error)
-                self._disconnect()
-        return None
+    def _publish(self, wakes: Sequence[Wake], is_last_try: bool = False) -> Sequence[Wake]:
+        """Returns those that are worth sending again."""
+        try:
+            self._publish_batch(wakes)
+        except Exception as error:
+            self._disconnect()
+            if not is_last_try:  # The connection may have broken while it was idle.
+                return self._publish(wakes, is_last_try=True)
+            cause = redis_cause(error)
+            self._log.waiting(cause)
+            # A missing right may stop only Celery's event, and then each try would add a message.
+            return () if diagnose(cause) in (None, RIGHTS) else wakes
+        self._log.over()
+        return ()
 
     def _publish_batch(self, wakes: Sequence[Wake]) -> None:
         if self._producer is None:

@@ -1,30 +1,37 @@
 """Runs the store's scripts, on one event loop, and sends the wake-ups that they ask for."""
 
 import asyncio
-import logging
 import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic_core import from_json
 from redis import exceptions as redis_errors
 
-from squad.core.errors import InvalidInputError, SettingsError, StoreError, StoreUnavailableError
+from squad.core.errors import InvalidInputError, SettingsError, SquadError, StoreUnavailableError
 from squad.core.json_bytes import encode
-from squad.store.address import REPLY_SECONDS, Address
+from squad.store.address import Address
 from squad.store.broker import Waker
 from squad.store.notifications import Bell, Notifications
-from squad.store.pipeline import Pipeline
+from squad.store.outages import FULL, LOGIN, RIGHTS, UNREACHABLE, OutageLog, describe, diagnose, explain
+from squad.store.pipeline import LARGE_BYTES, Pipeline
 from squad.store.refusals import refusal
 from squad.store.scripts import script
+from squad.store.silence import SILENCE_SECONDS
 
 T = TypeVar("T")
 
 _POLL_SECONDS = 5
-_OUTAGES = (redis_errors.ConnectionError, redis_errors.TimeoutError, redis_errors.ReadOnlyError, OSError)
-
-log = logging.getLogger("squad")
+_UNREMARKABLE_SECONDS = 1
+_PROBE_SECONDS = 1
+# The scripts whose replies hold transcripts, patches or files.
+_LONG_REPLIES = {
+    *("claim", "events", "get", "list", "read_blob", "read_handoff", "read_message"),
+    *("settled", "steers", "take_steer", "transcript", "workspace"),
+}
 
 
 class Outcome(NamedTuple):
@@ -35,7 +42,7 @@ class Outcome(NamedTuple):
 class Connection:
     """`patience` is how long a call rides out an outage, once Redis has been reached at all.
 
-    With infinite patience, which is a worker's, it also waits for a full Redis, and never for the broker.
+    With infinite patience, which is a worker's, it also waits for memory and for rights, and never for the broker.
     """
 
     def __init__(self, address: Address, patience: float, check_hope: Callable[[], None] = lambda: None) -> None:
@@ -47,11 +54,15 @@ class Connection:
         self._redis = address.client()
         self._pipeline = Pipeline(self._redis.connection_pool)
         self._waker = Waker(address)
+        self._log = OutageLog(address, "Requests")
+        self._probe_at = 0.0
         self.notifications = Notifications(self._redis)
 
     async def run(self, name: str, /, *raw: bytes, **arguments: Any) -> Outcome:
         given = encode({argument: value for argument, value in arguments.items() if value is not None})
-        encoded, values = await self._persist(lambda: self._evaluate(name, given, *raw))
+        lease = arguments.get("lease") or arguments.get("actor")
+        writer = lease["session"] if lease else None if name in _LONG_REPLIES else "producer"
+        encoded, values = await self._persist(lambda: self._evaluate(name, given, *raw, writer=writer), lease)
         result = from_json(encoded)
         if "wakes" in result:
             sent = self._waker.send(result["wakes"])
@@ -67,24 +78,45 @@ class Connection:
             raise InvalidInputError("The timeout must be a number of seconds, or None.")
         bell = Bell()
         deadline = math.inf if timeout is None else time.monotonic() + timeout
+        was_allowed = False
         with self.notifications.listen(channel, bell):
             while True:
                 try:
-                    # However short the timeout, the check gets a moment to answer.
-                    async with asyncio.timeout(None if timeout is None else max(deadline - time.monotonic(), 2)):
+                    async with self._time_limit(deadline):
                         if (found := await check()) is not None:
                             return found
-                except StoreUnavailableError as error:
-                    if not self._reached:
+                    was_allowed = True
+                except (StoreUnavailableError, SettingsError) as error:
+                    if not (was_allowed if isinstance(error, SettingsError) else self._reached):
                         raise
-                    log.warning("%s Still waiting.", error)
+                    self.keep_waiting(error)
                 self.check_hope()
                 if time.monotonic() >= deadline:
                     raise TimeoutError
-                await bell.wait(min(deadline - time.monotonic(), _POLL_SECONDS))
+                if not await bell.wait(min(deadline - time.monotonic(), _POLL_SECONDS)):
+                    await self.obstacle()
+
+    def keep_waiting(self, error: SquadError) -> None:
+        """Log an outage that outlasted one call's patience."""
+        self._log.waiting(error.__context__ or error)
+
+    async def obstacle(self) -> str | None:
+        """Why Redis takes no writes, if so. Reads go on meanwhile, and no worker could store a note to say it."""
+        if time.monotonic() < self._probe_at:
+            return None
+        try:
+            async with asyncio.timeout(_PROBE_SECONDS):
+                # Redis judges this as a write, though it changes nothing: the key never exists.
+                await self._pipeline.send("SET", "squad:nothing", "", "XX")
+        except (redis_errors.RedisError, OSError) as error:
+            if diagnose(error) not in (None, UNREACHABLE, LOGIN, RIGHTS):
+                self._log.waiting(error)
+                return describe(self.address, error)
+        self._probe_at = time.monotonic() + _PROBE_SECONDS
+        return None
 
     async def server_facts(self) -> dict[str, Any]:
-        facts: dict[str, Any] = await self._persist(lambda: asyncio.wait_for(self._redis.info(), REPLY_SECONDS))
+        facts: dict[str, Any] = await self._persist(lambda: asyncio.wait_for(self._redis.info(), SILENCE_SECONDS))
         return facts
 
     def flush(self) -> None:
@@ -97,40 +129,70 @@ class Connection:
         await self._redis.aclose()
         self._waker.close()
 
-    async def _evaluate(self, name: str, *values: bytes) -> Any:
-        source, sha = script(name)
-        try:
-            return await self._pipeline.send("EVALSHA", sha, 0, *values)
-        except redis_errors.NoScriptError:
-            await self._pipeline.send("SCRIPT", "LOAD", source)
-            return await self._pipeline.send("EVALSHA", sha, 0, *values)
+    @asynccontextmanager
+    async def _time_limit(self, deadline: float) -> AsyncIterator[None]:
+        """However near the deadline, a check gets a moment to answer, and an answer that is arriving is read whole."""
+        loop = asyncio.get_running_loop()
 
-    async def _persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        def expire() -> None:
+            nonlocal timer
+            if self._pipeline.is_receiving:
+                timer = loop.call_later(1, expire)
+            else:
+                limit.reschedule(loop.time())
+
+        async with asyncio.timeout(None) as limit:
+            timer = loop.call_later(max(deadline - time.monotonic(), 2), expire)
+            try:
+                yield
+            finally:
+                timer.cancel()
+
+    async def _evaluate(self, name: str, *values: bytes, writer: str | None = None) -> Any:
+        source, sha = script(name)
+        send = partial(self._pipeline.send, writer=writer, long_reply=name in _LONG_REPLIES)
+        # A large request is not risked on a script that Redis may not know.
+        if sum(map(len, values)) <= LARGE_BYTES:
+            with suppress(redis_errors.NoScriptError):
+                return await send("EVALSHA", sha, 0, *values)
+        await self._pipeline.send("SCRIPT", "LOAD", source)
+        return await send("EVALSHA", sha, 0, *values)
+
+    async def _persist(self, attempt: Callable[[], Awaitable[T]], lease: object = None) -> T:
         """Every script is idempotent, so one whose reply was lost can simply be sent again."""
-        began, pause = time.monotonic(), 0.01
+        failed_at, pause, is_noted = math.inf, 0.01, False
         while True:
             try:
                 outcome = await attempt()
+                break
             except (redis_errors.RedisError, OSError) as error:
-                is_loading = isinstance(error, redis_errors.BusyLoadingError)
-                is_patient = (self._reached or is_loading) and time.monotonic() - began < self._patience
-                is_full = isinstance(error, redis_errors.OutOfMemoryError)
-                if not (is_patient and (isinstance(error, _OUTAGES) or (is_full and self._is_worker))):
-                    raise self._explain(error) from None
-                self.check_hope()
-                await asyncio.sleep(pause)
-                pause = min(pause * 2, 0.5)
-            else:
-                self._reached = True
-                return outcome
+                failed_at = min(failed_at, time.monotonic())
+                waited = time.monotonic() - failed_at
+                if not self._may_wait_out(error) or waited >= self._patience:
+                    raise explain(self.address, error) from None
+                if waited >= _UNREMARKABLE_SECONDS:
+                    self._log.waiting(error)
+                # Redis may have room for a probe and none for this step, so the turn says so itself.
+                if lease and not is_noted and diagnose(error) is FULL:
+                    is_noted = await self._note(lease, describe(self.address, error))
+            self.check_hope()
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, 0.5)
+        self._reached = True
+        if failed_at < math.inf:
+            self._log.over()
+        if is_noted:
+            await self._note(lease, None)
+        return outcome
 
-    def _explain(self, error: Exception) -> Exception:
-        where, cause = f"Redis at {self.address}", " ".join(str(error).split()).rstrip(".") or "no answer"
-        if isinstance(error, redis_errors.AuthenticationError | redis_errors.NoPermissionError):
-            return SettingsError(f"{where} refused the login. Check the user and password in SQUAD_REDIS_URL.")
-        if isinstance(error, redis_errors.OutOfMemoryError):
-            remedy = "Raise its maxmemory, or delete conversations with `squad rm`."
-            return StoreUnavailableError(f"{where} is out of memory, so nothing was changed. {remedy}")
-        if isinstance(error, _OUTAGES):
-            return StoreUnavailableError(f"Cannot reach {where} ({cause}). Start it, or correct SQUAD_REDIS_URL.")
-        return StoreError(f"{where} refused a request ({cause}). `squad doctor` checks its version and settings.")
+    def _may_wait_out(self, error: Exception) -> bool:
+        outage = diagnose(error)
+        if outage not in (UNREACHABLE, LOGIN, RIGHTS):
+            self._reached = True  # It answered, so the address is right.
+        return self._is_worker if outage in (FULL, RIGHTS) else bool(outage) and self._reached
+
+    async def _note(self, lease: object, note: str | None) -> bool:
+        with suppress(redis_errors.RedisError, OSError):
+            await self._evaluate("note_wait", encode({"lease": lease, "note": note or False}))
+            return True
+        return False

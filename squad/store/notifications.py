@@ -8,6 +8,8 @@ from redis.asyncio import Redis
 from redis.asyncio.client import PubSub
 from redis.exceptions import RedisError
 
+from squad.store.silence import SILENCE_SECONDS
+
 Listener = Callable[[bytes | None], None]
 """Gets each message, and None whenever the subscription begins, since messages may have been missed before."""
 
@@ -69,7 +71,11 @@ class Notifications:
 
     async def _read(self, pubsub: PubSub) -> None:
         while True:
-            message = await pubsub.get_message(timeout=None)
+            message = await pubsub.get_message(timeout=SILENCE_SECONDS)
+            if message is None:
+                async with asyncio.timeout(SILENCE_SECONDS):
+                    await pubsub.ping()
+                    message = await pubsub.get_message(timeout=None)
             if message and message["type"] in ("message", "subscribe"):
                 data = message["data"] if message["type"] == "message" else None
                 for listener in tuple(self._listeners.get(message["channel"].decode(), ())):
@@ -85,8 +91,11 @@ class Bell:
     def __call__(self, _message: bytes | None = None) -> None:
         self._rung.set()
 
-    async def wait(self, seconds: float) -> None:
+    async def wait(self, seconds: float) -> bool:
+        """Returns whether it rang."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._rung.wait()
+        rang = self._rung.is_set()
         self._rung.clear()
+        return rang

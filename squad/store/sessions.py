@@ -149,7 +149,8 @@ class Sessions:
 
     async def get(self, session: str, *, conversation: str | None = None) -> Report:
         result, _ = await self._run("get", session=session, conversation=conversation)
-        return to_report(result["report"])
+        (report,) = await self._with_obstacle([to_report(result["report"])])
+        return report
 
     async def root(self, session: str) -> str:
         result, _ = await self._run("get", session=session)
@@ -176,7 +177,13 @@ class Sessions:
             # By id, since a new session moves the recent ones down between two pages.
             reports |= {fields["id"]: to_report(fields) for fields in result["reports"]}
             offset, more = offset + result["looked_at"], result["more"]
-        return list(reports.values())
+        return await self._with_obstacle(list(reports.values()))
+
+    async def _with_obstacle(self, reports: list[Report]) -> list[Report]:
+        """While Redis takes no writes, that is what every unsettled session waits for."""
+        if all(report.settled for report in reports) or not (note := await self._connection.obstacle()):
+            return reports
+        return [report if report.settled else report.model_copy(update={"note": note}) for report in reports]
 
     async def transcript(self, session: str) -> list[dict[str, Any]]:
         _, messages = await self._run("transcript", session=session)

@@ -4,7 +4,11 @@ import asyncio
 import signal
 import time
 from collections import defaultdict
+from contextlib import ExitStack
+from itertools import cycle
 from typing import NamedTuple
+
+from tests.harness.refusals import REFUSALS
 
 WORKERS = 3
 _SLOTS = 32
@@ -35,6 +39,7 @@ class Faults:
     def __init__(self, fleet, script, lease, chance):
         self._fleet, self._script, self._lease, self._chance = fleet, script, lease, chance
         self._workers = {}
+        self._refusals = cycle(REFUSALS)
         self.done = []
 
     async def add_worker(self):
@@ -71,6 +76,16 @@ class Faults:
             await asyncio.to_thread(self._fleet.redis.start)
             self._note("restart", interrupted)
 
+    async def refusal(self):
+        """Redis answers with each of its passing errors in turn, and forgets its scripts."""
+        if await self._victim():
+            interrupted = self._in_flight(*self._workers)
+            with ExitStack() as refusing:
+                self._fleet.redis.client.script_flush()
+                await asyncio.to_thread(refusing.enter_context, next(self._refusals)(self._fleet.redis))
+                await asyncio.sleep(self._chance.uniform(0.3, 1.5) * self._lease)
+            self._note("refusal", interrupted)
+
     def _note(self, kind, interrupted):
         self.done.append(Fault(kind, interrupted, time.time()))
         return self.done[-1]
@@ -92,7 +107,7 @@ class Faults:
 def recoveries(faults, requests):
     """For each interrupted model call, the seconds until its session's next one.
 
-    After a worker's fault, that is the same step from another worker. After a restart it is the following step, which
+    After a worker's fault, that is the same step from another worker. After Redis's it is the following step, which
     includes the tools in between; answers are left out, since what follows them waits for a message.
     """
     by_task, seconds = defaultdict(list), []
@@ -107,7 +122,7 @@ def recoveries(faults, requests):
 
 
 def _resumes(fault, lost, request):
-    if fault.kind != "restart":
+    if fault.kind in ("kill", "freeze"):
         return request.step == lost.step and worker_of(request) != worker_of(lost)
     following = request.messages[len(lost.messages) :]
     return request.step == lost.step or (request.step == lost.step + 1 and bool(following[0].get("tool_calls")))

@@ -3,7 +3,7 @@
 import asyncio
 import random
 
-from squad import SquadError, StoreUnavailableError
+from squad import SettingsError, SquadError, StoreUnavailableError
 from tests.chaos.evidence import Delivery, Ending, Session
 
 _SETTLED = ("completed", "failed", "cancelled")
@@ -13,7 +13,7 @@ async def through_outages(operation, *arguments, **options):
     while True:
         try:
             return await operation(*arguments, **options)
-        except StoreUnavailableError:
+        except (StoreUnavailableError, SettingsError):  # The second is for a login or a right that is refused.
             await asyncio.sleep(0.1)
 
 

@@ -1,5 +1,6 @@
 """A Redis that restarts, drops its clients or fills up; and Celery messages that go astray."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 
 from squad import ConflictError, StoreUnavailableError
 from squad.testing import Gate, call
-from tests.harness import by_task, free_port, is_alive, pid_in, until
+from tests.harness import by_task, free_port, is_alive, pid_in, refusals, until
 
 NEW_WORK = "squad:celery:default:1"
 
@@ -193,3 +194,53 @@ def test_a_client_reconnects_when_its_primary_is_demoted(fleet):
         saving.result()
 
     assert squad.read_handoff("a.md") == "Saved."
+
+
+def test_a_worker_rides_out_a_failover_and_reports_say_why_they_wait(fleet):
+    worker, gate = fleet.worker(), Gate()
+    fleet.model.script = [gate.then("Done.")]
+    squad = fleet.squad()
+    agent = squad.start("Go")
+    fleet.model.wait_for(lambda request: True)
+
+    with refusals.demoted(fleet.redis):
+        gate.open()
+        until(lambda: "read-only replica" in (agent.get().note or ""))
+        assert squad.subagents()[0].note == agent.get().note
+        until(lambda: re.search("New turns are waiting.*read-only replica", worker.log.read_text()))
+
+    assert (agent.wait(30).status, agent.get().note) == ("completed", None)
+    assert squad.start("New work").wait(30).status == "completed"
+    assert worker.is_alive
+
+
+def test_a_step_that_does_not_fit_says_so_though_smaller_writes_do(fleet):
+    fleet.worker()
+    client, first, second = fleet.redis.client, Gate(), Gate()
+    large = call("save_handoff", path="a.md", content="x" * 2_000_000)
+    fleet.model.script = [first.then(large), second.then("Done.")]
+    squad = fleet.squad()
+    agent = squad.start("Go")
+    fleet.model.wait_for(lambda request: True)
+
+    client.config_set("maxmemory", client.info()["used_memory"] + 1_500_000)
+    first.open()
+    until(lambda: b"out of memory" in (client.hget(f"squad:session:{agent.id}", "note") or b""))
+    assert "out of memory" in agent.get().note
+    client.config_set("maxmemory", 0)
+
+    until(lambda: agent.get().note is None)
+    second.open()
+    assert agent.wait(30).status == "completed"
+
+
+def test_a_worker_that_dies_exits_with_a_failure(fleet):
+    program = """
+from squad_workers.__main__ import main
+from squad_workers.runtime.celery_parts import EagerConsumer
+EagerConsumer.on_ready = lambda self: 1 / 0
+main([])
+"""
+    died = subprocess.run([sys.executable, "-c", program], env=fleet.environment, capture_output=True, timeout=60)
+
+    assert (died.returncode, b"ZeroDivisionError" in died.stderr) == (1, True)

@@ -14,8 +14,8 @@ def _die_after_a_write():
 
     evaluate = Connection._evaluate
 
-    async def evaluate_and_die(self, name, *values):
-        reply = await evaluate(self, name, *values)
+    async def evaluate_and_die(self, name, *values, **options):
+        reply = await evaluate(self, name, *values, **options)
         # A replayed tool call changes nothing, so dying after one would never get any further.
         is_replay = name in ("start", "save_handoff") and await self._redis.sadd("test:seen", name) == 0
         if name in ("prepare", "record", "begin_call", "start", "save_handoff") and not is_replay:

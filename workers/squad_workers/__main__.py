@@ -17,10 +17,13 @@ from squad.store.store import Store
 from squad_workers.extensions.registry import configured
 from squad_workers.runtime.redis_address import store_address
 
+# A Redis that answers, if only to say that it is loading or busy, is worth waiting for.
+_START_SECONDS = 24 * 3600
+
 
 async def _check_store() -> None:
     """A worker outlasts any later outage, but a Redis that was never there is more likely a wrong setting."""
-    store = Store(store_address(), patience=30)
+    store = Store(store_address(), patience=_START_SECONDS)
     try:
         await store.fleet.state()
     finally:
@@ -43,11 +46,14 @@ def main(concurrency: int | None, queues: str) -> None:
         click.echo(f"squad: {error}", err=True)
         sys.exit(2)
 
+    from celery.bin.celery import celery
+
     from squad_workers.celery import app
 
     options = [f"--concurrency={concurrency or settings.concurrency}", f"--queues={','.join(names)}", "--loglevel=INFO"]
     options += [f"--hostname=squad-{os.getpid()}@{socket.gethostname()}", "--without-mingle", "--without-gossip"]
-    app.worker_main(["--quiet", "worker", *options])
+    # `app.worker_main` would drop the exit status.
+    celery.main(["--quiet", "worker", *options], default_map={"app": app})
 
 
 if __name__ == "__main__":

@@ -40,6 +40,11 @@ def _settings() -> dict[str, Any]:
         "worker_send_task_events": True,
         "broker_connection_retry_on_startup": True,
         "broker_connection_max_retries": None,
+        # To Celery, every error that Redis replies with is a channel's, and would end the worker.
+        "broker_channel_error_retry": True,
+        # Neither applies to tasks that are acknowledged early and never prefetched. These values log nothing.
+        "worker_enable_prefetch_count_reduction": False,
+        "worker_cancel_long_running_tasks_on_connection_loss": True,
         "worker_redirect_stdouts": False,
     }
 

@@ -1,11 +1,19 @@
 """The parts of Celery's worker that squad adjusts."""
 
+import time
+from functools import cached_property
 from typing import Any
 
 from celery import bootsteps
 from celery.concurrency.thread import TaskPool
 from celery.worker.consumer import Consumer
 from celery.worker.state import maybe_shutdown
+
+from squad.store.broker import redis_cause
+from squad.store.outages import OutageLog
+from squad_workers.runtime.redis_address import store_address
+
+_RESTART_SECONDS = 0.5
 
 
 class Pool(TaskPool):
@@ -25,6 +33,30 @@ class DiscreetStats(bootsteps.StartStopStep):
 
 
 class EagerConsumer(Consumer):
+    """Takes tasks again as soon as Redis lets it, and says meanwhile what it waits for."""
+
+    @cached_property
+    def _log(self) -> OutageLog:
+        return OutageLog(store_address(), "New turns")
+
     def ensure_connected(self, conn: Any) -> Any:
         """Celery's own back-off grows to 30 s, which would idle the fleet long after Redis is back."""
-        return conn.ensure_connection(interval_start=0.2, interval_step=0.2, interval_max=1, callback=maybe_shutdown)
+        return conn.ensure_connection(
+            lambda error, _pause: self._log.waiting(redis_cause(error)),
+            interval_start=0.2,
+            interval_step=0.2,
+            interval_max=1,
+            callback=maybe_shutdown,
+        )
+
+    def on_connection_error_before_connected(self, exc: Exception) -> None:
+        self._pause(exc)
+
+    def on_connection_error_after_connected(self, exc: Exception) -> None:
+        super().on_connection_error_after_connected(exc)
+        self._pause(exc)
+
+    def _pause(self, error: Exception) -> None:
+        """A Redis that refuses commands still accepts connections, so Celery would start over at full speed."""
+        self._log.waiting(redis_cause(error))
+        time.sleep(_RESTART_SECONDS)

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 class Heartbeat:
     def __init__(self, store: Store, info: WorkerInfo, leases: Leases, runner: CommandRunner, seconds: float) -> None:
         self._store, self._info, self._leases, self._runner, self._seconds = store, info, leases, runner, seconds
-        self._is_in_touch = True
+        self._trouble: str | None = None
 
     async def run(self) -> None:
         # A cancel rings the bell, and the renewal's reply says which turns it was for.
@@ -32,7 +32,7 @@ class Heartbeat:
                     self._note_contact(None)
                 except SquadError as error:
                     self._note_contact(error)
-                await bell.wait(min(self._seconds / 5, 1 if self._is_in_touch else 0.2))
+                await bell.wait(min(self._seconds / 5, 0.2 if self._trouble else 1))
 
     async def _beat(self) -> None:
         holdings = self._leases.snapshot()
@@ -51,8 +51,9 @@ class Heartbeat:
         self._leases.fresh_until = deadline
 
     def _note_contact(self, error: SquadError | None) -> None:
-        if error and self._is_in_touch:
-            log.warning("Cannot renew leases, and will keep trying: %s", error)
-        elif not error and not self._is_in_touch:
+        trouble = str(error) if error else None
+        if trouble and trouble != self._trouble:
+            log.warning("Cannot renew leases, and will keep trying: %s", trouble)
+        elif self._trouble and not trouble:
             log.info("Leases are being renewed again")
-        self._is_in_touch = error is None
+        self._trouble = trouble

@@ -25,6 +25,9 @@ def configure(style: str, level: int | str = logging.INFO) -> None:
     # Celery logs two lines for every task, and HTTP clients log URLs, which can hold keys.
     for noisy in ("celery.worker.strategy", "celery.app.trace", "httpx", "httpx2", "LiteLLM"):
         logging.getLogger(noisy).setLevel(logging.WARNING)
+    # And two for each try during an outage, which the consumer reports in its own words.
+    logging.getLogger("celery.worker.consumer.connection").setLevel(logging.WARNING)
+    logging.getLogger("celery.worker.consumer.consumer").setLevel(logging.ERROR)
 
 
 def _escape(_logger: object, _method: str, record: EventDict) -> EventDict:
