@@ -1,0 +1,42 @@
+"""`pytest --quick` leaves out the tests that need a worker, and the few that are marked `slow`."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.harness.workers import Worker
+
+_FLEETS = {"fleet", "_shared_fleet"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="run only the tests that need no worker")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if not _is_quick(item)])
+        items[:] = filter(_is_quick, items)
+
+
+def _is_quick(item):
+    return _FLEETS.isdisjoint(item.fixturenames) and not item.get_closest_marker("slow")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _start_no_worker_when_quick(pytestconfig):
+    """A test that gets its worker from no fixture is skipped at the moment when it would start one."""
+    start_process = subprocess.Popen.__init__
+
+    def start_unless_python(self, args, *others, **options):
+        # Local mode and the `squad` command start their workers from a new Python, out of our sight.
+        if isinstance(args, list | tuple) and args[0] == sys.executable and {"-m", "-c"} & set(args[1:4]):
+            pytest.skip("starts another Python")
+        start_process(self, args, *others, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        if pytestconfig.getoption("quick"):
+            patch.setattr(Worker, "__init__", lambda *_, **__: pytest.skip("starts a worker"))
+            patch.setattr(subprocess.Popen, "__init__", start_unless_python)
+        yield
