@@ -5,7 +5,7 @@ import pytest
 from squad import Squad
 from tests.harness import Fleet, clean_environment
 
-pytest_plugins = ["tests.harness.servers"]
+pytest_plugins = ["tests.harness.quick", "tests.harness.servers"]
 
 
 @pytest.fixture(autouse=True)

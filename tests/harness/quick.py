@@ -24,14 +24,18 @@ def _is_quick(item):
     return _FLEETS.isdisjoint(item.fixturenames) and not item.get_closest_marker("slow")
 
 
+def _may_start_workers(program, *arguments):
+    """Local mode and the `squad` command start theirs from a new Python, out of our sight."""
+    return program == "squad" or (program == sys.executable and bool({"-m", "-c"} & set(arguments[:3])))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _start_no_worker_when_quick(pytestconfig):
     """A test that gets its worker from no fixture is skipped at the moment when it would start one."""
     start_process = subprocess.Popen.__init__
 
     def start_unless_python(self, args, *others, **options):
-        # Local mode and the `squad` command start their workers from a new Python, out of our sight.
-        if isinstance(args, list | tuple) and args[0] == sys.executable and {"-m", "-c"} & set(args[1:4]):
+        if isinstance(args, list | tuple) and _may_start_workers(*args):
             pytest.skip("starts another Python")
         start_process(self, args, *others, **options)
 

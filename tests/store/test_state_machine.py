@@ -3,6 +3,7 @@
 import sys
 from functools import partial
 
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -282,6 +283,7 @@ class Machine(RuleBasedStateMachine):
         assert {key for key in self.play.dump() if not key.startswith("celery:")} <= {"format", "counters"}
 
 
+@pytest.mark.slow
 def test_any_order_of_operations_keeps_the_guarantees(play):
     quick = settings(
         max_examples=40,

@@ -94,6 +94,7 @@ def test_a_cut_drops_the_connection(stream):
         post(model, stream=stream)
 
 
+@pytest.mark.slow
 def test_a_gate_holds_a_thousand_requests_and_outlives_one_that_hangs_up():
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 4096), hard))

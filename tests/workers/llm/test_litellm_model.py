@@ -120,6 +120,7 @@ def test_cancelling_hangs_up(scripted, on_text):
     assert len(scripted.requests) == 1
 
 
+@pytest.mark.slow
 def test_more_than_a_thousand_calls_are_in_flight_at_once(scripted):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 4096), hard))
