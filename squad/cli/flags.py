@@ -3,16 +3,17 @@
 import asyncio
 import codecs
 import functools
-import math
 import sys
 from collections.abc import Callable, Coroutine
 from typing import Any, ParamSpec, TypeVar
 
 import click
 
+from squad.cli.option_flags import Seconds as Seconds
+from squad.cli.option_flags import flags_of
 from squad.core import limits
 from squad.core.errors import InvalidInputError
-from squad.core.reports import Budget
+from squad.core.options import Options
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -36,16 +37,6 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-class Seconds(click.FloatRange):
-    name = "seconds"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        seconds = float(super().convert(value, param, ctx))
-        if not math.isfinite(seconds):
-            self.fail(f"{value} is not a number of seconds.", param, ctx)
-        return seconds
-
-
 def text_or_stdin(what: str, text: str) -> str:
     """Read it once the command line has been accepted, so that a mistake there does not use up the input."""
     if text != "-":
@@ -58,10 +49,6 @@ def text_or_stdin(what: str, text: str) -> str:
         if len(data) > limits.TEXT_BYTES:
             limits.check_text(what, data.decode(errors="replace"))
         raise InvalidInputError(f"The {what} on standard input is not UTF-8 text. Convert it first.") from None
-
-
-def _budget(_context: click.Context, _parameter: click.Parameter, dollars: float | None) -> Budget | None:
-    return None if dollars is None else Budget(usd=dollars)
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -80,18 +67,5 @@ client = together(
     conversation,
 )
 # What `Squad.start` takes, besides the preset.
-session_without_key = together(
-    click.option("--label", help="A short name for displays."),
-    click.option("--instructions", help="Added to the preset's prompt."),
-    click.option("--max-iterations", type=click.IntRange(1), metavar="N", help="The most model calls in a turn."),
-    click.option("--timeout", type=Seconds(0, min_open=True), help="Fail a turn that takes longer."),
-    click.option("--queue", metavar="NAME", help="The fleet's queue to run on."),
-    click.option(
-        "--max-cost", "budget", type=float, metavar="DOLLARS", callback=_budget, help="A hard cap on spending."
-    ),
-    click.option("--isolation", type=click.Choice(["worktree"]), help="Work on a copy; `squad apply` merges it."),
-    click.option("--base", metavar="ID", help="Work on a copy of that isolated session's files."),
-    click.option("--repo", metavar="URL", help="Work on a clone that the worker makes."),
-    click.option("--ref", help="The commit, branch or tag of --repo."),
-)
+session_without_key = together(*flags_of(Options))
 session = together(session_without_key, key)

@@ -1,9 +1,15 @@
-"""What a caller may ask of a new session."""
+"""What a caller may ask of a new session.
+
+To add an option, declare a field with its `Option`, and name it in `StartOptions` for type checkers. The field goes in
+`RunOptions` if only the worker reads it, which finds it in `spec.run`, and otherwise in `Options`. Its default must
+mean "as before" and never change, because idempotency keys compare what differs from the defaults.
+"""
 
 import os
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self, TypedDict
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import Field, JsonValue, ValidationError, model_validator
 
@@ -11,6 +17,19 @@ from squad.core.errors import InvalidInputError
 from squad.core.output_types import schema_of
 from squad.core.reports import Budget, Record
 from squad.core.tool import describe
+
+
+@dataclass(frozen=True)
+class Option:
+    """What there is to say about a field besides its type and its default."""
+
+    help: str
+    flag: str | None = None
+    """Its flag on the commands that start sessions, as their help shows it: `--queue NAME`. See cli/option_flags.py."""
+    incidental: bool = False
+    """Changing it does not make a batch's item another one, so a resumed batch need not start over."""
+    inherited: bool = False
+    """In `RunOptions`: a subagent has its parent's value unless it is given one, and can only add to a tuple."""
 
 
 class StartOptions(TypedDict, total=False):
@@ -35,24 +54,66 @@ class StartOptions(TypedDict, total=False):
     stream: bool
 
 
-class Options(Record):
-    preset: str | None = None
-    instructions: str | None = None
-    label: str | None = None
-    model: str | None = None
-    cwd: Path | None = None
-    max_iterations: int | None = Field(None, ge=1, le=1_000_000)
-    notify_parent: bool = True
-    timeout: float | None = Field(None, gt=0, le=365 * 24 * 3600)
-    queue: str | None = None
-    budget: Budget | None = None
-    isolation: Literal["worktree"] | None = None
-    base: str | None = Field(None, max_length=200)
-    repo: str | None = None
-    ref: str | None = None
-    metadata: dict[str, JsonValue] | None = None
-    inbox: str | None = None
-    stream: bool = False
+class RunOptions(Record):
+    """The options that only the worker reads."""
+
+    max_iterations: Annotated[
+        int | None,
+        Field(ge=1, le=999_999_999),
+        Option("The most model calls in a turn.", "--max-iterations N", incidental=True),
+    ] = None
+
+    @classmethod
+    def declared(cls) -> dict[str, Option]:
+        """The fields that a user may set."""
+        fields = cls.model_fields.items()
+        return {name: each for name, field in fields for each in field.metadata if isinstance(each, Option)}
+
+    @classmethod
+    def chosen(cls, given: "RunOptions", preset: object, parent: "RunOptions | None") -> Self:
+        """Each option as it was given; or else the preset's attribute of that name; or else as it is inherited."""
+        values = {}
+        for name, option in cls.declared().items():
+            default = cls.model_fields[name].get_default(call_default_factory=True)
+            inherited = getattr(parent, name) if parent and option.inherited else default
+            choices = (getattr(given, name), getattr(preset, name, default), inherited)
+            made = [choice for choice in choices if choice != default]
+            if made and option.inherited and isinstance(made[0], tuple):
+                values[name] = tuple(dict.fromkeys(each for choice in reversed(made) for each in choice))
+            elif made:
+                values[name] = made[0]
+        return cls.model_validate(values)
+
+
+class Options(RunOptions):
+    # The commands declare the flags of these three: `--preset` has a default for each, and the others set up a client.
+    preset: Annotated[str | None, Option("The kind of agent.")] = None
+    model: Annotated[str | None, Option("The model, as provider/id.")] = None
+    cwd: Annotated[Path | None, Option("The directory to work in.")] = None
+
+    label: Annotated[str | None, Option("A short name for displays.", "--label", incidental=True)] = None
+    instructions: Annotated[str | None, Option("Added to the preset's prompt.", "--instructions")] = None
+    timeout: Annotated[
+        float | None,
+        Field(gt=0, le=365 * 24 * 3600),
+        Option("Fail a turn that takes longer.", "--timeout SECONDS", incidental=True),
+    ] = None
+    queue: Annotated[str | None, Option("The fleet's queue to run on.", "--queue NAME", incidental=True)] = None
+    budget: Annotated[Budget | None, Option("A hard cap on spending.", "--max-cost DOLLARS", incidental=True)] = None
+    isolation: Annotated[
+        Literal["worktree"] | None, Option("Work on a copy; `squad apply` merges it.", "--isolation")
+    ] = None
+    base: Annotated[
+        str | None, Field(max_length=200), Option("Work on a copy of that isolated session's files.", "--base ID")
+    ] = None
+    repo: Annotated[str | None, Option("Work on a clone that the worker makes.", "--repo URL")] = None
+    ref: Annotated[str | None, Option("The commit, branch or tag of --repo.", "--ref")] = None
+    metadata: Annotated[dict[str, JsonValue] | None, Option("Your own values, which come back in the report.")] = None
+    notify_parent: Annotated[bool, Option("Send a steer when a turn ends.", incidental=True)] = True
+    inbox: Annotated[str | None, Option("The inbox that gets its steers.", incidental=True)] = None
+    stream: Annotated[bool, Option("Record replies as they are written.", incidental=True)] = False
+
+    # Made from the `output` argument.
     output_schema: str | None = None
 
     # A model's choices, which count for less than the user's `model` and `cwd`.
@@ -82,6 +143,10 @@ class Options(Record):
             known = ", ".join(StartOptions.__annotations__)
             raise InvalidInputError(f"There is no option {unknown[0]!r}. The options are: {known}.")
         return cls.checked(**keywords, output_schema=None if output is None else schema_of(output))
+
+    @classmethod
+    def incidental(cls) -> set[str]:
+        return {name for name, option in cls.declared().items() if option.incidental}
 
     def identity(self, without: Collection[str] = ()) -> dict[str, Any]:
         """What an idempotency key compares. Leaving defaults out keeps it the same when a release adds an option."""

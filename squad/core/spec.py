@@ -1,5 +1,10 @@
 """What is decided about a session when it starts, and never changes."""
 
+from typing import Any
+
+from pydantic import model_validator
+
+from squad.core.options import RunOptions
 from squad.core.reports import Record
 
 
@@ -24,10 +29,16 @@ class SessionSpec(Record):
     cwd: str
     tools: tuple[str, ...]
     worker_tools: tuple[str, ...] = ()
-    max_iterations: int
+    run: RunOptions
     model_is_replaceable: bool
     # Digests of the conversation's blobs. Only a session that can delegate needs the presets.
     prompt: str
     skills: str
     presets: str | None = None
     output_schema: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Format 1 had no `run`, and kept `max_iterations` beside the other fields."""
+        return fields if "run" in fields else fields | {"run": {"max_iterations": fields.get("max_iterations")}}

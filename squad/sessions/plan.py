@@ -11,7 +11,7 @@ from squad.catalog import Catalog, Preset
 from squad.core import limits
 from squad.core.blobs import Blob
 from squad.core.errors import InvalidInputError
-from squad.core.options import Options
+from squad.core.options import Options, RunOptions
 from squad.core.spec import Lineage, SessionSpec
 from squad.sessions import model_choice
 from squad.snapshots.files import Files
@@ -27,6 +27,8 @@ class Origin:
     model: str | None = None
     checkout: tuple[Path, Files] | None = None
     """An isolated caller's root, and its files as last saved."""
+    run: RunOptions | None = None
+    """An agent's own, of which its subagents inherit some."""
 
 
 class Plan(NamedTuple):
@@ -61,7 +63,7 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
         cwd=str(_directory(options, preset, origin.cwd)),
         tools=preset.tools,
         worker_tools=preset.worker_tools,
-        max_iterations=options.max_iterations or preset.max_iterations or limits.MODEL_CALLS_PER_TURN,
+        run=RunOptions.chosen(options, preset, origin.run),
         model_is_replaceable=model.replaceable,
         prompt=prompt.digest,
         skills=catalog.skills_blob.digest,

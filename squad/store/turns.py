@@ -115,16 +115,14 @@ class Turns:
             [json.loads(message) for message in news], ended, result.get("gated", False), "watched" in result
         )
 
-    async def notice(self, lease: Lease, events: Sequence[Json]) -> None:
-        await self._run("notice", lease=lease, events=events)
+    async def notice(self, lease: Lease, events: Sequence[Json], *, attempts: int | None = None) -> None:
+        await self._run("notice", lease=lease, events=events, attempts=attempts)
 
     async def release(self, lease: Lease, failure: Failure | None = None) -> Report:
         """Fail the turn; or end it, if it was stopped; or else hand it to another worker."""
         result, _ = await self._run("release", lease=lease, failure=failure)
         return to_report(result["report"])
 
-    async def postpone(self, lease: Lease, seconds: float, note: str, attempts: int | None) -> Report:
-        result, _ = await self._run(
-            "release", lease=lease, delay_ms=round(seconds * 1000), note=note, attempts=attempts
-        )
+    async def postpone(self, lease: Lease, seconds: float, note: str) -> Report:
+        result, _ = await self._run("release", lease=lease, delay_ms=round(seconds * 1000), note=note)
         return to_report(result["report"])

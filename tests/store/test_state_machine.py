@@ -199,7 +199,7 @@ class Machine(RuleBasedStateMachine):
     def let_go(self, pick, how):
         for session in self.held(pick):
             if how == "postpone":
-                self.play.twice(partial(self.store.turns.postpone, session.lease, HOUR, "Rate limited.", 1))
+                self.play.twice(partial(self.store.turns.postpone, session.lease, HOUR, "Rate limited."))
                 session.let_go("delayed")
             else:
                 self.play.release(session, FAILURE if how == "fail" else None)
@@ -220,7 +220,7 @@ class Machine(RuleBasedStateMachine):
                 partial(turns.begin_call, lease),
                 partial(turns.notice, lease, [{"type": "notice"}]),
                 partial(turns.release, lease),
-                partial(turns.postpone, lease, HOUR, "Stale.", 1),
+                partial(turns.postpone, lease, HOUR, "Stale."),
                 partial(self.play.starting, "stale", session.conversation, actor=actor),
                 partial(sessions.message, child, "Stale.", actor=actor),
                 partial(sessions.cancel, child, actor=actor),

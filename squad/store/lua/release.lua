@@ -7,7 +7,6 @@ if args.failure then
 elseif s.stop then
   rest(s)
 elseif args.delay_ms then
-  set(s, {attempts = args.attempts})
   postpone(s, args.delay_ms, args.note)
 else
   enqueue(s)

@@ -48,7 +48,7 @@ class Machine:
         return Benches(WorkerSettings(**settings), self.runner, self.environ, self.squad_home, redis, "worker")
 
     def spec(self, tools=tool_names.CODING, **lineage):
-        fixed = {"max_iterations": 1, "model_is_replaceable": False, "prompt": "", "skills": ""}
+        fixed = {"run": {}, "model_is_replaceable": False, "prompt": "", "skills": ""}
         return SessionSpec(lineage=Lineage(**lineage), cwd=str(self.workspace), tools=tools, **fixed)
 
     def bench(self, directory=None, *, spec=None, session="one", readable=(), set_up=False, **settings):

@@ -16,19 +16,19 @@ _RATE_LIMIT_WEIGHT = 0.25
 class PostponedError(Exception):
     """The turn gives up its slot, and goes on after `seconds`."""
 
-    def __init__(self, seconds: float, reason: str, attempts: int | None = None) -> None:
+    def __init__(self, seconds: float, reason: str) -> None:
         super().__init__(reason)
         self.seconds = seconds
-        self.attempts = attempts
 
 
 @dataclass
 class Retrying:
     model: Model
     most_attempts: int
-    announce: Callable[[str], Awaitable[None]]
+    note_retry: Callable[[str, int], Awaitable[None]]
+    """Gets the reason, and stores `attempts`, so that the count holds however the turn leaves this worker."""
     attempts: int = 0
-    """Failed calls since the last reply. It outlives a postponement."""
+    """Failed calls since the last reply."""
 
     async def complete(self, request: Request) -> Reply:
         while True:
@@ -48,9 +48,9 @@ class Retrying:
             raise ModelError(f"Gave up after {self.attempts} attempts. {error}", Failure.REFUSED, status=error.status)
         seconds = self._delay(error.retry_after)
         reason = f"Trying again in {seconds:.1f} s. {error}"
-        await self.announce(reason)
+        await self.note_retry(reason, self.attempts)
         if seconds > LONGEST_WAIT_IN_A_SLOT:
-            raise PostponedError(seconds, reason, self.attempts)
+            raise PostponedError(seconds, reason)
         await asyncio.sleep(seconds)
 
     def _delay(self, retry_after: float | None) -> float:

@@ -1,11 +1,10 @@
 """Puts together the agent for a claimed session: its model, its prompt and its tools."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from squad.config import routes
-from squad.core import tool_names
+from squad.core import limits, tool_names
 from squad.core.blobs import Blob
 from squad.core.errors import NoRouteError
 from squad.core.spec import SessionSpec
@@ -61,10 +60,15 @@ class Assembly:
         model = Streaming(model, self.journal)
         # Retries go through admission, so they count against budgets and limits like any other call.
         admitting = Admitting(model, name, facts, paces, services.store.admission, self.holding.lease, self.journal)
-        announce = partial(self.journal.announce, "retry")
-        retrying = Retrying(admitting, services.settings.model_attempts, announce, int(self.session.get("attempts", 0)))
+        retrying = Retrying(
+            admitting, services.settings.model_attempts, self._note_retry, int(self.session.get("attempts", 0))
+        )
         toolbox = self._toolbox(name, own)
-        return Agent(retrying, toolbox, self.journal, prompt, self.spec.max_iterations, facts.window, schema)
+        max_iterations = self.spec.run.max_iterations or limits.MODEL_CALLS_PER_TURN
+        return Agent(retrying, toolbox, self.journal, prompt, max_iterations, facts.window, schema)
+
+    async def _note_retry(self, reason: str, attempts: int) -> None:
+        await self.services.store.turns.notice(self.holding.lease, [notice("retry", reason)], attempts=attempts)
 
     async def _system_prompt(self, model: routes.Resolved, own: Selection, schema: str | None) -> str:
         """The first claim builds it, and fixes it together with the model."""
@@ -85,7 +89,7 @@ class Assembly:
 
     def _toolbox(self, model: str, own: Selection) -> Toolbox:
         services, (bench, isolated) = self.services, self.workplace
-        origin = Origin(bench.root, self.spec.lineage, model)
+        origin = Origin(bench.root, self.spec.lineage, model, run=self.spec.run)
         terms = Terms(self.session["conversation"])
         caller = AgentCaller(
             services, self.journal, terms, self.spec, origin, self.session["queue"], self.holding, isolated

@@ -63,7 +63,7 @@ async def _see_out(services: Services, holding: Holding, work: asyncio.Task[Repo
         # The store knows which it was, and refuses if the lease is really gone.
         return await turns.release(lease)
     except PostponedError as postponed:
-        return await turns.postpone(lease, postponed.seconds, str(postponed), postponed.attempts)
+        return await turns.postpone(lease, postponed.seconds, str(postponed))
     except TurnFailedError as failed:
         return await turns.release(lease, to_failure(failed.ending))
     except (ModelError, SquadError) as error:
