@@ -67,7 +67,9 @@ def _totals(counters: Mapping[str, int]) -> Iterator[Metric]:
         return counters.get(name, 0)
 
     turns = CounterMetricFamily("squad_turns", "Turns that ended.", labels=["outcome"])
-    for reason in get_args(FinishReason):
+    # A newer worker may count reasons that this release does not know.
+    counted = {name.removeprefix("turns ") for name in counters if name.startswith("turns ")}
+    for reason in dict.fromkeys((*get_args(FinishReason), *sorted(counted))):
         turns.add_metric([reason], total(f"turns {reason}"))
     tokens = CounterMetricFamily("squad_tokens", "Tokens. The cached ones are a part of the input.", labels=["kind"])
     for kind in ("input", "output", "cached"):

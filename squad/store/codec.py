@@ -1,25 +1,31 @@
-"""From stored fields to the public models."""
+"""From stored fields to the public models.
+
+A later release may write fields, events, statuses and finish reasons that this one does not know. Such fields and
+events are left out, and such a status or reason reads as the nearest known one.
+"""
 
 import json
 from datetime import UTC, datetime
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import TypeAdapter
 
-from squad.core.reports import Report, Usage
+from squad.core.reports import FinishReason, Report, Status, Usage
 from squad.events import Event
 
 LOCAL_QUEUE_PREFIX = "local-"
 NANODOLLARS = 1_000_000_000
 
-_COPIED = ("id", "label", "preset", "model", "parent", "conversation", "status", "finish_reason", "text", "error")
+_COPIED = ("id", "label", "preset", "model", "parent", "conversation", "text", "error")
 _TIMES = {"created_at": "created", "started_at": "started", "finished_at": "finished"}
 _COUNTS = ("requests", "input_tokens", "output_tokens", "cached_tokens")
+_STATUSES, _FINISH_REASONS = get_args(Status), get_args(FinishReason)
+_EVENT_TYPES = {kind.model_fields["type"].default for kind in get_args(get_args(Event)[0])}
 
 
 def to_report(fields: dict[str, Any]) -> Report:
-    values = {name: fields[name] for name in _COPIED if name in fields}
+    values = {name: fields[name] for name in _COPIED if name in fields} | _known_state(fields)
     values |= {name: _to_time(fields[field]) for name, field in _TIMES.items() if field in fields}
     values |= {name: json.loads(fields[name]) for name in ("metadata", "output") if name in fields}
     task = json.loads(fields["first_message"])["content"]
@@ -32,13 +38,27 @@ def from_usage(usage: Usage) -> dict[str, int]:
     return counts | ({"unpriced": 1} if usage.cost is None else {"nanodollars": round(usage.cost * NANODOLLARS)})
 
 
-def to_event(position: int, fields: dict[str, Any]) -> Event:
+def to_event(position: int, fields: dict[str, Any]) -> Event | None:
+    if fields["type"] not in _EVENT_TYPES:
+        return None
+    if fields["type"] == "status":
+        fields = fields | _known_state(fields)
     return _event_adapter().validate_python(fields | {"id": str(position), "at": _to_time(fields["at"])})
 
 
 @cache
 def _event_adapter() -> TypeAdapter[Event]:
     return TypeAdapter(Event)
+
+
+def _known_state(fields: dict[str, Any]) -> dict[str, Any]:
+    """In every release, a session has a finish reason exactly when it is settled."""
+    status, reason = fields["status"], fields.get("finish_reason")
+    if status not in _STATUSES:
+        status = "waiting" if reason is None else reason if reason in ("completed", "cancelled") else "failed"
+    if reason is not None and reason not in _FINISH_REASONS:
+        reason = status if status in ("completed", "cancelled") else "error"
+    return {"status": status, "finish_reason": reason}
 
 
 def _to_time(milliseconds: str | float) -> datetime:

@@ -33,6 +33,8 @@ class EventReader:
         async for place, stored in self._log(0 if self.descendants and not is_whole_tree else int(self.after)):
             fields = json.loads(stored)
             event = to_event(place, fields)
+            if event is None:
+                continue
             if self.descendants and isinstance(event, SessionCreated) and event.parent in wanted:
                 wanted.add(event.session_id)
             if place <= self.after or not (is_whole_tree or event.session_id in wanted):

@@ -80,7 +80,7 @@ class Fleet:
             other = queued.get(queue, Backlog())
             queued[queue] = Backlog(other.depth + waiting["depth"], max(other.age_seconds, waiting["age_ms"] / 1000))
         unsettled = {queue: int(count) for queue, count in result["unsettled"].items()}
-        counters = {counter: int(total) for counter, total in result["counters"].items()}
+        counters = {counter: int(float(total)) for counter, total in result["counters"].items()}
         live = [WorkerInfo.model_validate_json(worker) for worker in workers]
         running, delayed = result["running"], result["delayed"]
         return FleetState(live, queued, unsettled, running, delayed, counters, result.get("format"))

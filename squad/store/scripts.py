@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from squad.core import limits
 
-FORMAT = 1
-"""The stored format's version. Raise it, with a migration, when older code could misread the store."""
+FORMAT = 2
+"""The stored format's version. Raise it when older code could misread the store: see docs/upgrading.md."""
 
 _SHARED = ("keys", "basics", "accounts", "conversations", "reports", "scheduling", "turns")
 _CONSTANTS = {

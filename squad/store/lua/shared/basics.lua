@@ -21,6 +21,20 @@ end
 local stored_format = tonumber(call('GET', key.format))
 if stored_format and stored_format > FORMAT then return refuse('format', stored_format) end
 
+-- The first write marks the store with this format, which shuts older releases out. Only looking at it does not.
+if stored_format ~= FORMAT then
+  local STORES_NOTHING = ' EXISTS GET HEXISTS HGET HGETALL HKEYS HMGET LINDEX LLEN LRANGE PUBLISH SCARD SISMEMBER ' ..
+    'SMEMBERS ZCARD ZRANGE ZRANGEBYSCORE ZRANK ZREVRANGE ZSCORE '
+  call = function(command, ...)
+    local result = redis.call(command, ...)
+    if not string.find(STORES_NOTHING, ' ' .. command .. ' ', 1, true) then
+      call = redis.call
+      call('SET', key.format, FORMAT)
+    end
+    return result
+  end
+end
+
 -- A full Redis refuses only a script's first write, so scripts are all or nothing. Those that must
 -- work in order to free memory or keep leases begin with a write that it always allows.
 local function even_when_full()

@@ -18,7 +18,6 @@ local function open_conversation(terms)
   local name = key.conversation(terms.id)
   call(terms.retention and 'HSET' or 'HSETNX', name, 'retention', terms.retention or DEFAULT_RETENTION)
   if terms.budget then limit_budget(terms.id, 'conversation', terms.budget) end
-  if not stored_format then call('SET', key.format, FORMAT) end
 end
 
 -- `digests` name the raw values from ARGV[first] on.
