@@ -60,9 +60,7 @@ class Pipeline:
     def is_receiving(self) -> bool:
         return any(exchange.progress.is_receiving for exchange in self._under_way.values())
 
-    def send(
-        self, *command: str | bytes | int, writer: str | None = None, long_reply: bool = False
-    ) -> asyncio.Future[Any]:
+    def send(self, *command: Any, writer: str | None = None, long_reply: bool = False) -> asyncio.Future[Any]:
         """A command whose caller was cancelled is never overtaken by a later one from the same `writer`."""
         packed, reply = pack_command(command), asyncio.get_running_loop().create_future()
         size = _Size.LARGE if len(packed) > LARGE_BYTES else _Size.LONG_REPLY if long_reply else _Size.SMALL
