@@ -25,8 +25,7 @@ Item = str | Mapping[str, Any]
 
 DEFAULT_CONCURRENCY = 32
 _CHUNK = 200
-# Changing these does not make an item another one, so a resumed batch need not start over.
-_INCIDENTAL = {"budget", "label", "max_iterations", "notify_parent", "inbox", "queue", "stream", "timeout"}
+_INCIDENTAL = Options.incidental()
 _ROUTING = {"model", "preset", "queue"}
 _GO_ON = "Your last turn was cut short. Go on from where you were, and finish the task."
 _CORRECT = "Reply with the corrected JSON alone."

@@ -5,6 +5,7 @@ events are left out, and such a status or reason reads as the nearest known one.
 """
 
 import json
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any, get_args
@@ -12,6 +13,7 @@ from typing import Any, get_args
 from pydantic import TypeAdapter
 
 from squad.core.reports import FinishReason, Report, Status, Usage
+from squad.core.spec import SessionSpec
 from squad.events import Event
 
 LOCAL_QUEUE_PREFIX = "local-"
@@ -22,6 +24,46 @@ _TIMES = {"created_at": "created", "started_at": "started", "finished_at": "fini
 _COUNTS = ("requests", "input_tokens", "output_tokens", "cached_tokens")
 _STATUSES, _FINISH_REASONS = get_args(Status), get_args(FinishReason)
 _EVENT_TYPES = {kind.model_fields["type"].default for kind in get_args(get_args(Event)[0])}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClaimedSession:
+    """What a worker reads of a session's hash. lua/shared/fields.lua explains the fields."""
+
+    id: str
+    conversation: str
+    queue: str
+    model: str
+    spec: SessionSpec
+    system: str | None
+    files: str | None
+    steps: int
+    attempts: int
+    begun: bool
+    compaction: dict[str, Any]
+    measure: tuple[int, int]
+    streams: bool
+    watched: bool
+
+
+def to_claimed_session(fields: dict[str, Any]) -> ClaimedSession:
+    tokens, position, *_ = map(int, fields.get("measure", "0 0").split())
+    return ClaimedSession(
+        id=fields["id"],
+        conversation=fields["conversation"],
+        queue=fields["queue"],
+        model=fields["model"],
+        spec=SessionSpec.model_validate_json(fields["spec"]),
+        system=fields.get("system"),
+        files=fields.get("files"),
+        steps=int(fields.get("steps", 0)),
+        attempts=int(fields.get("attempts", 0)),
+        begun="begun" in fields,
+        compaction=json.loads(fields.get("compaction", "{}")),
+        measure=(tokens, position),
+        streams="streams" in fields,
+        watched="watched" in fields,
+    )
 
 
 def to_report(fields: dict[str, Any]) -> Report:

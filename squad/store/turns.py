@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypedDict
 from squad.core.blobs import Blob
 from squad.core.json_bytes import encode
 from squad.core.reports import FinishReason, Report, Usage
-from squad.store.codec import from_usage, to_report
+from squad.store.codec import ClaimedSession, from_usage, to_claimed_session, to_report
 from squad.store.connection import Connection
 
 Json = dict[str, Any]
@@ -39,7 +39,7 @@ class Checkpoint(NamedTuple):
 
 
 class Claim(NamedTuple):
-    session: Json
+    session: ClaimedSession
     messages: list[Json]
     is_gated: bool = False
 
@@ -63,7 +63,14 @@ class Turns:
         result, messages = await self._run("claim", lease=lease, worker=worker, lease_ms=lease_ms, lane=lane, sent=sent)
         if "session" not in result:
             return None
-        return Claim(result["session"], [json.loads(message) for message in messages], result["gated"])
+        try:
+            session = to_claimed_session(result["session"])
+        except ValueError:
+            # Left alone, the turn would be claimed again each time that its lease ran out.
+            error = "This worker cannot read the session, which a newer release may have started. Upgrade the workers."
+            await self.release(lease, Failure(reason="error", error=error))
+            return None
+        return Claim(session, [json.loads(message) for message in messages], result["gated"])
 
     async def prepare(self, lease: Lease, model: str, system: Blob, events: Sequence[Json]) -> None:
         await self._run("prepare", system.data, lease=lease, model=model, system=system.digest, events=events)

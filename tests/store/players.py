@@ -16,6 +16,7 @@ from tests.store.model import Session
 HOUR = 3600  # Nothing comes due by itself: the moves set the scores.
 FAILURE = {"reason": "error", "error": "It broke."}
 PROMPT = Blob(b"Be brief.")
+SPEC = '{"lineage": {}, "cwd": "/", "tools": [], "run": {}, "model_is_replaceable": false, "prompt": "", "skills": ""}'
 
 
 class Players:
@@ -51,7 +52,7 @@ class Players:
 
     def starting(self, id, conversation, notify=True, **how):
         queue = None if "actor" in how else "default"
-        new = NewSession(id, f"task {id}", id, "preset", "model", "{}", [PROMPT], notify, queue, HOUR)
+        new = NewSession(id, f"task {id}", id, "preset", "model", SPEC, [PROMPT], notify, queue, HOUR)
         return self.store.sessions.start(new, Terms(conversation), **how)
 
     def started(self, id, conversation, notify, parent=None):

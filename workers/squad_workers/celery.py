@@ -11,7 +11,7 @@ from celery import bootsteps, signals
 from squad.config.worker_settings import WorkerSettings
 from squad.core.errors import SquadError
 from squad.store.broker import TASK_NAME, celery_app, celery_settings
-from squad_workers.runtime import logs
+from squad_workers.runtime import logs, older_workers
 from squad_workers.runtime.celery_parts import DiscreetStats
 from squad_workers.runtime.redis_address import store_address
 
@@ -85,6 +85,11 @@ def _cancel_session(request: Any, terminated: bool, **_: Any) -> None:
     # A running task holds the present turn, whichever it was sent for. A queued one may have outlived its own.
     if request.args:
         RuntimeStep.runtime.cancel(request.args[0], None if terminated else request.get("squad_turn"))
+
+
+@signals.worker_ready.connect
+def _dismiss_older_workers(**_: Any) -> None:
+    older_workers.dismiss(app)
 
 
 @signals.worker_shutting_down.connect

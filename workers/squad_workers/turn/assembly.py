@@ -1,15 +1,14 @@
 """Puts together the agent for a claimed session: its model, its prompt and its tools."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from squad.config import routes
 from squad.core import limits, tool_names
 from squad.core.blobs import Blob
 from squad.core.errors import NoRouteError
-from squad.core.spec import SessionSpec
 from squad.sessions.plan import Origin
 from squad.sessions.route_check import can_route
+from squad.store.codec import ClaimedSession
 from squad.store.conversations import Terms
 from squad.tools.table import SHARED_TOOLS
 from squad_workers.agent import answers
@@ -28,13 +27,13 @@ from squad_workers.turn.store_journal import StoreJournal, notice
 from squad_workers.turn.workplace import Workplace
 
 
-async def route(services: Services, session: dict[str, Any], spec: SessionSpec) -> routes.Resolved:
-    name, replaceable = session["model"], spec.model_is_replaceable and "system" not in session
+async def route(services: Services, session: ClaimedSession) -> routes.Resolved:
+    name, replaceable = session.model, session.spec.model_is_replaceable and session.system is None
     try:
         return routes.resolve(name, services.info.routes, replaceable=replaceable)
     except NoRouteError:
         workers = (await services.store.fleet.state()).workers
-        if any(session["queue"] in each.queues and can_route(each, name, replaceable=replaceable) for each in workers):
+        if any(session.queue in each.queues and can_route(each, name, replaceable=replaceable) for each in workers):
             raise PostponedError(0.2, f"It waits for a worker that has a route to {name}.") from None
         raise
 
@@ -44,27 +43,24 @@ class Assembly:
     services: Services
     holding: Holding
     journal: StoreJournal
-    session: dict[str, Any]
-    spec: SessionSpec
+    session: ClaimedSession
     workplace: Workplace
 
     async def agent(self, route: routes.Resolved) -> Agent:
         services, name = self.services, route.model
-        own = await services.extensions.select(self.spec.worker_tools)
-        digest = self.spec.output_schema
-        schema = await services.blobs.text(self.session["conversation"], digest) if digest else None
+        own = await services.extensions.select(self.session.spec.worker_tools)
+        digest = self.session.spec.output_schema
+        schema = await services.blobs.text(self.session.conversation, digest) if digest else None
         prompt = await self._system_prompt(route, own, schema)
-        if warning := services.benches.warning(self.session["id"], self.spec):
+        if warning := services.benches.warning(self.session.id, self.session.spec):
             await self.journal.announce("no_sandbox", warning)
         model, facts, paces = await services.models.open(name)
         model = Streaming(model, self.journal)
         # Retries go through admission, so they count against budgets and limits like any other call.
         admitting = Admitting(model, name, facts, paces, services.store.admission, self.holding.lease, self.journal)
-        retrying = Retrying(
-            admitting, services.settings.model_attempts, self._note_retry, int(self.session.get("attempts", 0))
-        )
+        retrying = Retrying(admitting, services.settings.model_attempts, self._note_retry, self.session.attempts)
         toolbox = self._toolbox(name, own)
-        max_iterations = self.spec.run.max_iterations or limits.MODEL_CALLS_PER_TURN
+        max_iterations = self.session.spec.run.max_iterations or limits.MODEL_CALLS_PER_TURN
         return Agent(retrying, toolbox, self.journal, prompt, max_iterations, facts.window, schema)
 
     async def _note_retry(self, reason: str, attempts: int) -> None:
@@ -72,16 +68,16 @@ class Assembly:
 
     async def _system_prompt(self, model: routes.Resolved, own: Selection, schema: str | None) -> str:
         """The first claim builds it, and fixes it together with the model."""
-        blobs, conversation = self.services.blobs, self.session["conversation"]
-        if "system" in self.session:
-            return await blobs.text(conversation, self.session["system"])
+        blobs, conversation = self.services.blobs, self.session.conversation
+        if self.session.system:
+            return await blobs.text(conversation, self.session.system)
         directory, place = self.workplace.bench.root, self.workplace.description
-        notes = await read_project_notes(directory) if self.spec.lineage.project_files else ""
-        skills = (await blobs.catalog(conversation, self.spec)).skills
-        prompt = system_prompt(await blobs.text(conversation, self.spec.prompt), place, notes, skills)
+        notes = await read_project_notes(directory) if self.session.spec.lineage.project_files else ""
+        skills = (await blobs.catalog(conversation, self.session.spec)).skills
+        prompt = system_prompt(await blobs.text(conversation, self.session.spec.prompt), place, notes, skills)
         if schema:
             prompt += f"\n\n{answers.instructions(schema)}"
-        replaced = f"No key reaches {self.session['model']}, so this session runs on {model.model}."
+        replaced = f"No key reaches {self.session.model}, so this session runs on {model.model}."
         events = [notice("model_replaced", replaced)] if model.replaced else []
         events += [notice("tools_missing", own.warning)] if own.warning else []
         await self.services.store.turns.prepare(self.holding.lease, model.model, Blob(prompt.encode()), events)
@@ -89,14 +85,14 @@ class Assembly:
 
     def _toolbox(self, model: str, own: Selection) -> Toolbox:
         services, (bench, isolated) = self.services, self.workplace
-        origin = Origin(bench.root, self.spec.lineage, model, run=self.spec.run)
-        terms = Terms(self.session["conversation"])
+        origin = Origin(bench.root, self.session.spec.lineage, model, run=self.session.spec.run)
+        terms = Terms(self.session.conversation)
         caller = AgentCaller(
-            services, self.journal, terms, self.spec, origin, self.session["queue"], self.holding, isolated
+            services, self.journal, terms, self.session.spec, origin, self.session.queue, self.holding, isolated
         )
         built_in = [
             Granted(CODING_TOOLS[name], bench) if name in CODING_TOOLS else Granted(SHARED_TOOLS[name], caller)
-            for name in (*self.spec.tools, *tool_names.ALWAYS)
+            for name in (*self.session.spec.tools, *tool_names.ALWAYS)
             if name in CODING_TOOLS or name in SHARED_TOOLS
         ]
         return Toolbox([*built_in, *(Granted(tool, self.holding) for tool in own.tools)])

@@ -9,7 +9,6 @@ import structlog
 from squad.core.errors import SquadError
 from squad.core.limits import shorten
 from squad.core.reports import Report
-from squad.core.spec import SessionSpec
 from squad.store.refusals import LeaseLostError, TurnStoppedError
 from squad.store.turns import Claim, Failure
 from squad_workers.agent.journal import TurnFailedError
@@ -32,7 +31,7 @@ async def attempt(services: Services, session: str, lane: str, sent: int) -> Rep
             holding.lease, worker=services.info.id, lease_seconds=services.lease_seconds, lane=lane, sent=sent
         )
         if claim:
-            structlog.contextvars.bind_contextvars(conversation=claim.session["conversation"])
+            structlog.contextvars.bind_contextvars(conversation=claim.session.conversation)
             work = asyncio.create_task(_work(services, holding, claim))
             holding.attach(work)
             report = await _see_out(services, holding, work)
@@ -44,11 +43,11 @@ async def attempt(services: Services, session: str, lane: str, sent: int) -> Rep
 
 
 async def _work(services: Services, holding: Holding, claim: Claim) -> Report:
-    spec = SessionSpec.model_validate_json(claim.session["spec"])
-    model = await route(services, claim.session, spec)
-    async with open_workplace(services, holding, spec, is_isolated="files" in claim.session) as workplace:
+    session = claim.session
+    model = await route(services, session)
+    async with open_workplace(services, holding, session.spec, is_isolated=session.files is not None) as workplace:
         journal = StoreJournal(services.store.turns, services.leases, holding, claim, workplace.isolated)
-        agent = await Assembly(services, holding, journal, claim.session, spec, workplace).agent(model)
+        agent = await Assembly(services, holding, journal, session, workplace).agent(model)
         await agent.run()
     assert journal.ended
     return journal.ended

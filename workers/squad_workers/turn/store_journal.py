@@ -41,14 +41,16 @@ class StoreJournal:
         self._files = files
         self._turns, self._leases, self._holding = turns, leases, holding
         self.messages = claim.messages
-        self.steps = int(claim.session.get("steps", 0))
-        self.call_was_begun = "begun" in claim.session
-        self.compaction = Compaction(**json.loads(claim.session.get("compaction", "{}")))
+        self.steps = claim.session.steps
+        self.call_was_begun = claim.session.begun
+        # A newer worker may have stored more about it.
+        known = {name: value for name, value in claim.session.compaction.items() if name in Compaction._fields}
+        self.compaction = Compaction(**known)
         self.is_gated = claim.is_gated
-        self._always_streams, self._is_watched = "streams" in claim.session, "watched" in claim.session
+        self._always_streams, self._is_watched = claim.session.streams, claim.session.watched
         self._has_shown_text = False
         self.ended: Report | None = None
-        self._measure = Measure(*map(int, claim.session.get("measure", "0 0").split()))
+        self._measure = Measure(*claim.session.measure)
 
     @property
     def measure(self) -> Measure | None:
