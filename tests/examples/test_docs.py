@@ -17,7 +17,7 @@ from tests.examples.running import ROOT, python
 from tests.harness import clean_environment
 from tests.harness.repos import make_repo
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 FILES = {"main.py": "import auth.tokens\n", "auth/tokens.py": "LIFETIME = 30\n", "billing/tax.py": "RATE = 0.2\n"}
 
 
@@ -105,6 +105,14 @@ def test_links_resolve(page):
     inline = [part for token in parse(page) for part in token.children or ()]
     links = [link for part in inline if (link := part.attrGet("href") or part.attrGet("src"))]
     assert [link for link in links if not resolves(page, link)] == []
+
+
+def test_the_files_that_the_contributors_guide_names_exist():
+    paths = re.findall(r"`([\w/]+\.(?:py|lua|md))`", (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8"))
+    missing = [
+        path for path in paths if not any((top / path).exists() for top in (ROOT, ROOT / "workers/squad_workers"))
+    ]
+    assert paths and missing == []
 
 
 def variables(settings):
