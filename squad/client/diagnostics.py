@@ -1,5 +1,6 @@
 """The facts that `squad doctor` judges. What cannot be read is left empty, and hides nothing else."""
 
+import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Any
 
 from squad.catalog import Catalog
 from squad.client.producer import Producer
+from squad.config.home import home_problem
 from squad.core.errors import SquadError, StoreUnavailableError
 from squad.core.spec import Lineage
 from squad.store.fleet import FleetState
@@ -25,11 +27,17 @@ class Diagnostics:
     fleet: FleetState | None = None
     error: SquadError | None = None
     """Why `fleet` could not be read."""
+    missing_rights: list[str] | None = None
+    """The ACL rules that this Redis user would need to run clients and workers."""
+    home_problem: str | None = None
+    """In local mode, why SQUAD_HOME takes no files."""
 
 
 async def diagnose(producer: Producer) -> Diagnostics:
     routes = producer.local.routes if producer.local else None
     found = Diagnostics(await producer.catalog(), producer.origin.lineage, routes)
+    if producer.local:
+        found.home_problem = await asyncio.to_thread(home_problem, producer.local.home)
     try:
         store = await producer.store()
     except SquadError as error:
@@ -44,4 +52,6 @@ async def diagnose(producer: Producer) -> Diagnostics:
     if not isinstance(found.error, StoreUnavailableError):
         with suppress(SquadError):
             found.server = await store.connection.server_facts()
+        with suppress(SquadError):
+            found.missing_rights = await store.connection.missing_rights()
     return found

@@ -15,6 +15,10 @@ def examine(facts: Diagnostics) -> list[tuple[str, Finding]]:
     """Each finding with the name of its check."""
     checks, state, catalog, lineage = _examine_redis(facts), facts.fleet, facts.catalog, facts.lineage
     reachable = _advertised(state) if facts.local_routes is None else {DEFAULT_QUEUE: facts.local_routes}
+    if facts.missing_rights is not None:
+        checks["rights"] = [redis_checks.rights(facts.missing_rights)]
+    if facts.home_problem:
+        checks["home"] = [problem_from(facts.home_problem)]
     if state:
         checks["format"] = [fleet_checks.stored_format(state)]
         checks["workers"] = fleet_checks.workers(state, lineage.local)
@@ -35,7 +39,7 @@ def _examine_redis(facts: Diagnostics) -> Checks:
         "persistence": [redis_checks.persistence(facts.server)],
         "eviction": [redis_checks.eviction(facts.server)],
     }
-    if facts.error:
+    if facts.error and not facts.missing_rights:
         checks["format"] = [problem_from(facts.error)]
     return checks
 

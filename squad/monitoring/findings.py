@@ -21,7 +21,7 @@ def problem(text: str, remedy: str) -> Finding:
     return Finding("problem", text, remedy)
 
 
-def problem_from(error: Exception) -> Finding:
+def problem_from(error: Exception | str) -> Finding:
     """The last sentence of one of squad's errors is its remedy."""
     cause, _, remedy = str(error).rpartition(". ")
     return problem(f"{cause}.", remedy) if cause else problem(remedy, "Correct it, and run `squad doctor` again.")

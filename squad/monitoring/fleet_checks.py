@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from squad.core.version import __version__
-from squad.monitoring.findings import Finding, ok, problem, warning
+from squad.monitoring.findings import Finding, ok, problem, problem_from, warning
 from squad.store.fleet import Backlog, FleetState
 
 
@@ -19,7 +19,9 @@ def workers(state: FleetState, is_local: bool) -> Iterator[Finding]:
         yield problem("No worker is alive.", "Run `squad worker` with the same SQUAD_REDIS_URL.")
     for worker in sorted(state.workers, key=lambda worker: worker.id):
         text = f"{worker.id}: version {worker.version}, concurrency {worker.concurrency}, on {','.join(worker.queues)}."
-        if worker.version == __version__:
+        if worker.problem:
+            yield problem_from(f"{worker.id}: {worker.problem}")
+        elif worker.version == __version__:
             yield ok(text)
         else:
             yield warning(text, f"This is version {__version__}. Upgrade whichever is older.")

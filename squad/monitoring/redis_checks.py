@@ -1,14 +1,16 @@
 """Checks on the server. They read only INFO, because managed servers forbid CONFIG."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from squad.monitoring.findings import Finding, ok, problem, warning
+from squad.monitoring.findings import Finding, ok, problem, problem_from, warning
+from squad.store.rights import lack
 
 Info = Mapping[str, Any]
 
 _OLDEST = (6, 2)
 _NEARLY_FULL = 0.9
+_MANAGED_PERSISTENCE = "On a managed Redis, turn on its persistence, or else add a replica with automatic failover."
 
 
 def version(info: Info) -> Finding:
@@ -25,11 +27,23 @@ def version(info: Info) -> Finding:
     return ok(f"{name}.")
 
 
+def rights(missing: Sequence[str]) -> Finding:
+    if missing:
+        return problem_from(f"The Redis user {lack(' '.join(missing))}")
+    return ok("The Redis user has every right that squad needs.")
+
+
 def persistence(info: Info) -> Finding:
     if "aof_enabled" not in info:
-        return warning("The server does not say how it persists.", "Check that it has `appendonly yes`.")
+        return warning(
+            "The server does not say how it persists.", f"Check that it has `appendonly yes`. {_MANAGED_PERSISTENCE}"
+        )
+    if not info["aof_enabled"] and info.get("connected_slaves"):
+        text = "There is no append-only file. A replica has a copy, but a failover may lose the last writes."
+        return warning(text, "Keep automatic failover on, and the replica in another zone.")
     if not info["aof_enabled"]:
-        return problem("There is no append-only file, so a restart loses sessions.", "Set `appendonly yes` in Redis.")
+        text = "There is no append-only file and no replica, so a restart loses sessions."
+        return problem(text, f"Set `appendonly yes` in Redis. {_MANAGED_PERSISTENCE}")
     if info.get("aof_last_write_status", "ok") != "ok":
         return problem("The append-only file cannot be written.", "Free some of Redis's disk, and read its log.")
     return ok("The append-only file is on.")
@@ -37,12 +51,14 @@ def persistence(info: Info) -> Finding:
 
 def eviction(info: Info) -> Finding:
     policy, limit = info.get("maxmemory_policy"), info.get("maxmemory")
-    remedy = "Set `maxmemory-policy noeviction` in Redis."
+    remedy = "Set `maxmemory-policy noeviction` in Redis. On a managed Redis, it is in the console or parameter group."
     if policy is None:
         return warning("The server does not give its eviction policy.", remedy)
     if policy != "noeviction":
         return problem(f"The policy {policy} may delete parts of live sessions.", remedy)
     if limit and (share := info.get("used_memory", 0) / limit) >= _NEARLY_FULL:
         report = problem if share >= 1 else warning
-        return report(f"Memory is {share:.0%} full.", "Raise maxmemory, or delete conversations with `squad rm`.")
+        return report(
+            f"Memory is {share:.0%} full.", "Give Redis more memory, or delete conversations with `squad rm`."
+        )
     return ok("Nothing is evicted.")

@@ -19,6 +19,7 @@ from squad.store.notifications import Bell, Notifications
 from squad.store.outages import FULL, LOGIN, RIGHTS, UNREACHABLE, OutageLog, describe, diagnose, explain
 from squad.store.pipeline import LARGE_BYTES, Pipeline
 from squad.store.refusals import refusal
+from squad.store.rights import READING_SCRIPTS, Rights, missing, workers_commands
 from squad.store.scripts import script
 from squad.store.silence import SILENCE_SECONDS
 
@@ -53,6 +54,7 @@ class Connection:
         self._reached = self._is_worker = patience == math.inf
         self._redis = address.client()
         self._pipeline = Pipeline(self._redis.connection_pool)
+        self._rights = Rights(self._redis.connection_pool)
         self._waker = Waker(address)
         self._log = OutageLog(address, "Requests")
         self._probe_at = 0.0
@@ -119,6 +121,10 @@ class Connection:
         facts: dict[str, Any] = await self._persist(lambda: asyncio.wait_for(self._redis.info(), SILENCE_SECONDS))
         return facts
 
+    async def missing_rights(self) -> list[str]:
+        """The ACL rules that this user lacks to run a worker, which needs all that a producer does."""
+        return await self._persist(lambda: missing(self._redis.connection_pool, workers_commands(self.address.db)))
+
     def flush(self) -> None:
         """Block until the wake-ups so far have been sent."""
         self._waker.flush()
@@ -149,6 +155,8 @@ class Connection:
                 timer.cancel()
 
     async def _evaluate(self, name: str, *values: bytes, writer: str | None = None) -> Any:
+        if name not in READING_SCRIPTS:
+            await self._rights.require()
         source, sha = script(name)
         send = partial(self._pipeline.send, writer=writer, long_reply=name in _LONG_REPLIES)
         # A large request is not risked on a script that Redis may not know.
@@ -166,6 +174,8 @@ class Connection:
                 outcome = await attempt()
                 break
             except (redis_errors.RedisError, OSError) as error:
+                if diagnose(error) is RIGHTS:
+                    self._rights.doubt()
                 failed_at = min(failed_at, time.monotonic())
                 waited = time.monotonic() - failed_at
                 if not self._may_wait_out(error) or waited >= self._patience:

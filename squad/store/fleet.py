@@ -16,6 +16,8 @@ class WorkerInfo(Record):
     """Names of providers, never their keys."""
     concurrency: int = 0
     sandbox: bool = False
+    problem: str | None = None
+    """Why it cannot do all its work, such as a home that takes no files."""
 
 
 class Backlog(NamedTuple):

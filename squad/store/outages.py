@@ -9,6 +9,7 @@ from redis import exceptions as redis_errors
 
 from squad.core.errors import SettingsError, SquadError, StoreError, StoreUnavailableError
 from squad.store.address import Address
+from squad.store.rights import MissingRightsError, lack
 
 _REPEAT_SECONDS = 30
 
@@ -47,6 +48,8 @@ _REPLIES = {
 
 def diagnose(error: BaseException) -> Outage | None:
     """None for an error that waiting will not cure."""
+    if isinstance(error, MissingRightsError):
+        return RIGHTS
     if isinstance(error, redis_errors.RedisError):
         # redis-py takes the code off a reply, and Redis 6 puts that of a script's command in the middle of another.
         reply = f"{getattr(error, 'status_code', None) or ''} {error}".strip()
@@ -63,6 +66,8 @@ def diagnose(error: BaseException) -> Outage | None:
 
 
 def describe(address: Address, error: BaseException) -> str:
+    if isinstance(error, MissingRightsError):
+        return f"The user of Redis at {address} {lack(str(error))}"
     outage, cause = diagnose(error), " ".join(str(error).split()).rstrip(".") or "no answer"
     if outage is None:
         return f"Redis at {address} refused a request ({cause}). `squad doctor` checks its version and settings."

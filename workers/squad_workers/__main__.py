@@ -8,11 +8,13 @@ import sys
 import click
 
 from squad.config import bubblewrap
-from squad.config.settings import split_commas
+from squad.config.home import check_writable
+from squad.config.settings import Settings, split_commas
 from squad.config.worker_settings import WorkerSettings
-from squad.core.errors import SquadError
+from squad.core.errors import SettingsError, SquadError
 from squad.sessions.plan import check_queue
 from squad.store.broker import DEFAULT_QUEUE
+from squad.store.rights import lack
 from squad.store.store import Store
 from squad_workers.extensions.registry import configured
 from squad_workers.runtime.redis_address import store_address
@@ -25,6 +27,8 @@ async def _check_store() -> None:
     """A worker outlasts any later outage, but a Redis that was never there is more likely a wrong setting."""
     store = Store(store_address(), patience=_START_SECONDS)
     try:
+        if rules := await store.connection.missing_rights():
+            raise SettingsError(f"The Redis user {lack(' '.join(rules))}")
         await store.fleet.state()
     finally:
         await store.close()
@@ -40,6 +44,7 @@ def main(concurrency: int | None, queues: str) -> None:
             check_queue(name)
         settings = WorkerSettings.load()
         bubblewrap.for_mode(settings.sandbox)
+        check_writable(Settings.load().home)
         configured()
         asyncio.run(_check_store())
     except SquadError as error:

@@ -32,14 +32,18 @@ def _is_here(worker: WorkerInfo, pid: int | None) -> bool:
 @click.command()
 @click.option("--pid", type=int, help="Which worker, on a host that has several.")
 def main(pid: int | None) -> None:
-    """Exit with 0 if this host's worker has reached Redis within a lease, and with 1 if not."""
+    """Exit with 0 if this host's worker has reached Redis within a lease and can write to its home, or else 1."""
     try:
         workers = asyncio.run(_live_workers())
     except SquadError as error:
         sys.exit(f"squad: {error}")
-    if not any(_is_here(worker, pid) for worker in workers):
+    here = [worker for worker in workers if _is_here(worker, pid)]
+    if not here:
         which = "No worker" if pid is None else f"No worker with process id {pid}"
         sys.exit(f"squad: {which} on {socket.gethostname()} has reached Redis within a lease. Look in its log.")
+    for worker in here:
+        if worker.problem:
+            sys.exit(f"squad: {worker.problem}")
 
 
 if __name__ == "__main__":

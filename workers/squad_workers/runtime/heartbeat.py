@@ -10,6 +10,7 @@ from squad.store.scripts import channel
 from squad.store.store import Store
 from squad_workers.leases import Leases
 from squad_workers.processes import CommandRunner
+from squad_workers.runtime.home_watch import HomeWatch
 
 # The rest of a lease is the watchdog's time to kill commands before another worker may begin.
 _TRUSTED_PART = 0.8
@@ -18,8 +19,11 @@ log = logging.getLogger(__name__)
 
 
 class Heartbeat:
-    def __init__(self, store: Store, info: WorkerInfo, leases: Leases, runner: CommandRunner, seconds: float) -> None:
+    def __init__(
+        self, store: Store, info: WorkerInfo, leases: Leases, runner: CommandRunner, home: HomeWatch, seconds: float
+    ) -> None:
         self._store, self._info, self._leases, self._runner, self._seconds = store, info, leases, runner, seconds
+        self._home = home
         self._trouble: str | None = None
 
     async def run(self) -> None:
@@ -37,7 +41,8 @@ class Heartbeat:
     async def _beat(self) -> None:
         holdings = self._leases.snapshot()
         claimed = {token for token, holding in holdings.items() if holding.is_claimed}
-        info = self._info.model_copy(update={"queues": ()}) if self._leases.is_draining else self._info
+        queues = () if self._leases.is_draining else self._info.queues
+        info = self._info.model_copy(update={"queues": queues, "problem": self._home.problem})
         sent = time.monotonic()
         renewal = await self._store.fleet.heartbeat(info, [held.lease for held in holdings.values()], self._seconds)
         # Mark the lost ones first, or the new deadline would let them act.

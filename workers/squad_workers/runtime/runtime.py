@@ -26,6 +26,7 @@ from squad_workers.extensions.registry import Extensions, configured
 from squad_workers.leases import Leases
 from squad_workers.processes import CommandRunner
 from squad_workers.runtime.heartbeat import Heartbeat
+from squad_workers.runtime.home_watch import HomeWatch
 from squad_workers.runtime.loop_thread import LoopThread
 from squad_workers.runtime.sweeper import sweep_forever
 from squad_workers.sandbox.benches import Benches
@@ -72,7 +73,9 @@ class Runtime:
         services, store = self._services, self._upkeep_store
         _allow_many_connections()
         services.runner.start()
-        heartbeat = Heartbeat(store, services.info, services.leases, services.runner, services.lease_seconds)
+        home = HomeWatch(Settings.load().home, services.lease_seconds / 4)
+        self._upkeep.keep_running(home.run())
+        heartbeat = Heartbeat(store, services.info, services.leases, services.runner, home, services.lease_seconds)
         self._upkeep.keep_running(heartbeat.run())
         self._upkeep.keep_running(sweep_forever(store, services.lease_seconds))
         self._upkeep.keep_running(services.benches.scratch.sweep_forever())
