@@ -139,6 +139,7 @@ class Connection:
     async def _time_limit(self, deadline: float) -> AsyncIterator[None]:
         """However near the deadline, a check gets a moment to answer, and an answer that is arriving is read whole."""
         loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
 
         def expire() -> None:
             nonlocal timer
