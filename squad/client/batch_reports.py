@@ -23,7 +23,7 @@ class AsyncReports(AsyncGenerator[Report[Output], None]):
     async def asend(self, value: None) -> Report[Output]:
         return await self._reports.asend(value)
 
-    async def athrow(self, *error: Any) -> Report[Output]:  # type: ignore[override]
+    async def athrow(self, *error: Any) -> Report[Output]:
         return await self._reports.athrow(*error)
 
 
@@ -50,5 +50,5 @@ class Reports(Generator[Report[Output], None, None]):
     def send(self, value: None) -> Report[Output]:
         return self._reports.send(value)
 
-    def throw(self, *error: Any) -> Report[Output]:  # type: ignore[override]
+    def throw(self, *error: Any) -> Report[Output]:
         return self._reports.throw(*error)
