@@ -15,7 +15,7 @@ def python_of(peer):
         return python
     print(f"  Installing {peer} in {folder}.")
     output_of(sys.executable, "-m", "venv", "--clear", folder)
-    output_of(python, ROOT / "scripts" / "install_packages.py", "-r", wanted)
+    output_of(python, ROOT / "scripts" / "install_packages.py", "--compile", "-r", wanted)
     shutil.copy(wanted, installed)
     return python
 

@@ -4,13 +4,14 @@ Run it with the Python to install into, and pip's arguments: .venv/bin/python sc
 """
 
 import ast
+import importlib.util
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 CONSTRAINTS = Path(__file__).parents[1] / "constraints.txt"
-PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
 
 # uv reads none of pip's settings. These go through the environment, where other users cannot see a password.
 UV_VARIABLES = {
@@ -24,9 +25,20 @@ UV_VARIABLES = {
 }
 
 
+@cache
+def pip():
+    """Putting pip in a new environment takes seconds, so one without it borrows that of the Python that made it."""
+    if not importlib.util.find_spec("pip"):
+        borrowed = [Path(sys.executable).resolve(), "-m", "pip", "--python", sys.executable]
+        if subprocess.run([*borrowed, "config", "list"], capture_output=True).returncode == 0:
+            return borrowed
+        subprocess.run([sys.executable, "-m", "ensurepip", "--default-pip"], stdout=subprocess.DEVNULL, check=True)
+    return [sys.executable, "-m", "pip"]
+
+
 def pip_settings():
     """What `pip install` would go by, from all of pip's files and variables."""
-    listed = subprocess.run([*PIP, "config", "list"], stdout=subprocess.PIPE, text=True, check=True).stdout
+    listed = subprocess.run([*pip(), "config", "list"], stdout=subprocess.PIPE, text=True, check=True).stdout
     found = dict(line.split("=", 1) for line in listed.splitlines())
     return {
         name.removeprefix(section): ast.literal_eval(value)
@@ -45,13 +57,12 @@ def install_with_uv(arguments):
     environment |= {variable: settings[name] for name, variable in UV_VARIABLES.items() if settings.get(name)}
     if settings.get("no-index", "").lower() in ("1", "true", "yes", "on"):
         arguments = ["--no-index", *arguments]
-    # LiteLLM imports twice as slowly without bytecode.
-    command = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode", *arguments]
+    command = [sys.executable, "-m", "uv", "pip", "install", "--quiet", *arguments]
     return subprocess.run([*command, "--python", sys.executable], env=environment | os.environ).returncode == 0
 
 
 def install_with_pip(arguments):
-    return subprocess.run([*PIP, "install", "--quiet", *arguments]).returncode == 0
+    return subprocess.run([*pip(), "install", "--quiet", "--disable-pip-version-check", *arguments]).returncode == 0
 
 
 def main(arguments):

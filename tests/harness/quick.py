@@ -1,4 +1,4 @@
-"""`pytest --quick` leaves out the tests that need a worker, and the few that are marked `slow`."""
+"""`pytest --quick` leaves out the tests that need a worker, LiteLLM or the sandbox, and the few that are marked `slow`."""
 
 import subprocess
 import sys
@@ -7,7 +7,8 @@ import pytest
 
 from tests.harness.workers import Worker
 
-_FLEETS = {"fleet", "_shared_fleet"}
+# `route` loads LiteLLM.
+_COSTLY_FIXTURES = {"fleet", "_shared_fleet", "route", "needs_bubblewrap"}
 
 
 def pytest_addoption(parser):
@@ -21,12 +22,13 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _is_quick(item):
-    return _FLEETS.isdisjoint(item.fixturenames) and not item.get_closest_marker("slow")
+    return _COSTLY_FIXTURES.isdisjoint(item.fixturenames) and not item.get_closest_marker("slow")
 
 
 def _may_start_workers(program, *arguments):
     """Local mode and the `squad` command start theirs from a new Python, out of our sight."""
-    return program == "squad" or (program == sys.executable and bool({"-m", "-c"} & set(arguments[:3])))
+    is_python = sys.executable in (program, *arguments)
+    return program == "squad" or (is_python and not {"-m", "-c"}.isdisjoint(arguments))
 
 
 @pytest.fixture(scope="session", autouse=True)
