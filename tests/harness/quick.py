@@ -1,4 +1,4 @@
-"""`pytest --quick` leaves out the tests that need a worker, LiteLLM or the sandbox, and the few that are marked `slow`."""
+"""`pytest --quick` leaves out the tests that need a worker, LiteLLM or the sandbox, or are marked `slow`."""
 
 import subprocess
 import sys
