@@ -27,8 +27,7 @@ def _is_quick(item):
 
 def _may_start_workers(program, *arguments):
     """Local mode and the `squad` command start theirs from a new Python, out of our sight."""
-    is_python = sys.executable in (program, *arguments)
-    return program == "squad" or (is_python and not {"-m", "-c"}.isdisjoint(arguments))
+    return program == "squad" or (program == sys.executable and bool({"-m", "-c"} & set(arguments[:3])))
 
 
 @pytest.fixture(scope="session", autouse=True)
