@@ -1,6 +1,6 @@
 """A stored message: OpenAI's chat format, and one more key for what that format has no place for.
 
-Those extras are for squad alone. Neither a provider nor a reader of `transcript()` sees the key.
+Neither a provider nor a reader of `transcript()` sees the key: both get `as_chat_message`.
 
     ok       On a tool's result: whether the call succeeded. The store's Lua writes it too.
     images   On a tool's result: the `digest` and `media_type` of each image in it.
@@ -15,6 +15,9 @@ from typing import Any
 from squad.core.tool import ERROR_PREFIX, ToolResult
 
 Message = dict[str, Any]
+
+CHAT = "chat"
+"""The key of every wire in OpenAI's chat format, since workers that use different ones may take turns at a session."""
 
 _EXTRAS = "squad"
 
@@ -44,3 +47,13 @@ def keeping(reply: Message, key: str, kept: Any) -> Message:
 def kept_in(reply: Message, key: str) -> Any:
     """None if the reply came over another wire, or had nothing to keep."""
     return reply.get(_EXTRAS, {}).get("wires", {}).get(key)
+
+
+def as_chat_message(stored: Message) -> Message:
+    """Without the extras, and with a reply's reasoning and signatures back in the fields that they came in."""
+    message = without_extras(stored)
+    if kept := kept_in(stored, CHAT):
+        message = message | kept.get("fields", {})
+        if by_id := kept.get("calls"):
+            message["tool_calls"] = [call | by_id.get(call["id"], {}) for call in message["tool_calls"]]
+    return message

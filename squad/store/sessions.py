@@ -11,7 +11,7 @@ from squad.core.blobs import Blob
 from squad.core.errors import ConflictError
 from squad.core.json_bytes import encode
 from squad.core.limits import shorten
-from squad.core.messages import without_extras
+from squad.core.messages import as_chat_message
 from squad.core.reports import Budget, Report
 from squad.store.admission import stored_limits
 from squad.store.codec import to_report
@@ -187,4 +187,4 @@ class Sessions:
 
     async def transcript(self, session: str) -> list[dict[str, Any]]:
         _, messages = await self._run("transcript", session=session)
-        return [without_extras(json.loads(message)) for message in messages]
+        return [as_chat_message(json.loads(message)) for message in messages]

@@ -5,18 +5,15 @@ import json
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from squad.core.messages import Message, kept_in, without_extras
+from squad.core.messages import Message, as_chat_message
 from squad_workers.llm.endpoint import Endpoint
-
-KEY = "chat"
-"""What the wires of this format keep is one key's, since workers that use either may take turns at a session."""
 
 _CACHE = {"type": "ephemeral"}
 
 
 def outgoing(messages: Sequence[Message], endpoint: Endpoint) -> list[Message]:
     """Messages that need no change are shared, not copied."""
-    sent = [_mended(_restored(message)) for message in messages]
+    sent = [_mended(as_chat_message(message)) for message in messages]
     if endpoint.needs_cache_marks:
         for index in _cache_points(sent):
             sent[index] = copy.deepcopy(sent[index])
@@ -26,16 +23,6 @@ def outgoing(messages: Sequence[Message], endpoint: Endpoint) -> list[Message]:
 
 def call_ids(messages: Sequence[Message]) -> set[str]:
     return {call["id"] for message in messages for call in message.get("tool_calls") or ()}
-
-
-def _restored(stored: Message) -> Message:
-    """With its reasoning and signatures back where they came. Store format 1 left them there."""
-    message = without_extras(stored)
-    if kept := kept_in(stored, KEY):
-        message = message | kept.get("fields", {})
-        if by_id := kept.get("calls"):
-            message["tool_calls"] = [call | by_id.get(call["id"], {}) for call in message["tool_calls"]]
-    return message
 
 
 def _mended(message: Message) -> Message:

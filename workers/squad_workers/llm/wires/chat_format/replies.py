@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
-from squad.core.messages import Message, keeping
+from squad.core.messages import CHAT, Message, keeping
 from squad_workers.agent.model import Failure, ModelError
 from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.failures import model_error
 from squad_workers.llm.wires.base import Reply, Request, Tokens
 from squad_workers.llm.wires.chat_format.chunks import plain_text
-from squad_workers.llm.wires.chat_format.messages import KEY, call_ids
+from squad_workers.llm.wires.chat_format.messages import call_ids
 
 Json = dict[str, Any]
 
@@ -67,7 +67,7 @@ def _message(raw: Json, taken_ids: set[str]) -> Message:
     calls = [_tool_call(call, taken_ids) for call in raw_calls]
     message = {"role": "assistant", **(_filled({"content": text, "tool_calls": calls}) or {"content": ""})}
     signatures = {call["id"]: _signatures(raw_call) for call, raw_call in zip(calls, raw_calls, strict=True)}
-    return keeping(message, KEY, _filled({"fields": _reasoning(raw), "calls": _filled(signatures)}))
+    return keeping(message, CHAT, _filled({"fields": _reasoning(raw), "calls": _filled(signatures)}))
 
 
 def _signatures(raw_call: Json) -> Json:
