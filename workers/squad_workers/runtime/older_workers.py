@@ -11,7 +11,7 @@ from celery.worker import control
 
 from squad.store.scripts import FORMAT
 
-_celerys_own = control.cancel_consumer
+_celerys_own = control.cancel_consumer  # type: ignore[attr-defined]
 
 
 def dismiss(app: Celery) -> None:
