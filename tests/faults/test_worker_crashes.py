@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 
+import psutil
 import pytest
 
 from squad.testing import Gate, Hang, call
@@ -91,6 +92,7 @@ def test_a_frozen_workers_commands_stop_before_its_successor_begins_and_it_write
     successor = fleet.worker()
 
     frozen.signal(signal.SIGSTOP)
+    until(lambda: psutil.Process(frozen.pid).status() == psutil.STATUS_STOPPED)
     late.open()
     before = [(agent.wait(30), agent.transcript(), list(agent.events())) for agent in agents]
     successor.kill()
