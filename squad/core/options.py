@@ -49,6 +49,8 @@ class StartOptions(TypedDict, total=False):
     base: str | None
     repo: str | None
     ref: str | None
+    setup: str | None
+    compare: str | None
     metadata: Mapping[str, Any] | None
     inbox: str | None
     stream: bool
@@ -61,6 +63,17 @@ class RunOptions(Record):
         int | None,
         Field(ge=1, le=999_999_999),
         Option("The most model calls in a turn.", "--max-iterations N", incidental=True),
+    ] = None
+    # It gets the network, so neither a preset nor a tool's argument may ever supply it.
+    setup: Annotated[
+        str | None,
+        Field(min_length=1, max_length=10_000, pattern=r"^[^\x00]*$"),
+        Option("Prepares an isolated checkout, such as `npm ci`.", "--setup COMMAND", inherited=True),
+    ] = None
+    compare: Annotated[
+        str | None,
+        Field(min_length=1, max_length=250),
+        Option("A git ref that an isolated session can diff against.", "--compare REF", inherited=True),
     ] = None
 
     @classmethod
