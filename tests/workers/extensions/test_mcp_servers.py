@@ -103,6 +103,7 @@ def test_an_http_server_is_reached_again_after_it_failed(fleet):
     assert "hush" not in fleet.logs() + str(outcomes)
 
 
+@pytest.mark.slow
 def test_names_are_valid_and_only_the_config_makes_a_tool_safe(tmp_path):
     trusted = SERVER | {"trustHints": True, "safeToRepeat": ["a.b"], "disabledTools": ["crash"]}
     write_servers(tmp_path, **{"example.com/one": SERVER, "two": trusted})

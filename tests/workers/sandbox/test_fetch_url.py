@@ -69,6 +69,10 @@ def test_html_becomes_readable_text(site, fetch):
     page = "<style>p{}</style><script>x()</script><h1>Café</h1><p>See <a href='/b'>a_b</a><pre>if x:\n  y</pre>"
     site.serve(page.encode("latin-1"), "text/html; charset=ISO-8859-1")
     assert fetch() == f"# Café\n\nSee [a_b]({site.url}b)\n\n```\nif x:\n  y\n```"
+
+
+@pytest.mark.slow
+def test_deeply_nested_html_is_read_whole(site, fetch):
     site.serve(b"<p>deep " * 2000, "text/html")
     assert fetch().count("deep") == 2000
 
