@@ -26,9 +26,11 @@ class Shelf(Generic[_Entry]):
     kind: type[_Entry]
     entries: dict[str, _Entry] = field(default_factory=dict)
     broken: dict[str, Problem] = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)
 
     def put(self, parsed: Parsed) -> None:
         """Give the file its name, in place of whichever had it."""
+        self.aliases |= dict.fromkeys(parsed.aliases, parsed.name)
         if isinstance(parsed.entry, self.kind):
             self.entries[parsed.name] = parsed.entry
             self.broken.pop(parsed.name, None)
@@ -36,7 +38,11 @@ class Shelf(Generic[_Entry]):
             self.broken[parsed.name] = parsed.problems[0]
             self.entries.pop(parsed.name, None)
 
+    def real_name(self, name: str) -> str:
+        return name if name in self.entries or name in self.broken else self.aliases.get(name, name)
+
     def get(self, name: str) -> _Entry:
+        name = self.real_name(name)
         if name in self.entries:
             return self.entries[name]
         noun, shown = self.kind.__name__.lower(), shorten(str(name), NAME_CHARACTERS)
@@ -54,6 +60,7 @@ class Shelf(Generic[_Entry]):
         content = {
             "entries": {name: entry.model_dump() | {"path": ""} for name, entry in self.entries.items()},
             "broken": {name: problem.model_dump() for name, problem in self.broken.items()},
+            "aliases": self.aliases,
         }
         return Blob(zlib.compress(json.dumps(content, sort_keys=True).encode()))
 
@@ -61,6 +68,7 @@ class Shelf(Generic[_Entry]):
         content = json.loads(zlib.decompress(data))
         self.entries = {name: self.kind.model_validate(entry) for name, entry in content["entries"].items()}
         self.broken = {name: Problem.model_validate(problem) for name, problem in content["broken"].items()}
+        self.aliases = content.get("aliases", {})
 
 
 class Catalog:
@@ -84,6 +92,9 @@ class Catalog:
 
     def preset(self, name: str) -> Preset:
         return self._presets.get(name)
+
+    def find_preset(self, name: str) -> Preset | None:
+        return self.presets.get(self._presets.real_name(name))
 
     def skill(self, name: str) -> Skill:
         return self._skills.get(name)

@@ -9,7 +9,9 @@ from importlib import resources
 from pathlib import Path
 from typing import Literal
 
+from squad.catalog import copilot
 from squad.catalog.entries import Problem, Source
+from squad.catalog.project import project_folders
 
 Kind = Literal["preset", "skill"]
 
@@ -37,6 +39,9 @@ class Found:
     stamp: Hashable
     beside: tuple[tuple[str, Hashable], ...] = ()
     """A skill's other files, by relative path, with their stamps."""
+    aliases: tuple[str, ...] = ()
+    """What it may be called besides its name."""
+    is_folder: bool = False
 
 
 def roots(cwd: str | None, data_dir: str) -> list[Root]:
@@ -47,11 +52,11 @@ def roots(cwd: str | None, data_dir: str) -> list[Root]:
         Root("preset", "global", os.path.join(data_dir, "settings", "agents")),
         Root("skill", "global", os.path.join(data_dir, "settings", "skills")),
     ]
-    if cwd is not None:
-        folders.append(Root("skill", "project", os.path.join(cwd, ".agents", "skills")))
-        for owner in (".claude", ".cline", ".squad"):
-            folders.append(Root("preset", "project", os.path.join(cwd, owner, "agents")))
-            folders.append(Root("skill", "project", os.path.join(cwd, owner, "skills")))
+    for folder in project_folders(Path(cwd)) if cwd is not None else ():
+        folders.append(Root("skill", "project", os.path.join(folder, ".agents", "skills")))
+        for owner in (".github", ".claude", ".cline", ".squad"):
+            folders.append(Root("preset", "project", os.path.join(folder, owner, "agents")))
+            folders.append(Root("skill", "project", os.path.join(folder, owner, "skills")))
     return folders
 
 
@@ -80,13 +85,16 @@ class Search:
         self._paths = 0
 
     def __iter__(self) -> Iterator[Found]:
+        return iter(sorted(self._walk(), key=lambda found: found.path.count(os.sep) - found.is_folder))
+
+    def _walk(self) -> Iterator[Found]:
         pending = deque([self.root.path])
         while pending:
             folder = pending.popleft()
             before = stamp(folder)
             entries = self._list(folder)
-            if skill := self._skill_folder(folder, entries):
-                yield skill
+            if self.root.kind == "skill" and folder != self.root.path and any(map(_is_skill_file, entries)):
+                yield from self._skills_in(Path(folder), entries)
                 continue
             self.folders[folder] = before
             for entry in entries:
@@ -102,19 +110,29 @@ class Search:
         # A dangling link is passed on, to be reported. A pipe or a device is not, since reading it could hang.
         if (os.path.exists(entry) and not entry.is_file()) or not self._is_new(entry.path):
             return None
-        return Found(self.root.kind, self.root.source, entry.path, stem, stamp(entry.path))
+        name, aliases = stem, tuple[str, ...]()
+        if self.root.kind == "preset" and stem.lower().endswith(copilot.SUFFIX):
+            name = stem[: -len(copilot.SUFFIX)]
+            aliases = (name, stem)
+        elif self.root.path.endswith("/.github/agents"):
+            aliases = (name,)
+        return Found(self.root.kind, self.root.source, entry.path, name, stamp(entry.path), aliases=aliases)
 
-    def _skill_folder(self, folder: str, entries: list[os.DirEntry[str]]) -> Found | None:
-        if self.root.kind != "skill" or folder == self.root.path:
-            return None
-        main = next((entry for entry in entries if entry.name.lower() == "skill.md" and os.path.isfile(entry)), None)
-        if main is None:
-            return None
-        beside = tuple(self._beside(Path(folder), [entry for entry in entries if entry is not main]))
-        return Found("skill", self.root.source, main.path, os.path.basename(folder), stamp(main.path), beside)
+    def _skills_in(self, folder: Path, entries: list[os.DirEntry[str]]) -> Iterator[Found]:
+        """The folder's skill, and those in its sub-folders. Each has all the files below it."""
+        mains = {str(folder): next(filter(_is_skill_file, entries)).path}
+        stamps: dict[str, Hashable] = {}
+        for entry in self._files_below(folder, entries, mains[str(folder)]):
+            stamps[entry.path] = stamp(entry.path)
+            if _is_skill_file(entry):
+                mains.setdefault(os.path.dirname(entry.path), entry.path)
+        for home, main in mains.items():
+            own = [path for path in stamps if path.startswith(home + os.sep) and path != main]
+            beside = tuple((path[len(home) + 1 :], stamps[path]) for path in own)
+            yield Found("skill", self.root.source, main, os.path.basename(home), stamp(main), beside, is_folder=True)
 
-    def _beside(self, folder: Path, entries: list[os.DirEntry[str]]) -> Iterator[tuple[str, Hashable]]:
-        pending = deque(entries)
+    def _files_below(self, folder: Path, entries: list[os.DirEntry[str]], main: str) -> Iterator[os.DirEntry[str]]:
+        pending = deque(entry for entry in entries if entry.path != main)
         while pending:
             entry = pending.popleft()
             if entry.is_symlink() and not Path(os.path.realpath(entry)).is_relative_to(os.path.realpath(folder)):
@@ -122,7 +140,7 @@ class Search:
             elif entry.is_dir(follow_symlinks=False):
                 pending.extend(self._list(entry.path))
             elif os.path.isfile(entry) and entry.name.isprintable():
-                yield os.path.relpath(entry.path, folder), stamp(entry.path)
+                yield entry
 
     def _list(self, folder: str) -> list[os.DirEntry[str]]:
         if self._paths > MOST_PATHS or not self._is_new(folder):
@@ -152,6 +170,10 @@ class Search:
 
     def _report(self, path: str, message: str, severity: Literal["error", "warning"]) -> None:
         self.problems.append(Problem(path=path, line=1, message=message, severity=severity))
+
+
+def _is_skill_file(entry: os.DirEntry[str]) -> bool:
+    return entry.name.lower() == "skill.md" and os.path.isfile(entry)
 
 
 def _is_about_the_folder(stem: str) -> bool:

@@ -8,7 +8,7 @@ from squad.catalog import frontmatter, keys
 from squad.catalog.entries import BrokenFileError, Problem
 from squad.core import limits
 
-_NULLS = ("", "~", "null")
+NULLS = ("", "~", "null")
 _FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 # A rule such as `Bash(git add:*, git diff:*)` is one item.
 _ITEM = re.compile(r"[^\s,;(]+(?:\s*\([^)]*\)?)?")
@@ -59,7 +59,7 @@ class Document:
     def word(self, key: str) -> str | None:
         """A one-line value, or None if it is absent or empty."""
         setting = self.get(key)
-        if setting is None or setting.value in _NULLS:
+        if setting is None or setting.value in NULLS:
             return None
         if not isinstance(setting.value, str) or not setting.value.strip().isprintable():
             raise BrokenFileError(setting.line, f"{setting.key} must be one line of text.")
@@ -92,5 +92,5 @@ def as_names(setting: frontmatter.Setting) -> list[str]:
     values = setting.value if isinstance(setting.value, list) else [setting.value]
     if not all(isinstance(value, str) for value in values):
         raise BrokenFileError(setting.line, f"{setting.key} must be a list of names.")
-    items = _ITEM.findall(",".join(value for value in dict.fromkeys(values) if value not in _NULLS))
+    items = _ITEM.findall(",".join(value for value in dict.fromkeys(values) if value not in NULLS))
     return list(dict.fromkeys(item.strip("\"'") for item in items))

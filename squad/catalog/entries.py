@@ -1,14 +1,20 @@
 """What the catalog holds."""
 
+import hashlib
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import Field
 
 from squad.core import tool_names
+from squad.core.options import PresetOptions
 from squad.core.reports import Record
 
 Source = Literal["bundled", "global", "project"]
+
+SKILLS_VARIABLE = "SQUAD_SKILLS"
+"""Tells an agent's commands where its worker has put the skills' files."""
 
 
 class Entry(Record):
@@ -18,15 +24,18 @@ class Entry(Record):
     path: str
 
 
-class Preset(Entry):
+class Preset(PresetOptions, Entry):
     """A kind of agent: its prompt, its model and what it may do."""
 
     prompt: str = Field(repr=False)
     provider_id: str | None = None
     model_id: str | None = None
     """As written. The aliases `sonnet`, `opus`, `haiku` and `inherit` are in lower case, and not resolved."""
+    other_model_ids: tuple[str, ...] = ()
+    """The rest of a list of models. The first that has a route is used."""
+    model_line: int = Field(1, repr=False)
+    """Where the file names its model. Whether a name will do depends on settings, so it is judged later."""
     cwd: str | None = None
-    max_iterations: int | None = None
     queue: str | None = None
     isolation: Literal["worktree"] | None = None
     sandbox: Literal["required"] | None = None
@@ -45,6 +54,13 @@ class Skill(Entry):
     instructions: str = Field(repr=False)
     files: dict[str, str] = Field(default_factory=dict, repr=False)
     """The text files beside a SKILL.md, by relative path."""
+
+
+def skill_folder(name: str) -> str:
+    """A skill's folder under SKILLS_VARIABLE. A name can be any text, and some disks ignore case."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9._-]*", name):
+        return name
+    return f"{re.sub(r'[^a-z0-9]+', '-', name.lower())[:60]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
 class Problem(Record):
@@ -68,6 +84,7 @@ class Parsed:
     path: str
     entry: Preset | Skill | None
     problems: tuple[Problem, ...]
+    aliases: tuple[str, ...] = ()
 
 
 class BrokenFileError(Exception):

@@ -1,8 +1,10 @@
 """Turns a preset's `tools` and `disallowedTools` into the tools that it gets. Any doubt means fewer tools."""
 
 import re
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from squad.catalog import copilot
 from squad.catalog.document import Document, as_flag, as_names
 from squad.catalog.entries import BrokenFileError
 from squad.catalog.frontmatter import Setting
@@ -16,8 +18,12 @@ _MOST_NAMES = 1000
 
 def resolve(document: Document) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The built-in tools, and the names that are left to the worker."""
-    grant = _Grant(document)
     listed, disallowed = document.get("tools"), document.get("disallowedtools")
+    is_list = listed is not None and not isinstance(listed.value, dict)
+    grant = _Grant(document, copilot.wrote(document.path, as_names(listed) if listed and is_list else ()))
+    if listed and grant.is_copilots and isinstance(listed.value, list):
+        # A server's name may have spaces, and none of its words is a tool.
+        listed = replace(listed, value=[re.sub(r"(?<=\w) +(?=\w)", "_", name) for name in listed.value])
     if listed is None:
         grant.built_in.update(tool_names.CODING)
     elif isinstance(listed.value, dict):
@@ -32,8 +38,9 @@ def resolve(document: Document) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 class _Grant:
-    def __init__(self, document: Document) -> None:
-        self.warn = document.warn
+    def __init__(self, document: Document, is_copilots: bool) -> None:
+        self.warn, self.is_copilots = document.warn, is_copilots
+        self.meanings = MEANINGS | copilot.MEANINGS if is_copilots else MEANINGS
         self.built_in: set[str] = set()
         self.workers: list[str] = []
 
@@ -49,26 +56,38 @@ class _Grant:
         self.deny([name for name, on in flags.items() if not on and name != "*"], setting.line)
 
     def allow(self, items: list[str], line: int) -> None:
-        for item, name in _checked(items, line):
+        dropped = []
+        for item, name in self._checked(items, line):
             if name != item:
                 self.warn(line, f"squad cannot enforce {shorten(item, 60)!r}, so it is dropped. {name} allows any use.")
-            elif name.lower() in MEANINGS:
-                self.built_in.update(MEANINGS[name.lower()])
+            elif name.lower() in self.meanings:
+                self.built_in.update(self.meanings[name.lower()])
+            elif self.is_copilots and (copilot.is_editor_only(name) or name.lower() in LACKING):
+                dropped.append(name)
             elif name.lower() in LACKING:
                 self.warn(line, f"squad has no tool like {name}, so it is dropped.")
             elif (worker_tool := name.removesuffix("__*")) not in self.workers:
                 self.workers.append(worker_tool)
+        if dropped:
+            self.warn(line, f"These tools need an editor, so they are dropped: {shorten(', '.join(dropped), 400)}.")
 
     def deny(self, items: list[str], line: int) -> None:
-        for item, name in _checked(items, line):
+        for item, name in self._checked(items, line):
             pattern = name.lower().removesuffix("__*")
-            denied = {tool for spelling in MEANINGS if fnmatchcase(spelling, pattern) for tool in MEANINGS[spelling]}
+            denied = {
+                tool for spelling, ours in self.meanings.items() if fnmatchcase(spelling, pattern) for tool in ours
+            }
             if name != item and denied & self.built_in:
                 self.warn(line, f"squad cannot enforce {shorten(item, 60)!r}, so all of {name} is denied.")
             if "*" not in pattern and denied.intersection(tool_names.ALWAYS):
                 self.warn(line, f"{name} cannot be denied: every agent has the skill and handoff tools.")
             self.built_in -= denied
             self.workers = [tool for tool in self.workers if self._survives(tool, pattern, line)]
+
+    def _checked(self, items: list[str], line: int) -> list[tuple[str, str]]:
+        return _checked(
+            [copilot.unqualified(item) if self.is_copilots and "(" not in item else item for item in items], line
+        )
 
     def _survives(self, tool: str, pattern: str, line: int) -> bool:
         name, pattern = plain(tool).lower(), "*".join(map(plain, pattern.split("*")))

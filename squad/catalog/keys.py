@@ -3,15 +3,19 @@
 import difflib
 from functools import lru_cache
 
+from squad.core.options import PresetOptions
+
 TOOL_LISTS = ("tools", "disallowedtools")
+OPTIONS = {name.replace("_", ""): name for name in PresetOptions.model_fields}
+"""The keys that are also options of `start`, with the names of their fields."""
 PRESET = {
     *TOOL_LISTS,
+    *OPTIONS,
     "name",
     "description",
     "providerid",
     "modelid",
     "cwd",
-    "maxiterations",
     "queue",
     "isolation",
     "sandbox",

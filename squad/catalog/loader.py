@@ -53,7 +53,7 @@ class _Watcher:
             return True
         if wanted is not None:
             # Any file may have been mended or renamed to supply a name that is missing.
-            preset = catalog.presets.get(wanted)
+            preset = catalog.find_preset(wanted)
             if preset is None or stamp(preset.path) != self._stamps[preset.path]:
                 return True
         return any(stamp(folder) != before for folder, before in self._folders.items())

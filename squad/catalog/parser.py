@@ -1,14 +1,19 @@
 """Reads one file as a preset or a skill."""
 
 import contextlib
+import json
 import re
 from pathlib import Path
+from typing import Any, get_origin
+
+from pydantic import ValidationError
 
 from squad.catalog import grants, keys
 from squad.catalog.discovery import Found
-from squad.catalog.document import Document, as_flag, as_names, read_text
+from squad.catalog.document import NULLS, Document, as_flag, as_names, read_text
 from squad.catalog.entries import BrokenFileError, Parsed, Preset, Problem, Skill
 from squad.core import limits
+from squad.core.options import PresetOptions
 
 _MODEL_ALIASES = ("sonnet", "opus", "haiku", "inherit")
 _NAME_LINE = re.compile(r"""^[ \t]*name[ \t]*:[ \t]*["']?([^"'#\r\n]{1,200})""", re.MULTILINE | re.IGNORECASE)
@@ -24,8 +29,8 @@ def parse(found: Found) -> Parsed:
         entry = _preset(document, found) if found.kind == "preset" else _skill(document, found)
     except BrokenFileError as error:
         problem = Problem(path=found.path, line=error.line, message=str(error), severity="error")
-        return Parsed(_claimed_name(path) or found.default_name, found.path, None, (problem,))
-    return Parsed(entry.name, found.path, entry, tuple(document.warnings))
+        return Parsed(_claimed_name(path) or found.default_name, found.path, None, (problem,), found.aliases)
+    return Parsed(entry.name, found.path, entry, tuple(document.warnings), found.aliases)
 
 
 def _claimed_name(path: Path) -> str | None:
@@ -45,7 +50,7 @@ def _preset(document: Document, found: Found) -> Preset:
         raise BrokenFileError(1, "The file is empty. Write the agent's prompt in it, or remove it.")
     _check_unused_keys(document)
     tools, worker_tools = grants.resolve(document)
-    model, network, skills = document.word("modelid"), document.get("network"), document.get("skills")
+    models, network, skills = _models(document), document.get("network"), document.get("skills")
     return Preset(
         name=document.name(found.default_name),
         description=document.description(),
@@ -53,9 +58,10 @@ def _preset(document: Document, found: Found) -> Preset:
         path=found.path,
         prompt=document.body,
         provider_id=document.word("providerid"),
-        model_id=model.lower() if model and model.lower() in _MODEL_ALIASES else model,
+        model_id=models[0] if models else None,
+        other_model_ids=tuple(models[1:]),
+        model_line=model.line if (model := document.get("modelid")) else 1,
         cwd=document.word("cwd"),
-        max_iterations=_max_iterations(document),
         queue=document.word("queue"),
         isolation="worktree" if _asks_for(document, "isolation", "worktree") else None,
         sandbox="required" if _asks_for(document, "sandbox", "required") else None,
@@ -63,6 +69,7 @@ def _preset(document: Document, found: Found) -> Preset:
         skills=tuple(as_names(skills)) if skills else (),
         tools=tools,
         worker_tools=worker_tools,
+        **_options(document),
     )
 
 
@@ -77,13 +84,43 @@ def _check_unused_keys(document: Document) -> None:
             raise BrokenFileError(setting.line, f"{shown} is not a key. Did you mean tools or disallowedTools?")
 
 
-def _max_iterations(document: Document) -> int | None:
-    setting, text = document.get("maxiterations"), document.word("maxiterations")
-    if setting is None or text is None:
-        return None
-    if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) < 1:
-        raise BrokenFileError(setting.line, f"{setting.key} must be a whole number, 1 or more.")
-    return int(text)
+def _models(document: Document) -> list[str]:
+    setting = document.get("modelid")
+    if setting and isinstance(setting.value, list):
+        if not all(isinstance(name, str) and name.isprintable() for name in setting.value):
+            raise BrokenFileError(setting.line, f"{setting.key} must be a model's name, or a list of names.")
+        names = [name.strip() for name in setting.value]
+    else:
+        names = [document.word("modelid")]
+    return [name.lower() if name.lower() in _MODEL_ALIASES else name for name in names if name]
+
+
+def _options(document: Document) -> dict[str, Any]:
+    """The keys that are options too, each checked as its declaration says."""
+    options = {}
+    for key, name in keys.OPTIONS.items():
+        setting = document.get(key)
+        if setting is None or setting.value in NULLS:
+            continue
+        value = setting.value
+        if isinstance(value, dict):
+            value = _typed(value)
+        elif isinstance(value, str) and get_origin(PresetOptions.model_fields[name].annotation) is tuple:
+            value = as_names(setting)
+        try:
+            options[name] = getattr(PresetOptions.model_validate({name: value}), name)
+        except ValidationError as error:
+            raise BrokenFileError(setting.line, f"{setting.key} is wrong. {error.errors()[0]['msg']}.") from None
+    return options
+
+
+def _typed(value: Any) -> Any:
+    """Frontmatter is read as text, and no declaration says which of a map's values are numbers or flags."""
+    if isinstance(value, dict):
+        return {key: _typed(each) for key, each in value.items()}
+    if isinstance(value, str) and re.fullmatch(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?", value):
+        return json.loads(value)
+    return value
 
 
 def _asks_for(document: Document, key: str, only_value: str) -> bool:

@@ -121,7 +121,7 @@ class Producer:
     def plan(self, task: str, options: Options, catalog: Catalog) -> Plan:
         planned = plan(secrets.token_hex(8), task, options, self.origin, catalog)
         if self.local:
-            routes.resolve(planned.session.model, self.local.routes, replaceable=planned.spec.model_is_replaceable)
+            routes.resolve(planned.session.model, self.local.routes, planned.spec)
         return planned
 
     async def submit(self, planned: Plan, options: Options, terms: Terms, retry: Retry | None) -> Report:

@@ -1,7 +1,7 @@
 """Which provider serves a model name, given the keys at hand. Plain data: no LiteLLM and no network."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from squad.core.errors import InvalidInputError, NoRouteError
@@ -108,10 +108,10 @@ def available_routes(environ: Mapping[str, str]) -> frozenset[str]:
     return frozenset(routes)
 
 
-def resolve(name: str, routes: Collection[str], *, replaceable: bool) -> Resolved:
-    """Choose the concrete model for a name. If `replaceable`, a bundled model with a route may stand in."""
+def resolve(name: str, routes: Collection[str], *, replaceable: bool, others: Sequence[str] = ()) -> Resolved:
+    """Choose the concrete model for a name. `others` may stand in, and then, if `replaceable`, a bundled model."""
     name = qualify(name)
-    choices = [name, *BUNDLED_MODELS] if replaceable else [name]
+    choices = [name, *others, *(BUNDLED_MODELS if replaceable else ())]
     for choice in choices:
         for provider, model in _spellings(choice).items():
             if provider in routes or provider not in _NEED_A_ROUTE:

@@ -1,8 +1,9 @@
 """What a caller may ask of a new session.
 
 To add an option, declare a field with its `Option`, and name it in `StartOptions` for type checkers. The field goes in
-`RunOptions` if only the worker reads it, which finds it in `spec.run`, and otherwise in `Options`. Its default must
-mean "as before" and never change, because idempotency keys compare what differs from the defaults.
+`RunOptions` if only the worker reads it, which finds it in `spec.run`; in `PresetOptions` if it is also a preset's key;
+and otherwise in `Options`. Its default must mean "as before" and never change, because idempotency keys compare what
+differs from the defaults.
 """
 
 import os
@@ -56,14 +57,19 @@ class StartOptions(TypedDict, total=False):
     stream: bool
 
 
-class RunOptions(Record):
-    """The options that only the worker reads."""
+class PresetOptions(Record):
+    """The run options that are also keys of a preset. A repository can set these, so none may widen a permission."""
 
     max_iterations: Annotated[
         int | None,
         Field(ge=1, le=999_999_999),
         Option("The most model calls in a turn.", "--max-iterations N", incidental=True),
     ] = None
+
+
+class RunOptions(PresetOptions):
+    """The options that only the worker reads."""
+
     # It gets the network, so neither a preset nor a tool's argument may ever supply it.
     setup: Annotated[
         str | None,

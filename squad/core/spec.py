@@ -31,6 +31,8 @@ class SessionSpec(Record):
     worker_tools: tuple[str, ...] = ()
     run: RunOptions
     model_is_replaceable: bool
+    other_models: tuple[str, ...] = ()
+    """Tried in order if the session's model has no route."""
     # Digests of the conversation's blobs. Only a session that can delegate needs the presets.
     prompt: str
     skills: str

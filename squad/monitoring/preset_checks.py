@@ -48,7 +48,7 @@ def _preset_model(preset: Preset, reachable: Routes, lineage: Lineage) -> Findin
         return warning(f"No worker serves its queue, {queue}.", f"Run `squad worker --queues {queue}`.")
     try:
         choice = model_choice.choose(preset, lineage, provider_id=None, model_id=None, parents=None)
-        resolved = routes.resolve(choice.name, reachable[queue], replaceable=choice.replaceable)
+        resolved = routes.resolve(choice.name, reachable[queue], replaceable=choice.replaceable, others=choice.others)
     except NoRouteError as error:
         return _no_route(error, lineage)
     except SquadError as error:

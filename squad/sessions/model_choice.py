@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from squad.catalog import Preset
-from squad.config import routes
+from squad.catalog import Preset, Problem
+from squad.config import model_names, routes
 from squad.core.errors import InvalidInputError
 from squad.core.spec import Lineage
 
@@ -30,6 +30,8 @@ class Choice(NamedTuple):
     name: str
     replaceable: bool = False
     """True for squad's own choices, for which another bundled model may stand in."""
+    others: tuple[str, ...] = ()
+    """The rest of a preset's list of models."""
 
 
 def named(name: str, lineage: Lineage) -> Choice:
@@ -43,9 +45,38 @@ def choose(
     """The pin, then the calling agent's `provider_id` and `model_id`, then the preset, then the default."""
     if lineage.pinned_model:
         return named(lineage.pinned_model, lineage)
-    is_bundled = preset.source == "bundled" and not (provider_id or model_id)
-    provider = provider_id or (None if model_id else preset.provider_id)
-    model = model_id or preset.model_id
+    if model_id or preset.model_id is None:
+        provider = provider_id or (None if model_id else preset.provider_id)
+        return _choice(model_id, provider, lineage, parents, is_bundled=False)
+    listed = _listed(preset, provider_id, lineage, parents)
+    choices = [each for each in listed if isinstance(each, Choice)]
+    if not choices:
+        raise InvalidInputError(str(listed[0]))
+    return choices[0]._replace(others=tuple(choice.name for choice in choices[1:]))
+
+
+def problems(preset: Preset, lineage: Lineage) -> list[Problem]:
+    """The preset's models that cannot be told. They are only warnings if another in its list can."""
+    listed = _listed(preset, None, lineage, None) if preset.model_id else []
+    found = [each for each in listed if isinstance(each, Problem)]
+    return found if len(found) == len(listed) else [each.model_copy(update={"severity": "warning"}) for each in found]
+
+
+def _listed(preset: Preset, provider_id: str | None, lineage: Lineage, parents: str | None) -> list[Choice | Problem]:
+    is_bundled = preset.source == "bundled" and not provider_id
+    listed: list[Choice | Problem] = []
+    for model in (preset.model_id, *preset.other_model_ids):
+        try:
+            listed.append(_choice(model, provider_id or preset.provider_id, lineage, parents, is_bundled=is_bundled))
+        except InvalidInputError as error:
+            path = preset.path or preset.name
+            listed.append(Problem(path=path, line=preset.model_line, message=str(error), severity="error"))
+    return listed
+
+
+def _choice(
+    model: str | None, provider: str | None, lineage: Lineage, parents: str | None, *, is_bundled: bool
+) -> Choice:
     if model == "inherit" and parents:
         return Choice(parents)
     if model in (None, "inherit"):
@@ -57,7 +88,21 @@ def choose(
         return Choice(named(model, lineage).name, replaceable=model not in lineage.model_aliases)
     if not provider and model.partition("/")[0] not in _PROVIDERS:
         provider = lineage.default_provider
-    return Choice(routes.qualify(model, provider), replaceable=is_bundled)
+    return Choice(routes.qualify(_spelled_out(model, provider), provider), replaceable=is_bundled)
+
+
+def _spelled_out(model: str, provider: str | None) -> str:
+    """A gateway needs the vendor too. Any other provider has ids of its own, which stay as they are."""
+    if "/" in model:
+        return model
+    known = model_names.identify(model)
+    if known and provider in routes.GATEWAYS:
+        return "/".join(known)
+    if provider == "cline":
+        raise InvalidInputError(
+            f"squad cannot tell which model {model[:80]!r} is. Write vendor/model, such as anthropic/claude-sonnet-4.6."
+        )
+    return known[1] if known and " " in model else model
 
 
 def _bundled_default_at(provider: str) -> str:

@@ -65,6 +65,7 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
         worker_tools=preset.worker_tools,
         run=RunOptions.chosen(options, preset, origin.run),
         model_is_replaceable=model.replaceable,
+        other_models=model.others,
         prompt=prompt.digest,
         skills=catalog.skills_blob.digest,
         presets=presets.digest if presets else None,

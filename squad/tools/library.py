@@ -1,17 +1,26 @@
 """The tools that show the catalog."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
 from pydantic import Field
 
 from squad.catalog import Preset, Skill
-from squad.core.limits import shorten
+from squad.catalog.entries import SKILLS_VARIABLE, skill_folder
+from squad.core.limits import TOOL_OUTPUT_CHARACTERS, shorten
 from squad.core.tool import Arguments, Effect, ToolError, tool
 from squad.tools.caller import Caller
 from squad.tools.pages import Offset, page
 
 _DESCRIPTION_CHARACTERS = 200
+# The rest is for `text`, which repeats the entries in short.
+_ENTRIES_CHARACTERS = TOOL_OUTPUT_CHARACTERS // 2
+
+
+class Listing(Arguments):
+    query: str = Field("", max_length=200, description="Only those with all these words in the name or description.")
+    offset: Offset = 0
 
 
 class GetSkill(Arguments):
@@ -21,18 +30,15 @@ class GetSkill(Arguments):
 
 
 @tool(Effect.READ)
-async def list_agent_presets(caller: Caller, arguments: Arguments) -> dict[str, Any]:
+async def list_agent_presets(caller: Caller, arguments: Listing) -> dict[str, Any]:
     """List the kinds of subagent that start_subagent can start."""
-    presets = (await caller.catalog()).presets.values()
-    agents = [_entry(preset) | {"providerId": preset.provider_id, "modelId": preset.model_id} for preset in presets]
-    return {"text": _listing(presets), "agents": agents}
+    return _listing(caller, "agents", (await caller.catalog()).presets.values(), arguments)
 
 
 @tool(Effect.READ)
-async def list_skills(caller: Caller, arguments: Arguments) -> dict[str, Any]:
+async def list_skills(caller: Caller, arguments: Listing) -> dict[str, Any]:
     """List the skills: checklists for kinds of work, which get_skill loads."""
-    skills = (await caller.catalog()).skills.values()
-    return {"text": _listing(skills), "skills": [_entry(skill) for skill in skills]}
+    return _listing(caller, "skills", (await caller.catalog()).skills.values(), arguments)
 
 
 @tool(Effect.READ)
@@ -40,7 +46,9 @@ async def get_skill(caller: Caller, arguments: GetSkill) -> dict[str, Any]:
     """Load a skill's instructions."""
     skill = (await caller.catalog()).skill(arguments.name)
     if not arguments.file:
-        files = {"files": sorted(skill.files)} if skill.files else {}
+        files: dict[str, Any] = {"files": sorted(skill.files)} if skill.files else {}
+        if files and caller.actor:
+            files["folderForCommands"] = f"${SKILLS_VARIABLE}/{skill_folder(skill.name)}"
         return _entry(skill) | page("instructions", skill.instructions, arguments.offset) | files
     if arguments.file not in skill.files:
         raise ToolError(f"The skill has no such file. It has: {', '.join(sorted(skill.files)) or 'none'}.")
@@ -49,8 +57,22 @@ async def get_skill(caller: Caller, arguments: GetSkill) -> dict[str, Any]:
 
 def _entry(entry: Preset | Skill) -> dict[str, Any]:
     description = shorten(entry.description, _DESCRIPTION_CHARACTERS)
-    return {"name": entry.name, "description": description, "source": entry.source}
+    model = {"providerId": entry.provider_id, "modelId": entry.model_id} if isinstance(entry, Preset) else {}
+    return {"name": entry.name, "description": description, "source": entry.source, **model}
 
 
-def _listing(entries: Iterable[Preset | Skill]) -> str:
-    return "\n".join(f"- {entry.name} ({entry.source}): {shorten(entry.description, 60)}" for entry in entries)
+def _listing(caller: Caller, field: str, entries: Iterable[Preset | Skill], wanted: Listing) -> dict[str, Any]:
+    """Only an agent's results have a limit, so only it gets pages."""
+    words = wanted.query.casefold().split()
+    found = [each for each in entries if all(word in f"{each.name} {each.description}".casefold() for word in words)]
+    shown: list[dict[str, Any]] = []
+    room = _ENTRIES_CHARACTERS
+    for entry in map(_entry, found[wanted.offset :]):
+        room -= len(json.dumps(entry, ensure_ascii=False))
+        if room < 0 and shown and caller.actor:
+            break
+        shown.append(entry)
+    text = "\n".join(f"- {each['name']} ({each['source']}): {shorten(each['description'], 60)}" for each in shown)
+    end = wanted.offset + len(shown)
+    note = f"{len(found) - end} more follow. Give a query, or call again with offset={end}."
+    return ({"nextOffset": end, "note": note} if end < len(found) else {}) | {"text": text, field: shown}

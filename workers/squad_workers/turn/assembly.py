@@ -29,11 +29,13 @@ from squad_workers.turn.workplace import Workplace
 
 async def route(services: Services, session: ClaimedSession) -> routes.Resolved:
     name, replaceable = session.model, session.spec.model_is_replaceable and session.system is None
+    others = session.spec.other_models if session.system is None else ()
     try:
-        return routes.resolve(name, services.info.routes, replaceable=replaceable)
+        return routes.resolve(name, services.info.routes, replaceable=replaceable, others=others)
     except NoRouteError:
         workers = (await services.store.fleet.state()).workers
-        if any(session.queue in each.queues and can_route(each, name, replaceable=replaceable) for each in workers):
+        peers = [each for each in workers if session.queue in each.queues]
+        if any(can_route(each, name, replaceable=replaceable, others=others) for each in peers):
             raise PostponedError(0.2, f"It waits for a worker that has a route to {name}.") from None
         raise
 
