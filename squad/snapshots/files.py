@@ -3,6 +3,25 @@
 from squad.core.reports import Record
 
 
+class Comparison(Record):
+    """What the `compare` option adds to a checkout."""
+
+    name: str
+    commit: str | None = None
+    """None until a worker has looked `name` up in `Files.repo`."""
+    shallow: tuple[str, ...] = ()
+    """The commits at which the history ends."""
+    layer: str | None = None
+    """The blob that holds the history, unless workers fetch it."""
+
+
+class Submodule(Record):
+    path: str
+    commit: str | None
+    tree: str
+    layers: tuple[str, ...]
+
+
 class Files(Record):
     repo: str | None = None
     """Where workers fetch `commit`. Without it, the first layer holds that."""
@@ -15,14 +34,31 @@ class Files(Record):
     subdirectory: str = "."
     source: str | None = None
     """The root of the repository that the snapshot was taken from."""
+    comparison: Comparison | None = None
+    submodules: tuple[Submodule, ...] = ()
+    identity: dict[str, str] = {}
+    """The git settings there that say whose commits are."""
+    is_edited: bool = False
+    """Whether an agent has changed them."""
+
+    @property
+    def blobs(self) -> tuple[str, ...]:
+        """Every layer that a checkout needs."""
+        history = [self.comparison.layer] if self.comparison and self.comparison.layer else []
+        return tuple(dict.fromkeys([*self.layers, *history, *(name for sub in self.submodules for name in sub.layers)]))
 
     def after(self, tree: str, *layers: str) -> "Files":
-        return self.model_copy(update={"tree": tree, "layers": tuple(dict.fromkeys((*self.layers, *layers)))})
+        all_layers = tuple(dict.fromkeys((*self.layers, *layers)))
+        return self.model_copy(update={"tree": tree, "layers": all_layers, "is_edited": True})
 
 
 def layer_name(tip: str, without: str | None = None) -> str:
     """Object ids say what a pack holds, so it need not be built to learn that it is already stored."""
     return f"{tip}-{without or 'whole'}"
+
+
+def history_name(head: str, other: str) -> str:
+    return f"{head}...{other}"
 
 
 def layer_ends(name: str) -> tuple[str, str | None]:

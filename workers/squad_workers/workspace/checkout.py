@@ -12,8 +12,9 @@ from squad.core import limits
 from squad.core.blobs import Blob
 from squad.core.errors import SettingsError
 from squad.snapshots import changes
-from squad.snapshots.files import Files, layer_name
+from squad.snapshots.files import Files, Submodule, layer_name
 from squad.snapshots.git import HERMETIC, Git
+from squad.snapshots.history import ref_for
 from squad.snapshots.tracker import TooLargeError, Tracker
 from squad.store.turns import Checkpoint
 
@@ -33,6 +34,7 @@ class Checkout:
         self.objects = self.tracker.git_dir / "objects"
         self._ignore(["__pycache__/"])
         self._left_out: set[str] = set()
+        self._submodules: dict[str, tuple[Tracker, str]] = {}
 
     @property
     def directory(self) -> Path:
@@ -45,12 +47,12 @@ class Checkout:
         """Also gives the agent a repository of its own, in which `git status` shows what the caller's would."""
         self.tracker.git.run("read-tree", "-u", "--reset", self._tree)
         self.directory.mkdir(parents=True, exist_ok=True)
-        agents = Git(self.root, HERMETIC)
-        agents.run("init", "--quiet", "--template=", "--initial-branch=squad", f"--object-format={self._object_format}")
-        (self.root / ".git/objects/info/alternates").write_bytes(os.fsencode(self.objects) + b"\n")
-        if self.files.commit:
-            (self.root / ".git/shallow").write_text(f"{self.files.commit}\n")
-            agents.run("reset", "--quiet", self.files.commit)
+        comparison = self.files.comparison
+        agents = self._give_repository(self.root, self.files.commit, comparison.shallow if comparison else ())
+        if comparison and comparison.commit and (ref := ref_for(comparison.name)):
+            agents.run("update-ref", ref, comparison.commit)
+        for submodule in self.files.submodules:
+            self._write_submodule(submodule)
 
     def disown_changes(self) -> None:
         """What the set-up command made is not the agent's work."""
@@ -71,7 +73,9 @@ class Checkout:
 
     def newly_left_out(self) -> list[str]:
         """The folders whose files no checkpoint holds, each only once."""
-        folders = [folder for folder in self.tracker.other_repositories() if folder not in self._left_out]
+        others = [folder for folder in self.tracker.other_repositories() if folder not in self._submodules]
+        changed = [folder for folder in self._submodules if folder not in self._left_out and self._has_changed(folder)]
+        folders = [folder for folder in (*others, *changed) if folder not in self._left_out]
         self._left_out.update(folders)
         return folders
 
@@ -81,6 +85,41 @@ class Checkout:
 
     def remove(self) -> None:
         remove_tree(self._folder)
+
+    def _give_repository(self, folder: Path, commit: str | None, shallow: tuple[str, ...] = ()) -> Git:
+        git = Git(folder, HERMETIC)
+        branch = "isolated" if self.files.comparison and self.files.comparison.name == "squad" else "squad"
+        git.run(
+            "init", "--quiet", "--template=", f"--initial-branch={branch}", f"--object-format={self._object_format}"
+        )
+        (folder / ".git/objects/info/alternates").write_bytes(os.fsencode(self.objects) + b"\n")
+        for name, value in self.files.identity.items():
+            git.run("config", "--", name, value)
+        if commit:
+            (folder / ".git/shallow").write_text("".join(f"{each}\n" for each in shallow or [commit]))
+            git.run("reset", "--quiet", commit)
+        return git
+
+    def _write_submodule(self, submodule: Submodule) -> None:
+        folder = self.root / submodule.path
+        # An agent may have removed it, or put something else in its place.
+        if folder.resolve() != folder or not folder.is_dir() or any(folder.iterdir()):
+            return
+        tracker = Tracker.create(folder, self._folder / f"git-{len(self._submodules)}", self._object_format, HERMETIC)
+        (tracker.git_dir / "objects/info/alternates").write_bytes(os.fsencode(self.objects) + b"\n")
+        (tracker.git_dir / "info/exclude").write_text("__pycache__/\n")
+        tracker.git.run("read-tree", "-u", "--reset", submodule.tree)
+        self._give_repository(folder, submodule.commit)
+        self._submodules[f"{submodule.path}/"] = tracker, submodule.tree
+
+    def _has_changed(self, submodule: str) -> bool:
+        tracker, tree = self._submodules[submodule]
+        if tracker.root.resolve() != tracker.root or not tracker.root.is_dir():
+            return False
+        try:
+            return tracker.snapshot("changed files", limits.CHANGES_BYTES) != tree
+        except TooLargeError:
+            return True
 
     def _ignore(self, patterns: list[str]) -> None:
         with (self.tracker.git_dir / "info/exclude").open("ab") as exclude:

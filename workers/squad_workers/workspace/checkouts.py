@@ -28,7 +28,10 @@ class Checkouts:
         try:
             if files.repo and files.commit:
                 await asyncio.to_thread(self.cache.lend_commit, files.repo, files.commit, checkout.tracker)
-            for layer in files.layers:
+                if (other := files.comparison) and other.commit:
+                    lend = self.cache.lend_history
+                    await asyncio.to_thread(lend, files.repo, files.commit, other.commit, checkout.tracker)
+            for layer in files.blobs:
                 if not await asyncio.to_thread(self.cache.lend, layer, checkout.tracker):
                     await asyncio.to_thread(self.cache.add, layer, await read_layer(layer), checkout.tracker)
             await see_through(asyncio.create_task(asyncio.to_thread(checkout.write_files)))

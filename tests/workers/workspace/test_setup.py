@@ -1,0 +1,98 @@
+"""The `setup` option, and which code a checkout's Python imports."""
+
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from squad.testing import call
+from squad_workers.workspace.environment import for_commands
+from tests.harness import by_task
+from tests.harness.repos import write
+
+INSTALL = "mkdir deps; echo $RANDOM$RANDOM$RANDOM > deps/id"
+
+
+def test_ten_checkouts_at_once_share_one_install_and_each_has_its_own_copy(repo, shell, squad):
+    write(repo, {"uv.lock": "1"})
+    options = {"preset": "anvil", "isolation": "worktree", "setup": INSTALL}
+    agents = [squad.start("cat deps/id; echo broken > deps/id", **options) for _ in range(10)]
+    reports = [agent.wait(60) for agent in agents]
+    (first,) = {report.text for report in reports}
+    assert first.strip().isdecimal()
+    assert not any(report.patch for report in reports)
+
+    write(repo, {"b.txt": "other code"})
+    assert shell("cat deps/id", setup=INSTALL).get().text == first
+    write(repo, {"uv.lock": "2"})
+    assert shell("cat deps/id", setup=INSTALL).get().text != first
+
+
+def test_a_reused_virtualenv_imports_its_own_checkout(repo, shell):
+    write(repo, {"pyproject.toml": "", "src/app.py": "print('first')"})
+    setup = (
+        f"{sys._base_executable} -m venv --without-pip .venv && {INSTALL} && "
+        'echo $PWD/src > $(echo .venv/lib/*/site-packages)/app.pth && echo "#!$PWD/.venv/bin/python" > .venv/bin/app '
+        "&& echo 'import app' >> .venv/bin/app && chmod +x .venv/bin/app"
+    )
+    install, printed = shell("cat deps/id; app", setup=setup).get().text.split()
+    write(repo, {"src/app.py": "print('second')"})
+
+    assert printed == "first"
+    assert shell("cat deps/id; app", setup=setup).get().text.split() == [install, "second"]
+
+
+def test_what_is_built_from_the_code_is_not_reused_for_other_code(repo, shell):
+    write(repo, {"package.json": "{}"})
+    for text in ("one", "two"):
+        write(repo, {"b.txt": text})
+        assert shell("cat dist/b*", setup="mkdir dist; cp b* dist").get().text == text
+
+
+def test_an_agents_changes_do_not_decide_what_other_sessions_get(repo, shell):
+    write(repo, {"package.json": "{}"})
+    setup, editor = "mkdir deps; cp b* deps", shell("echo edited > b.txt")
+
+    assert shell("cat deps/*", setup=setup, base=editor.id).get().text.strip() == "edited"
+    assert shell("cat deps/*", setup=setup).get().text.strip() == "b"
+
+
+def test_descendants_inherit_it_and_a_preset_cannot_give_it(repo, squad, model):
+    write(repo, {".cline/agents/own.md": "---\nname: own\nsetup: touch from-preset\ntools: run_command\n---\nGo."})
+    child = call("start_subagent", task="Look", preset="own", isolation="worktree")
+    model.script = by_task(
+        Lead=[child, "Started.", "Done."], Look=[call("run_command", command="ls"), lambda r: r.last]
+    )
+
+    squad.start("Lead", preset="lead", setup="touch from-caller").wait(60)
+    alone = squad.start("Look", preset="own", isolation="worktree").wait(60).text
+
+    listings = [request.last for request in model.requests if "a.txt" in request.last]
+    assert "from-caller" in listings[0]
+    assert "a.txt" in alone and "from-" not in alone
+
+
+def test_a_failure_is_reported_and_not_kept(repo, squad):
+    for _ in range(2):
+        error = squad.start("Go", isolation="worktree", setup="echo no registry; exit 3").wait(30).error
+        assert "setup command failed with exit status 3" in error and "no registry" in error
+
+
+@pytest.mark.parametrize("is_source", [True, False], ids=["the source", "another clone"])
+@pytest.mark.parametrize("kind", ["path", "finder"])
+def test_the_workers_editable_install_gives_way_to_the_checkout(tmp_path, kind, is_source):
+    original, root, venv = tmp_path / "original", tmp_path / "checkout", tmp_path / "venv"
+    write(original, {".git/HEAD": "", "src/app/__init__.py": "print('original')"})
+    write(root, {"src/app/__init__.py": "print('checkout')"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    installs = {
+        "path": {"__editable__.app-1.pth": f"{original}/src\n"},
+        "finder": {"__editable___app_1_finder.py": f"MAPPING = {{'app': '{original}/src/app'}}"},
+    }
+    write(next(venv.glob("lib/*/site-packages")), installs[kind])
+    files = SimpleNamespace(source=str(original) if is_source else None)
+
+    environment = for_commands({"PATH": f"{venv}/bin"}, SimpleNamespace(root=root, directory=root, files=files))
+
+    assert subprocess.check_output(["python", "-c", "import app"], env=environment) == b"checkout\n"

@@ -1,0 +1,67 @@
+"""Prepares a new checkout with the set-up command, or with a copy of what that made in another."""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from squad.core.errors import SettingsError
+from squad.core.limits import LONGEST_COMMAND_SECONDS
+from squad.core.spec import SessionSpec
+from squad_workers.leases import Holding
+from squad_workers.processes.shield import see_through
+from squad_workers.sandbox.workbench import Workbench
+from squad_workers.tools import run_shell
+from squad_workers.turn.services import Services
+from squad_workers.workspace.checkout import Checkout, remove_tree
+from squad_workers.workspace.environment import for_set_up
+from squad_workers.workspace.setup_cache import SetupResult
+
+_Result = TypeVar("_Result")
+
+
+async def set_up(services: Services, holding: Holding, spec: SessionSpec, checkout: Checkout, command: str) -> None:
+    benches, session = services.benches, holding.lease["session"]
+    # With a home of its own, since other sessions get the result, and an agent may have written in this one's.
+    guest = f"{session}-setup-{secrets.token_hex(4)}"
+    bench = await benches.open_for_set_up(guest, spec, checkout.root, holding.guard, (checkout.objects,))
+    cache = services.checkouts.cache.folder
+    result = await asyncio.to_thread(SetupResult, cache, checkout, command, bench.environment)
+
+    def home(owner: str) -> Path | None:
+        return benches.scratch.use(owner) / "home" if benches.are_sandboxed else None
+
+    try:
+        async with result.alone():
+            if not (found := result.find()):
+                await holding.renewed()
+                name = "The setup command" if spec.run.setup else "The worker's SQUAD_SETUP_COMMAND"
+                await _run(replace(bench, environment=for_set_up(bench.environment, checkout)), command, name)
+            guests_home = None if found else home(guest)
+            entry = found or await _whole(partial(result.keep, guests_home))
+        if found:
+            await _whole(partial(result.restore_files, entry))
+        if guests_home:
+            await _whole(partial(remove_tree, guests_home))
+        if own_home := home(session):
+            await _whole(partial(result.restore_home, entry, own_home))
+    except OSError as error:
+        raise SettingsError(f"The worker cannot copy what the setup command made: {error}.") from None
+    await asyncio.to_thread(checkout.disown_changes)
+
+
+async def _run(bench: Workbench, command: str, name: str) -> None:
+    result = await run_shell(bench, command, LONGEST_COMMAND_SECONDS)
+    if result.interrupted:
+        bench.guard()
+    if result.exit_code != 0:
+        ending = "did not finish" if result.exit_code is None else f"failed with exit status {result.exit_code}"
+        raise SettingsError(f"{name} {ending}. Its output ends: {result.output[-1000:]!r}")
+
+
+async def _whole(copying: Callable[[], _Result]) -> _Result:
+    """A cancel waits for it, or the checkout would be removed while it is being copied."""
+    return await see_through(asyncio.create_task(asyncio.to_thread(copying)))
