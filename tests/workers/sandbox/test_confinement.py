@@ -38,12 +38,13 @@ def test_it_has_no_capabilities_and_sees_only_its_own_processes(machine):
     assert "decoy" not in shell("cat /proc/[0-9]*/environ || true")
 
 
-def test_without_write_tools_the_workspace_is_read_only_except_for_set_up(machine):
+def test_without_write_tools_the_workspace_stays_as_it_is_except_for_set_up(machine):
     machine.write("workspace/file")
     spec = machine.spec((*tool_names.READ, *tool_names.RUN))
     shell = machine.shell(spec=spec)
     assert shell("cat file") == "decoy"
-    assert shell.fails("touch new || rm file || echo x > file")
+    shell.result("touch new; rm file")
+    assert os.listdir(machine.workspace) == ["file"]
     machine.shell(spec=spec, set_up=True)("touch new ~/installed")
     assert shell("ls new ~/installed")
 

@@ -36,10 +36,11 @@ def sandbox_findings(fleet, **settings):
 @pytest.mark.usefixtures("needs_bubblewrap")
 def test_a_worker_sandboxes_by_default(hub, squad, model):
     write_preset(hub, "strict", "tools: run\nsandbox: required\nnetwork: false")
-    model.script = [call("run_command", command="touch file"), "Done."]
+    model.script = [call("run_command", command="touch file && echo made-$((1 + 1))"), "Done."]
     agent = squad.start("Go", preset="strict")
     assert agent.wait(30).status == "completed"
-    assert "Read-only file system" in json.dumps(model.requests[-1].body)
+    assert "made-2" in json.dumps(model.requests[-1].body)
+    assert not (hub.workspace / "file").exists()
     assert notices(agent) == []
     assert [worker["sandbox"] for worker in hub.advertised()] == [True]
     assert "under bubblewrap" in sandbox_findings(hub)[0]

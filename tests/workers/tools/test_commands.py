@@ -99,7 +99,7 @@ def test_failures(call, command, message):
 
 def test_long_output_keeps_its_head_and_tail(call):
     output = call("run_command", command="echo first; yes | head -c 20000000; echo last")
-    assert output.startswith("first\n") and output.endswith("last\n") and "bytes left out" in output
+    assert output.startswith("first\n") and output.endswith("last\n") and "characters left out" in output
     assert len(output) <= limits.TOOL_OUTPUT_CHARACTERS
 
 

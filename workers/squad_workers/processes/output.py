@@ -1,50 +1,62 @@
 """A command's output, in bounded memory."""
 
 import asyncio
+import codecs
 import os
 
 from squad.core import limits
+from squad_workers.processes.terminal import as_displayed
 
-HEAD_BYTES = limits.TOOL_OUTPUT_CHARACTERS // 3
-TAIL_BYTES = limits.TOOL_OUTPUT_CHARACTERS - HEAD_BYTES - 1000  # The rest is room for notes.
+END_BYTES = 4 * limits.MIB
 CHUNK_BYTES = 64 * 1024
 LARGEST_PIPE_BYTES = limits.MIB
 
 
 class Output:
-    """Reads a pipe on the running loop, and keeps its start and its end."""
+    """Reads a pipe on the running loop, and keeps the start and the end of what has not been taken."""
 
-    def __init__(self, pipe: int) -> None:
+    def __init__(self) -> None:
         self.ended = asyncio.Event()
-        self._pipe = pipe
-        self._kept = bytearray()
+        self._pipe: int | None = None
+        self._head, self._tail = bytearray(), bytearray()
         self._dropped = 0
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._loop = asyncio.get_running_loop()
+
+    def follow(self, pipe: int) -> None:
+        self._pipe = pipe
         os.set_blocking(pipe, False)
-        self._loop.add_reader(pipe, self._read)
+        self._loop.add_reader(pipe, self._read, pipe)
 
     def finish(self) -> None:
         """Take what is in the pipe now. A process that still holds it is not waited for."""
+        assert self._pipe is not None
         for _ in range(LARGEST_PIPE_BYTES // CHUNK_BYTES):
-            if not self._read():
+            if not self._read(self._pipe):
                 break
         self._loop.remove_reader(self._pipe)
+        self._pipe = None
 
-    def text(self) -> str:
-        note = f"\n[{self._dropped:,} bytes left out. To see them, send the output to a file and read or search it.]\n"
-        gap = note.encode() if self._dropped else b""
-        return (self._kept[:HEAD_BYTES] + gap + self._kept[HEAD_BYTES:]).decode(errors="replace")
+    def holds(self, text: str) -> bool:
+        return any(text.encode(errors="replace") in part for part in (self._head, self._tail))
 
-    def _read(self) -> bool:
+    async def take(self) -> str:
+        """What has come since the last call, as a terminal would show it."""
+        gap = f"\n[{self._dropped:,} bytes were not kept. To keep all, send the output to a file.]\n"
+        kept = self._head + (gap.encode() if self._dropped else b"") + self._tail
+        self._head, self._tail, self._dropped = bytearray(), bytearray(), 0
+        return await asyncio.to_thread(as_displayed, self._decoder.decode(kept, final=self._pipe is None))
+
+    def _read(self, pipe: int) -> bool:
         try:
-            chunk = os.read(self._pipe, CHUNK_BYTES)
+            chunk = os.read(pipe, CHUNK_BYTES)
         except BlockingIOError:
             return False
         if not chunk:
-            self._loop.remove_reader(self._pipe)
+            self._loop.remove_reader(pipe)
             self.ended.set()
-        self._kept += chunk
-        excess = max(0, len(self._kept) - HEAD_BYTES - TAIL_BYTES)
-        del self._kept[HEAD_BYTES : HEAD_BYTES + excess]
+        (self._head if len(self._head) < END_BYTES else self._tail).extend(chunk)
+        excess = max(0, len(self._tail) - END_BYTES)
+        del self._tail[:excess]
         self._dropped += excess
         return bool(chunk)

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from squad.core.errors import SquadError
@@ -67,13 +67,29 @@ class CommandRunner:
         guard: Callable[[], None],
     ) -> CommandResult:
         """However this ends, the command's processes are gone. `guard` is called on the loop, so it must be quick."""
+        output = Output()
+        result = await self.run_into(output, argv, cwd=cwd, environment=environment, timeout=timeout, guard=guard)
+        return replace(result, output=await output.take())
+
+    async def run_into(
+        self,
+        output: Output,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        environment: Mapping[str, str],
+        timeout: float,
+        guard: Callable[[], None],
+    ) -> CommandResult:
+        """Like `run`, but what the command prints is left in `output`, from which it can be taken meanwhile."""
         if not self._link.is_open:
             raise CommandStartError("The command did not start, because the worker's command runner is not running.")
         marker = secrets.token_hex(8)
         process = spawn(argv, cwd, {**environment, MARKER_VARIABLE: marker})
         assert process.stdin and process.stdout
         with process.stdin, process.stdout:
-            watch, output = Watch(marker, process.pid), Output(process.stdout.fileno())
+            watch = Watch(marker, process.pid)
+            output.follow(process.stdout.fileno())
             try:
                 await self.adopt(watch)
                 guard()
@@ -88,8 +104,8 @@ class CommandRunner:
                     process.poll()
                     output.finish()
         if watch.killed and process.returncode in (None, -signal.SIGKILL):
-            return CommandResult(output.text(), None, interrupted=True)
-        return CommandResult(output.text(), process.returncode if ended else None, timed_out=not ended)
+            return CommandResult("", None, interrupted=True)
+        return CommandResult("", process.returncode if ended else None, timed_out=not ended)
 
     async def adopt(self, watch: Watch) -> None:
         """Put a process, which has its own session and the marker, in the watchdog's care until `kill`."""

@@ -18,9 +18,11 @@ from squad.store.address import Address
 from squad_workers.processes import CommandRunner
 from squad_workers.processes.environment import command_environment
 from squad_workers.sandbox.bwrap import Access, Sandbox
+from squad_workers.sandbox.loopback import Loopback
 from squad_workers.sandbox.mounts import real
 from squad_workers.sandbox.private import Private
 from squad_workers.sandbox.scratch import Scratch
+from squad_workers.sandbox.temp_folder import TempFolder
 from squad_workers.sandbox.workbench import Workbench
 
 
@@ -76,20 +78,26 @@ class Benches:
     async def _open(self, session: str, spec: SessionSpec, access: Access, guard: Callable[[], None]) -> Workbench:
         exemptions = self._exemptions if spec.lineage.network else None
         bench = Workbench(access.directory, self._runner, guard, self._environment, fetch_exemptions=exemptions)
+        make_temp = partial(self.scratch.use_temp, session)
         if not self._sandbox:
             self._check_may_go_without(spec)
-            return bench
+            return replace(bench, temp=TempFolder(make_temp, self.scratch.folder(session) / "tmp"))
         self._check_not_redirected(spec, bench.root)
         access = access._replace(directory=bench.root, readable=[real(path) for path in access.readable])
         hidden = self._hidden.get(access.directory)
         if hidden is None:
             hidden = self._hidden[access.directory] = await asyncio.to_thread(self._sandbox.hidden, access.directory)
         inside = tuple(path for path in hidden if path.is_relative_to(access.directory))
-        return replace(bench, confine=partial(self._confine, self._sandbox, session, access), hidden=inside)
+        loopback = None if access.network else Loopback(self._sandbox.program)
+        confine = partial(self._confine, self._sandbox, session, access, loopback)
+        temp = TempFolder(make_temp, self._sandbox.temp(access))
+        return replace(bench, confine=confine, hidden=inside, temp=temp, loopback=loopback)
 
-    def _confine(self, sandbox: Sandbox, session: str, access: Access, argv: list[str]) -> list[str]:
+    def _confine(
+        self, sandbox: Sandbox, session: str, access: Access, loopback: Loopback | None, argv: list[str]
+    ) -> list[str]:
         try:
-            return sandbox.confine(access, self.scratch.use(session), argv)
+            return sandbox.confine(access, self.scratch.use(session), argv, loopback.entry if loopback else ())
         except OSError as error:
             raise SettingsError(f"The command did not start, as its sandbox could not be built: {error}.") from None
 

@@ -9,6 +9,7 @@ from squad.config.bubblewrap import ISOLATION
 from squad.config.worker_settings import WorkerSettings
 from squad.core.errors import SettingsError
 from squad_workers.sandbox import mounts, repository
+from squad_workers.sandbox.layer import Layer, Layers
 from squad_workers.sandbox.mounts import Mount, in_place, is_within, real
 from squad_workers.sandbox.private import Private
 from squad_workers.sandbox.system import system_mounts
@@ -38,7 +39,8 @@ class Sandbox:
     def __init__(
         self, program: str, settings: WorkerSettings, environment: Mapping[str, str], private: Private
     ) -> None:
-        self._program, self._private, self._home = program, private, private.home
+        self.program, self._private, self._home = program, private, private.home
+        self._layers = Layers(program)
         self._roots = [real(root) for root in settings.workspace_roots]
         system = [mount.target for mount in system_mounts()]
         found = toolchain_paths(environment, self._home, system)
@@ -51,7 +53,12 @@ class Sandbox:
     def hidden(self, workspace: Path) -> set[Path]:
         return self._private.secrets() | self._private.dotfiles(workspace)
 
-    def confine(self, access: Access, scratch: Path, argv: list[str]) -> list[str]:
+    def temp(self, access: Access) -> Path:
+        """Where commands see their private temp folder."""
+        return _temp([access.directory, *access.readable, *(mount.target for mount in self._toolchains)])
+
+    def confine(self, access: Access, scratch: Path, argv: list[str], entry: Sequence[str] = ()) -> list[str]:
+        """`entry` leads into a network that the command shares with others, in place of one of its own."""
         workspace = access.directory
         if any(real(path) != path for path in (workspace, *access.readable)):
             raise SettingsError(f"The workspace {workspace} has been replaced by a symlink. Put the folder back.")
@@ -69,14 +76,16 @@ class Sandbox:
         ]
         seen = [*system_mounts(), *tools, *given]
         taken = [mount.target for mount in seen]
-        temp = _SPARE / "tmp" if is_within(Path("/tmp"), taken) else Path("/tmp")
+        temp = _temp(taken)
         home = _SPARE / "home" if is_within(self._home, taken) or self._home in (temp, Path("/")) else self._home
         seen += [Mount("write", scratch / "tmp", temp), Mount("write", scratch / "home", home)]
+        layer = Layer(()) if access.writable else self._layers.over(workspace, scratch)
         return [
-            *(self._program, *ISOLATION, *(["--share-net"] if access.network else [])),
+            *(*entry, *layer.before),
+            *(self.program, *ISOLATION, *layer.options, *(["--share-net"] if access.network or entry else [])),
             # Read-only, because root needs no capability to change the kernel's settings there.
             *("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"),
-            *mounts.arguments(seen, secrets | (dotfiles - {mount.target for mount in tools})),
+            *mounts.arguments(seen, secrets | (dotfiles - {mount.target for mount in tools}), layer.mount),
             *(word for name in _UNSET.split() for word in ("--unsetenv", name)),
             *("--setenv", "HOME", str(home), "--setenv", "TMPDIR", str(temp), "--chdir", str(workspace), "--", *argv),
         ]
@@ -85,7 +94,7 @@ class Sandbox:
         for path in (*self._repository(workspace, secrets), *access.readable):
             if path.exists():
                 yield in_place("read", path)
-        yield in_place("write" if access.writable else "read", workspace)
+        yield in_place("write" if access.writable else "layer", workspace)
         if access.writable:
             yield from (in_place("read", path) for path in repository.protected(workspace))
 
@@ -106,6 +115,10 @@ class Sandbox:
             own = scratch / "home" / os.path.relpath(cache.target, self._home)
             if not (cache.target.is_relative_to(self._home) and any(own.glob("*"))):
                 yield cache
+
+
+def _temp(taken: Iterable[Path]) -> Path:
+    return _SPARE / "tmp" if is_within(Path("/tmp"), taken) else Path("/tmp")
 
 
 def _outermost(paths: Iterable[Path], covered: Sequence[Path]) -> list[Mount]:

@@ -1,7 +1,7 @@
 """Turns a list of what a command sees into bubblewrap's arguments."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -9,12 +9,12 @@ from squad.core.errors import SettingsError
 
 
 class Mount(NamedTuple):
-    kind: Literal["read", "write", "hide", "link"]
+    kind: Literal["read", "write", "layer", "hide", "link"]
     source: Path
     target: Path
 
 
-def in_place(kind: Literal["read", "write"], path: Path) -> Mount:
+def in_place(kind: Literal["read", "write", "layer"], path: Path) -> Mount:
     return Mount(kind, path, path)
 
 
@@ -26,8 +26,11 @@ def is_within(path: Path, folders: Iterable[Path]) -> bool:
     return any(path.parts[: len(folder.parts)] == folder.parts for folder in folders)
 
 
-def arguments(mounts: Iterable[Mount], hidden: Iterable[Path]) -> list[str]:
-    """The deepest mount decides what a path shows. Of two at one place, the later does, and hiding beats both."""
+def arguments(mounts: Iterable[Mount], hidden: Iterable[Path], layer: Sequence[str] = ()) -> list[str]:
+    """The deepest mount decides what a path shows. Of two at one place, the later does, and hiding beats both.
+
+    `layer` has the arguments for the mount of that kind.
+    """
     table = {mount.target: mount for mount in mounts}
     table |= {mask.target: mask for path in hidden for mask in _masks(path, table)}
     for mask in [mount for mount in table.values() if mount.kind == "hide"]:
@@ -38,7 +41,7 @@ def arguments(mounts: Iterable[Mount], hidden: Iterable[Path]) -> list[str]:
     # Last, because deeper mounts need their places made first.
     sealed = [mount.target for mount in ordered if mount.kind == "hide" and mount.source.is_dir()]
     seals = [word for folder in (*sealed, Path("/")) for word in ("--remount-ro", str(folder))]
-    return [word for mount in ordered for word in _words(mount)] + seals
+    return [word for mount in ordered for word in (layer if mount.kind == "layer" else _words(mount))] + seals
 
 
 def _outer(target: Path, table: dict[Path, Mount]) -> Mount | None:

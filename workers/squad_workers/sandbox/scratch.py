@@ -19,9 +19,15 @@ class Scratch:
     root: Path
     worker: str
 
+    def folder(self, session: str) -> Path:
+        return self.root / f"{self.worker}-{session}"
+
+    def use_temp(self, session: str) -> Path:
+        return self.use(session) / "tmp"
+
     def use(self, session: str) -> Path:
         """A folder that holds `home` and `tmp`."""
-        folder = self.root / f"{self.worker}-{session}"
+        folder = self.folder(session)
         self.root.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         for path in (self.root, folder, folder / "home", folder / "tmp"):
             path.mkdir(mode=0o700, exist_ok=True)

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from squad.config.fetch_rules import Exemption
 from squad_workers.processes import CommandRunner
+from squad_workers.processes.background import Background
+from squad_workers.sandbox.loopback import Loopback
+from squad_workers.sandbox.temp_folder import TempFolder
 
 
 def unconfined(argv: list[str]) -> list[str]:
@@ -26,7 +29,23 @@ class Workbench:
     """What the sandbox hides inside `root`. The file tools keep out of it too."""
     fetch_exemptions: Sequence[Exemption] | None = ()
     """None if the session may not use the network at all."""
+    temp: TempFolder | None = None
+    background: Background = field(default_factory=Background)
+    loopback: Loopback | None = None
+    """None if commands are on the worker's network."""
 
     def __post_init__(self) -> None:
         # Resolved once, so that swapping the folder for a symlink does not move the workspace.
         object.__setattr__(self, "root", Path(os.path.realpath(self.root)))
+
+    def in_temp(self, path: str) -> Path | None:
+        """The real file, if the path names one in the session's own temp folder and not in the workspace."""
+        named = Path(os.path.normpath(path))
+        return self.temp.find(named) if self.temp and not named.is_relative_to(self.root) else None
+
+    async def aclose(self) -> None:
+        try:
+            await self.background.stop_all()
+        finally:
+            if self.loopback:
+                self.loopback.close()

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
 import structlog
 
@@ -45,8 +45,14 @@ async def attempt(services: Services, session: str, lane: str, sent: int) -> Rep
 async def _work(services: Services, holding: Holding, claim: Claim) -> Report:
     session = claim.session
     model = await route(services, session)
-    async with open_workplace(services, holding, session.spec, is_isolated=session.files is not None) as workplace:
-        journal = StoreJournal(services.store.turns, services.leases, holding, claim, workplace.isolated)
+    async with (
+        open_workplace(services, holding, session.spec, is_isolated=session.files is not None) as workplace,
+        aclosing(workplace.bench) as bench,
+    ):
+        bench.background.recall(claim.messages)
+        journal = StoreJournal(
+            services.store.turns, services.leases, holding, claim, workplace.isolated, bench.background
+        )
         agent = await Assembly(services, holding, journal, session, workplace).agent(model)
         await agent.run()
     assert journal.ended

@@ -17,6 +17,7 @@ from squad_workers.agent.journal import Ending
 from squad_workers.agent.sizes import Measure
 from squad_workers.agent.transcript import Call, calls_of, open_calls, text_of
 from squad_workers.leases import Holding, Leases
+from squad_workers.processes.background import Background
 from squad_workers.workspace.isolated import IsolatedWorkspace
 
 _TELLING_ARGUMENTS = ("command", "pattern", "path", "url", "label", "preset", "name", "sessionId")
@@ -36,9 +37,15 @@ def to_failure(ending: Ending) -> Failure:
 
 class StoreJournal:
     def __init__(
-        self, turns: Turns, leases: Leases, holding: Holding, claim: Claim, files: IsolatedWorkspace | None
+        self,
+        turns: Turns,
+        leases: Leases,
+        holding: Holding,
+        claim: Claim,
+        files: IsolatedWorkspace | None,
+        background: Background,
     ) -> None:
-        self._files = files
+        self._files, self._background = files, background
         self._turns, self._leases, self._holding = turns, leases, holding
         self.messages = claim.messages
         self.steps = claim.session.steps
@@ -79,6 +86,8 @@ class StoreJournal:
         text, calls = text_of(reply), calls_of(reply)
         if answer and self._files and self._files.problem:
             answer, ending = None, Ending("error", self._files.problem)
+        if answer or ending:  # Whoever gets the result must find nothing still running.
+            await self._background.stop_all()
         events = [_reply_event(text, usage)]
         if text and not self._has_shown_text:
             events[0]["unstreamed"] = len(self.messages)
@@ -120,6 +129,8 @@ class StoreJournal:
             result = ToolResult.failure(f"{unsaved.problem}\n\nThe call's own result:\n{excerpt(result.text, 4000)}")
         elif unsaved:
             result = result.with_text(result.text + unsaved.note)
+        if news := self._background.news():
+            result = result.with_text(result.text + news)
         preview = shorten(result.text, PREVIEW_CHARACTERS)
         event = {"type": "tool_result", "name": shorten(call.name, 80), "ok": result.ok, "text": preview}
         message, still_open = result_message(call.id, result), open_calls(self.messages)[1:]
