@@ -55,7 +55,7 @@ class Server:
 
     def _message(self, script, argument, steps_done):
         if script == "steps" and steps_done + 1 < int(argument):
-            return self._call("lookup", q="ab " * 48)
+            return self._call("lookup", q=f"{steps_done:05} " + "ab " * 46)  # The same call each time would be stopped.
         if script == "parent" and not steps_done:
             return self._call("start_subagent", task="child", preset=argument or "bench")
         return {"role": "assistant", "content": ANSWER}

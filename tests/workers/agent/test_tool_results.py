@@ -9,7 +9,7 @@ from squad.core.tool import Image, Text, ToolResult
 from squad.events import ToolReturned
 from squad.testing import call
 from squad_workers.agent.history import Compaction, History
-from squad_workers.agent.transcript import repeated_failure
+from squad_workers.agent.repeats import repeated_failure
 from tests.harness import until
 
 LOG = "Error: the disk was full"
@@ -63,6 +63,16 @@ def test_the_flag_decides_and_the_prefix_only_where_there_is_none(result, ok):
     assert (repeated_failure([TASK, *step("read_file", result) * 5], 5) is None) == ok
     compacted = History("", [], [TASK, *step("get_skill", result)], Compaction(cut=3), 10_000)
     assert (result["content"] in compacted.opening()[-1]["content"]) == ok
+
+
+@pytest.mark.parametrize(("largest", "why"), [(6000, "too large together"), (9000, "do not fit your context")])
+def test_only_a_steps_large_results_are_cut(largest, why):
+    results = [result_message("c", ToolResult.success("x" * size)) for size in (largest, 10, 2000, 10, 10)]
+    messages = [TASK, *step("read_file", results[0]), *results[1:]]
+    large, *small = History("", [], messages, Compaction(), 10_000).shown_from(1)[1:]
+    assert small == results[1:]
+    assert why in large["content"]
+    assert 4960 < large["content"].count("x") < 4980
 
 
 def test_an_image_is_stored_beside_the_text():

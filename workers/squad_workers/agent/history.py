@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from squad.core.messages import Message, succeeded
@@ -11,6 +12,7 @@ from squad_workers.agent.transcript import calls_of, text_of
 
 # Parts of the window. What a request leaves over is for the reply, and for errors in the estimate.
 _REQUEST, _RESULTS_OF_A_STEP, _SKILLS, _FOLLOW_UPS = 0.8, 0.2, 0.25, 0.08
+_TOO_LARGE = "do not fit your context. Ask for a smaller part to see them."
 
 
 class Compaction(NamedTuple):
@@ -66,13 +68,10 @@ class History:
         """`position` is never a tool result's. A step's results share a part of the window."""
         if self.window is None:
             return list(self.messages[position:])
-        shown, most = [], 0
-        for message in self.messages[position:]:
-            if message["role"] == "tool" and len(message["content"]) > most:
-                message = message | {"content": clip(message["content"], most)}
-            elif calls := message.get("tool_calls"):
-                most = self._characters(_RESULTS_OF_A_STEP) // len(calls)
-            shown.append(message)
+        shown: list[Message] = []
+        for are_results, run in groupby(self.messages[position:], lambda message: message["role"] == "tool"):
+            messages = list(run)
+            shown += _sharing(messages, self._characters(_RESULTS_OF_A_STEP)) if are_results else messages
         return shown
 
     def _latest(self, texts: list[str], part: float) -> str:
@@ -89,12 +88,32 @@ class History:
         return round((self.window or 0) * part * BYTES_PER_TOKEN)
 
 
-def clip(text: str, most: int) -> str:
+def clip(text: str, most: int, why: str = _TOO_LARGE) -> str:
     if len(text) <= most:
         return text
     head, tail = most * 2 // 3, most // 3
-    note = f"\n[{len(text) - head - tail} characters do not fit your context. Ask for a smaller part to see them.]\n"
-    return text[:head] + note + text[len(text) - tail :]
+    return f"{text[:head]}\n[{len(text) - head - tail} characters {why}]\n{text[len(text) - tail :]}"
+
+
+def _sharing(results: list[Message], room: int) -> list[Message]:
+    """The small results stay whole, and the large ones share what those leave."""
+    lengths = sorted(len(result["content"]) for result in results)
+    if sum(lengths) <= room:
+        return results
+    left, count = room, len(lengths)
+    for length in lengths:
+        if length * count > left:
+            break
+        left, count = left - length, count - 1
+    together = (
+        f"are cut, because this step's {len(results)} results are too large together. This one would fit alone: "
+        "ask for the missing part in a step with fewer calls."
+    )
+    return [
+        each
+        | {"content": clip(each["content"], left // count, _TOO_LARGE if len(each["content"]) > room else together)}
+        for each in results
+    ]
 
 
 def _loaded_skills(messages: Sequence[Message]) -> Iterator[str]:

@@ -4,18 +4,17 @@ import asyncio
 from dataclasses import dataclass
 from itertools import takewhile
 
-from squad.core.limits import shorten
 from squad.core.messages import Message
 from squad.core.tool import Effect, ToolResult
 from squad_workers.agent.answers import Verdict, judge
 from squad_workers.agent.context import Context
 from squad_workers.agent.journal import Ending, Journal, TurnFailedError
 from squad_workers.agent.model import Model, Reply
+from squad_workers.agent.repeats import reason_to_stop, with_warning
 from squad_workers.agent.toolbox import Toolbox
-from squad_workers.agent.transcript import Call, calls_of, open_calls, repeated_failure, text_of
+from squad_workers.agent.transcript import Call, calls_of, open_calls, text_of
 
 _PARALLEL_READS = 8
-_REPEATED_FAILURES = 5
 _EMPTY_REPLIES = 3
 _NUDGE: Message = {"role": "user", "content": "Your reply was empty. Call a tool, or give your final answer."}
 _UNKNOWN_OUTCOME = ToolResult.failure(
@@ -53,8 +52,7 @@ class Agent:
         if self.journal.steps >= self.max_iterations:
             problem = f"It reached its limit of {self.max_iterations} model calls. Send a message to let it go on."
             raise TurnFailedError("max_iterations", problem)
-        if error := repeated_failure(self.journal.messages, _REPEATED_FAILURES):
-            problem = f"The model made the same failing call {_REPEATED_FAILURES} times in a row: {shorten(error, 300)}"
+        if problem := reason_to_stop(self.journal.messages):
             raise TurnFailedError("error", problem)
 
     async def _record(self, reply: Reply) -> None:
@@ -84,14 +82,17 @@ class Agent:
         else:
             if effect is Effect.ONCE:
                 await self.journal.begin_call()
-            await self.journal.record_result(call, await self.toolbox.run(call))
+            await self._record_result(call, await self.toolbox.run(call))
+
+    async def _record_result(self, call: Call, result: ToolResult) -> None:
+        await self.journal.record_result(call, with_warning(self.journal.messages, result))
 
     async def _run_together(self, calls: list[Call]) -> None:
         others = [asyncio.create_task(self.toolbox.run(call)) for call in calls[1:]]
         try:
-            await self.journal.record_result(calls[0], await self.toolbox.run(calls[0]))
+            await self._record_result(calls[0], await self.toolbox.run(calls[0]))
             for call, task in zip(calls[1:], others, strict=True):
-                await self.journal.record_result(call, await task)
+                await self._record_result(call, await task)
         finally:
             for task in others:
                 task.cancel()

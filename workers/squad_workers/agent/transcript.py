@@ -1,11 +1,10 @@
 """Reads where a turn stands out of its messages, so that it needs no other state to resume."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice, takewhile
+from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
-from squad.core.messages import Message, succeeded
-from squad.core.tool import ERROR_PREFIX
+from squad.core.messages import Message
 
 
 class Call(NamedTuple):
@@ -27,28 +26,3 @@ def open_calls(messages: Sequence[Message]) -> list[Call]:
     """Results are recorded in the order of their calls, so the open ones are the last."""
     answered = sum(1 for _ in takewhile(lambda message: message["role"] == "tool", reversed(messages)))
     return calls_of(messages[-answered - 1])[answered:]
-
-
-def repeated_failure(messages: Sequence[Message], times: int) -> str | None:
-    """The error, if the last `times` steps all made the same calls and all of those failed."""
-    steps = list(islice(takewhile(lambda step: step.failed, _latest_steps(messages)), times))
-    is_stuck = len(steps) == times and all(step.calls == steps[0].calls for step in steps)
-    return text_of(messages[-1]).removeprefix(ERROR_PREFIX) if is_stuck else None
-
-
-class _Step(NamedTuple):
-    calls: list[tuple[str, str]]
-    failed: bool
-
-
-def _latest_steps(messages: Sequence[Message]) -> Iterator[_Step]:
-    """Newest first, back to the last message from outside."""
-    failed = True
-    for message in reversed(messages):
-        if message["role"] == "tool":
-            failed = failed and not succeeded(message)
-        elif calls := calls_of(message):
-            yield _Step([(call.name, call.arguments) for call in calls], failed)
-            failed = True
-        else:
-            return
