@@ -10,7 +10,8 @@ from typing import Any, ParamSpec, TypeVar
 import click
 
 from squad.cli.option_flags import Seconds as Seconds
-from squad.cli.option_flags import flags_of
+from squad.cli.option_flags import flags_of, optional
+from squad.cli.schema_file import read_schema
 from squad.core import limits
 from squad.core.errors import InvalidInputError
 from squad.core.options import Options
@@ -67,5 +68,8 @@ client = together(
     conversation,
 )
 # What `Squad.start` takes, besides the preset.
-session_without_key = together(*flags_of(Options))
+session_without_key = together(
+    *flags_of(Options),
+    optional("--output", "--output-schema", type=read_schema, metavar="FILE", help="A JSON Schema for the answer."),
+)
 session = together(session_without_key, key)

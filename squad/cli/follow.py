@@ -1,6 +1,7 @@
 """Stays with a session until it settles, and reports how it ended."""
 
 import asyncio
+import json
 from datetime import UTC, datetime, timedelta
 
 from squad.cli.connect import stop
@@ -67,6 +68,8 @@ def conclude(report: Report, *, as_json: bool = False) -> Exit:
     """The answer on stdout, even a partial one, and on stderr what cut it short."""
     if as_json:
         show_json(report)
+    elif report.output is not None:
+        show_content(json.dumps(report.output, ensure_ascii=False))  # The text may have a code fence around it.
     elif report.text:
         show_content(report.text)
     if report.patch:

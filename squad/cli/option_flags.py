@@ -2,6 +2,7 @@
 
 A boolean is a switch, a tuple is a flag that may be repeated, a dict is a JSON object (or `@FILE`, a file that holds
 one), and a literal is a choice. Anything else is passed on as text. `Options` checks every value afterwards.
+A flag that is left out is not passed at all, so it changes no default, nor what an idempotency key compares.
 """
 
 import json
@@ -38,23 +39,50 @@ def flags_of(options: type[Options]) -> list[Callable[[Any], Any]]:
     for name, option in options.declared().items():
         if option.flag:
             field, (flag, _, metavar) = options.model_fields[name], option.flag.partition(" ")
-            how = _parsing(_without_none(field.annotation), field, metavar)
-            callback = partial(_or_default, field)
-            flags.append(click.option(flag, name, metavar=metavar or None, help=option.help, callback=callback, **how))
+            kind = _without_none(field.annotation)
+            if kind is Budget:
+                flags += _budget_flags(flag, metavar, option.help)
+            else:
+                how = _parsing(kind, field, flag, metavar)
+                flags.append(optional(flag, name, metavar=metavar or None, help=option.help, **how))
     return flags
 
 
-def _parsing(kind: Any, field: FieldInfo, metavar: str) -> dict[str, Any]:
+def optional(*names: str, **how: Any) -> Callable[[Any], Any]:
+    """A flag that the command gets only if it is given."""
+    return click.option(*names, expose_value=False, callback=_pass_on, **how)
+
+
+def _pass_on(context: click.Context, parameter: click.Parameter, value: Any) -> None:
+    if value is not None and value != ():
+        context.params[parameter.name or ""] = value
+
+
+def _budget_flags(flag: str, metavar: str, help: str) -> list[Callable[[Any], Any]]:
+    cap = partial(click.option, expose_value=False, callback=_add_to_budget)
+    count = partial(cap, type=click.IntRange(1), metavar="N")
+    return [
+        cap(flag, "usd", type=float, metavar=metavar, help=help),
+        count("--max-requests", "requests", help="A hard cap on model calls, over all turns and subagents."),
+        count("--max-total-tokens", "tokens", help="A hard cap on tokens, over all turns and subagents."),
+    ]
+
+
+def _add_to_budget(context: click.Context, parameter: click.Parameter, value: Any) -> None:
+    if value is not None:
+        caps = vars(context.params["budget"]) if "budget" in context.params else {}
+        context.params["budget"] = Budget(**{**caps, parameter.name or "": value})
+
+
+def _parsing(kind: Any, field: FieldInfo, flag: str, metavar: str) -> dict[str, Any]:
     if kind is bool:
-        return {"is_flag": True, "flag_value": not field.default, "default": None}
+        return {"is_flag": True, "default": None} | ({} if "/" in flag else {"flag_value": not field.default})
     if get_origin(kind) is tuple:
-        return _parsing(get_args(kind)[0], FieldInfo(), metavar) | {"multiple": True}
+        return _parsing(get_args(kind)[0], FieldInfo(), flag, metavar) | {"multiple": True}
     if get_origin(kind) is Literal:
         return {"type": click.Choice(get_args(kind))}
     if get_origin(kind) is dict:
         return {"type": _json}
-    if kind is Budget:
-        return {"type": _Dollars()}
     if kind in (int, float):
         bounds = {name: getattr(rule, name) for rule in field.metadata for name in ("ge", "gt") if hasattr(rule, name)}
         number = click.IntRange if kind is int else Seconds if metavar == "SECONDS" else Finite
@@ -67,11 +95,6 @@ def _without_none(kind: Any) -> Any:
     return kinds[0] if get_origin(kind) in (Union, UnionType) and len(kinds) == 1 else kind
 
 
-def _or_default(field: FieldInfo, _context: click.Context, _parameter: click.Parameter, value: Any) -> Any:
-    """A flag that is left out must not change what an idempotency key compares."""
-    return field.get_default(call_default_factory=True) if value is None or value == () else value
-
-
 def _json(text: str) -> Any:
     try:
         return json.loads(Path(text[1:]).read_bytes() if text.startswith("@") else text)
@@ -79,8 +102,3 @@ def _json(text: str) -> Any:
         raise click.BadParameter(f"Cannot read {text[1:]} ({error.strerror}).") from None
     except (ValueError, RecursionError) as error:
         raise click.BadParameter(f"Not JSON ({error}). Give a JSON object, or @FILE.") from None
-
-
-class _Dollars(click.types.FloatParamType):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return Budget(usd=super().convert(value, param, ctx))

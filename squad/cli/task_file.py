@@ -1,72 +1,177 @@
-"""Reads the file of `squad map`: one task a line, as text or as JSON."""
+"""Reads the file of `squad map`: text, JSON Lines, a JSON array or CSV."""
 
 import io
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from typing import BinaryIO
+from itertools import chain, islice
+from typing import Any, BinaryIO
 
+from squad.cli.task_table import BadRowError, find_header, folded, rows
+from squad.cli.task_template import WHOLE_ITEM, Template
 from squad.client.batch import Item
 from squad.core import limits
 from squad.core.errors import InvalidInputError
 from squad.core.options import Options
 
+FORMATS = ("lines", "jsonl", "json", "csv")
+
 _MOST_TASKS = 1_000_000
 _LONGEST_LINE = 8 * limits.TEXT_BYTES
+_LARGEST_ARRAY = 256 * limits.MIB
+_HEAD_LINES = 20
+_LONGEST_METADATA_VALUE = 1000
+_JSON_COLUMNS = ("metadata", "budget")
+_EXAMPLE = '{"task": "Review a.py", "metadata": {"id": 1}}'
+
+Records = Iterator[tuple[int, Any]]
+"""Each with the number of its line, or of its place in an array."""
 
 
-def read_tasks(file: BinaryIO, name: str, form: str | None) -> list[Item]:
-    """All of it is checked before anything starts."""
-    items: list[Item] = []
-    is_guessed = form is None
-    for number, line in _lines(file, name):
-        form = form or _guess_form(name, line)
-        try:
-            items.append(_json_item(line) if form == "jsonl" else _checked(line, is_guessed))
-        except InvalidInputError as error:
-            raise InvalidInputError(f"{name}:{number}: {error}") from None
-        if len(items) > _MOST_TASKS:
-            raise InvalidInputError(f"{name} has more than the limit of {_MOST_TASKS:,} tasks. Split it.")
+def read_tasks(file: BinaryIO, name: str, form: str | None, task: str | None = None) -> list[Item]:
+    """All of it is checked before anything starts. `task` is a template over each record's columns."""
+    template = None if task is None else Template(task)
+    try:
+        items = list(islice(_items(_lines(file), name, form, template), _MOST_TASKS + 1))
+    except BadRowError as error:
+        raise InvalidInputError(f"{name}:{error}") from None
+    except UnicodeDecodeError:
+        raise InvalidInputError(
+            f'{name} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
+        ) from None
+    if len(items) > _MOST_TASKS:
+        raise InvalidInputError(f"{name} has more than the limit of {_MOST_TASKS:,} tasks. Split it.")
     if not items:
         raise InvalidInputError(f"{name} has no tasks. Write one on each line.")
     return items
 
 
-def _lines(file: BinaryIO, name: str) -> Iterator[tuple[int, str]]:
+def _items(lines: Iterator[str], name: str, stated: str | None, template: Template | None) -> Iterator[Item]:
+    head = list(islice(lines, _HEAD_LINES))
+    form, lines = stated or _guess_form(name.lower(), head, template), chain(head, lines)
+    if form == "json":
+        records = _array(lines, name)
+    elif form == "csv":
+        records = _table(_whole(lines), head, name, template.columns if template else ["task"])
+    else:
+        records = ((number, line.strip()) for number, line in enumerate(_whole(lines), 1) if line.strip())
+    for number, record in records:
+        try:
+            if form == "lines" and not stated and record.startswith('{"'):
+                raise InvalidInputError("This line looks like JSON, but the first does not. Say which with --format.")
+            yield _item(_parsed(record) if form == "jsonl" else record, form, template)
+        except InvalidInputError as error:
+            raise InvalidInputError(f"{name}{', item ' if form == 'json' else ':'}{number}: {error}") from None
+
+
+def _lines(file: BinaryIO) -> Iterator[str]:
+    """A line that is too long comes in parts."""
     text = io.TextIOWrapper(file, encoding="utf-8-sig")
-    try:
-        for number, line in enumerate(iter(partial(text.readline, _LONGEST_LINE), ""), 1):
-            if "\0" in line or len(line) == _LONGEST_LINE:
-                raise InvalidInputError(f"{name}:{number}: This is not a line of text of up to 1 MiB. Check the file.")
-            if line.strip():
-                yield number, line.strip()
-    except UnicodeDecodeError:
-        raise InvalidInputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    for number, line in enumerate(iter(partial(text.readline, _LONGEST_LINE), ""), 1):
+        if "\0" in line:
+            raise BadRowError(number, "This is not a line of text. Save it as UTF-8.")
+        yield line
 
 
-def _guess_form(name: str, first_line: str) -> str:
-    looks_like_json = first_line.startswith(("{", "[{", '["')) or first_line == "["
-    return "jsonl" if looks_like_json or name.lower().endswith((".jsonl", ".ndjson", ".json")) else "lines"
+def _whole(lines: Iterable[str]) -> Iterator[str]:
+    for number, line in enumerate(lines, 1):
+        if len(line) == _LONGEST_LINE:
+            raise BadRowError(number, "This is not a line of text of up to 1 MiB. Check the file.")
+        yield line
 
 
-def _checked(task: str, is_guessed: bool) -> str:
-    if is_guessed and task.startswith('{"'):
-        raise InvalidInputError("This line looks like JSON, but the first does not. Say which with --format.")
-    limits.check_text("task", task)
-    return task
+def _guess_form(name: str, head: list[str], template: Template | None) -> str:
+    start, is_named_json = "".join(head).lstrip(), name.endswith((".jsonl", ".ndjson", ".json"))
+    if name.endswith((".csv", ".tsv")):
+        return "csv"
+    if re.match(r"\[" if is_named_json else r'\[\s*(\{|"|\]?\s*$)', start):
+        return "json"
+    if is_named_json or start.startswith("{"):
+        return "jsonl"
+    if template:
+        return "lines" if {*map(folded, template.columns)} == {WHOLE_ITEM} else "csv"
+    # Not "Task, once done, ...": a header of several columns has only short names.
+    first = start.partition("\n")[0]
+    return "csv" if find_header([first], ["task"]) and re.fullmatch(r'[\w"-]+([,;\t][\w"-]*)+\s*', first) else "lines"
 
 
-def _json_item(line: str) -> Item:
-    try:
-        item = json.loads(line)
-    except (ValueError, RecursionError) as error:
-        cause = getattr(error, "msg", "too deep")
-        raise InvalidInputError(f"Not JSON ({cause}). Write one object on each line, or use --format lines.") from None
-    fields = {"task": item} if isinstance(item, str) else item
-    if not isinstance(fields, dict) or "task" not in fields:
+def _table(lines: Iterable[str], head: list[str], name: str, wanted: list[str]) -> Records:
+    if not (first := "".join(head).strip().partition("\n")[0]):
+        return iter(())
+    if not (found := find_header(head, wanted)):
         raise InvalidInputError(
-            'Write one object on each line, such as {"task": "Review a.py", "metadata": {"id": 1}}.'
+            f"{name} has no header with the column(s) {', '.join(map(repr, wanted))}. It begins "
+            f"{limits.shorten(first, 200)!r}. Name columns in --task, as in 'Review {{path}}', or use --format lines."
         )
+    index, separator = found
+    return rows(islice(lines, index, None), separator, index + 1)
+
+
+def _array(lines: Iterable[str], name: str) -> Records:
+    text = io.StringIO()
+    for line in lines:
+        text.write(line)
+        if text.tell() > _LARGEST_ARRAY:
+            raise InvalidInputError(f"{name} is over the limit of {_LARGEST_ARRAY // limits.MIB} MiB. Use JSON Lines.")
+    try:
+        values = json.loads(text.getvalue())
+    except (ValueError, RecursionError) as error:
+        problem = f"Not JSON ({getattr(error, 'msg', 'too deep')}). Correct it, or name another --format."
+        raise BadRowError(getattr(error, "lineno", 1), problem) from None
+    if not isinstance(values, list):
+        raise InvalidInputError(f"{name} is not a JSON array. Write it as [{_EXAMPLE}].")
+    return enumerate(values, 1)
+
+
+def _parsed(line: str) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError) as error:
+        remedy = "Write one object on each line, or all in one array, or use --format lines."
+        raise InvalidInputError(f"Not JSON ({getattr(error, 'msg', 'too deep')}). {remedy}") from None
+
+
+def _item(record: Any, form: str, template: Template | None) -> Item:
+    if template:
+        columns = record if isinstance(record, dict) else {WHOLE_ITEM: record}
+        fields = {"task": template.fill(columns), "metadata": _metadata(columns)}
+    elif form == "lines":
+        limits.check_text("task", record)
+        return str(record)
+    else:
+        fields = _row_fields(record) if form == "csv" else {"task": record} if isinstance(record, str) else record
+    if not isinstance(fields, dict) or "task" not in fields:
+        raise InvalidInputError(f"Write one object for each task, such as {_EXAMPLE}, or name its fields in --task.")
     limits.check_text("task", fields["task"])
     Options.from_keywords({name: value for name, value in fields.items() if name != "task"})  # type: ignore[arg-type]
     return fields
+
+
+def _row_fields(row: Mapping[str, str]) -> dict[str, Any]:
+    """A column that is named for an option sets it, unless its cell is empty. The others are metadata."""
+    options, others = Options.declared(), {}
+    fields: dict[str, Any] = {}
+    for column, cell in row.items():
+        name = folded(column).replace("-", "_")
+        if name != "task" and name not in options:
+            others[column] = cell
+        elif cell or name == "task":
+            fields[name] = _json_cell(column, cell) if name in _JSON_COLUMNS else cell
+    if others:
+        fields["metadata"] = _metadata(others) | fields.get("metadata", {})
+    return fields
+
+
+def _json_cell(column: str, cell: str) -> dict[str, Any]:
+    try:
+        if isinstance(value := json.loads(cell), dict):
+            return value
+    except (ValueError, RecursionError):
+        pass
+    raise InvalidInputError(f"The column {column!r} sets that option, so it must hold a JSON object. Or rename it.")
+
+
+def _metadata(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """It tells which row a report is for, and has no room for whole documents."""
+    return {name: value for name, value in columns.items() if len(str(value)) <= _LONGEST_METADATA_VALUE}

@@ -95,16 +95,19 @@ class AsyncSubagent(Generic[Output]):
         async for event in reader.read():
             yield event
 
-    async def apply(self, *, branch: str | None = None, cwd: str | os.PathLike[str] | None = None) -> list[str]:
+    async def apply(
+        self, *, branch: str | None = None, message: str | None = None, cwd: str | os.PathLike[str] | None = None
+    ) -> list[str]:
         """Merge an isolated session's new changes into the repository around `cwd`, or commit them to `branch`.
 
+        `message` is that commit's message.
         `cwd` defaults to the one given to the `start` that returned this handle, or else to the client's.
         Returns the paths that changed. A `ConflictError` names the files, and changes nothing.
         """
         limits.check_type("cwd", cwd, str | os.PathLike | None)
         directory = existing_directory(os.fspath(cwd or self._cwd or "."), self._producer.origin.cwd)
         applier = Applier(await self._producer.store(), self.id)
-        return await applier.to_repository(directory, branch=branch)
+        return await applier.to_repository(directory, branch=branch, message=message)
 
     async def transcript(self) -> list[dict[str, Any]]:
         """Every message so far, in OpenAI's format, without the system prompt."""
@@ -187,11 +190,11 @@ class AsyncSquad:
         """This conversation's sessions, descendants included, oldest first. It is quicker without `patches`."""
         return await (await self._producer.store()).sessions.of_conversation(self.conversation, patches=patches)
 
-    async def recent(self, limit: int = 20) -> list[Report]:
-        """The latest sessions of all conversations, newest first, without their patches."""
+    async def recent(self, limit: int = 20, *, patches: bool = False) -> list[Report]:
+        """The latest sessions of all conversations, newest first. Their patches are left out unless asked for."""
         if type(limit) is not int or limit < 1:
             raise InvalidInputError("The limit must be a whole number above 0.")
-        return await (await self._producer.store()).sessions.recent(limit)
+        return await (await self._producer.store()).sessions.recent(limit, patches=patches)
 
     async def conversation_of(self, id: str) -> str:
         """The conversation that a session is in. A conversation's own id is returned as it is."""

@@ -27,6 +27,7 @@ DEFAULT_CONCURRENCY = 32
 _CHUNK = 200
 _INCIDENTAL = Options.incidental()
 _ROUTING = {"model", "preset", "queue"}
+_FILES = {"cwd", "isolation", "base", "repo", "ref", "preset"}
 _GO_ON = "Your last turn was cut short. Go on from where you were, and finish the task."
 _CORRECT = "Reply with the corrected JSON alone."
 
@@ -51,6 +52,7 @@ class Batch:
         self._endings: Endings | None = None
         self._occurrences: Counter[str] = Counter()
         self._count = 0
+        self._has_started_any = False
         self._ready: list[Report] = []
         self.in_flight: dict[str, int] = {}
         """The index of each session's item."""
@@ -104,17 +106,25 @@ class Batch:
     async def _start(self, index: int, item: Item) -> None:
         task, own = (item.get("task"), {**item}) if isinstance(item, Mapping) else (item, {})
         own.pop("task", None)
+        plan = None
         try:
             for name in own:
                 limits.check_type("name of an option", name, str)
             options = self._with(own) if own else self._options
             plan = self._producer.plan(cast(str, task), options, self._catalog)
-            plan = plan._replace(session=replace(plan.session, budgets={**plan.session.budgets, self._scope: None}))
+            budgets = {**plan.session.budgets, self._scope: None}
+            session = replace(plan.session, budgets=budgets, resumed_max_iterations=plan.spec.run.max_iterations)
+            plan = plan._replace(session=session)
             report = await self._producer.submit(plan, options, self._terms, self._retry(plan.session.task, options))
+            self._has_started_any = True
             await self._take_up(index, report)
         except (InvalidInputError, NoRouteError, GitError) as error:
-            if isinstance(error, NoRouteError) and index == 0 and not own.keys() & _ROUTING:
-                raise  # It is the batch's own model, so the other items would fail alike.
+            if isinstance(error, NoRouteError):
+                is_shared = index == 0 and not own.keys() & _ROUTING
+            else:  # Once an item has a plan, only its files can still be wrong.
+                is_shared = plan is not None and not self._has_started_any and not own.keys() & _FILES
+            if is_shared:
+                raise  # It is the batch's own model or repository, so the other items would fail alike.
             self._settle(index, self._refused(task, own, error))
 
     async def _take_up(self, index: int, report: Report) -> None:

@@ -71,13 +71,16 @@ class Subagent(Generic[Output]):
         """
         yield from portal.iterate(self._subagent.events(after=after, descendants=descendants, follow=follow, text=text))
 
-    def apply(self, *, branch: str | None = None, cwd: str | os.PathLike[str] | None = None) -> list[str]:
+    def apply(
+        self, *, branch: str | None = None, message: str | None = None, cwd: str | os.PathLike[str] | None = None
+    ) -> list[str]:
         """Merge an isolated session's new changes into the repository around `cwd`, or commit them to `branch`.
 
+        `message` is that commit's message.
         `cwd` defaults to the one given to the `start` that returned this handle, or else to the client's.
         Returns the paths that changed. A `ConflictError` names the files, and changes nothing.
         """
-        return portal.run(self._subagent.apply(branch=branch, cwd=cwd))
+        return portal.run(self._subagent.apply(branch=branch, message=message, cwd=cwd))
 
     def transcript(self) -> list[dict[str, Any]]:
         """Every message so far, in OpenAI's format, without the system prompt."""
@@ -180,9 +183,9 @@ class Squad:
         """This conversation's sessions, descendants included, oldest first. It is quicker without `patches`."""
         return portal.run(self._squad.subagents(patches=patches))
 
-    def recent(self, limit: int = 20) -> list[Report]:
-        """The latest sessions of all conversations, newest first, without their patches."""
-        return portal.run(self._squad.recent(limit))
+    def recent(self, limit: int = 20, *, patches: bool = False) -> list[Report]:
+        """The latest sessions of all conversations, newest first. Their patches are left out unless asked for."""
+        return portal.run(self._squad.recent(limit, patches=patches))
 
     def conversation_of(self, id: str) -> str:
         """The conversation that a session is in. A conversation's own id is returned as it is."""

@@ -127,10 +127,14 @@ class Options(RunOptions):
     ] = None
     repo: Annotated[str | None, Option("Work on a clone that the worker makes.", "--repo URL")] = None
     ref: Annotated[str | None, Option("The commit, branch or tag of --repo.", "--ref")] = None
-    metadata: Annotated[dict[str, JsonValue] | None, Option("Your own values, which come back in the report.")] = None
-    notify_parent: Annotated[bool, Option("Send a steer when a turn ends.", incidental=True)] = True
-    inbox: Annotated[str | None, Option("The inbox that gets its steers.", incidental=True)] = None
-    stream: Annotated[bool, Option("Record replies as they are written.", incidental=True)] = False
+    metadata: Annotated[
+        dict[str, JsonValue] | None, Option("Your own values, which come back in the report.", "--metadata JSON")
+    ] = None
+    notify_parent: Annotated[
+        bool, Option("Send a steer when a turn ends.", "--notify-parent/--no-notify-parent", incidental=True)
+    ] = True
+    inbox: Annotated[str | None, Option("The inbox that gets its steers.", "--inbox NAME", incidental=True)] = None
+    stream: Annotated[bool, Option("Record replies as they are written.", "--stream", incidental=True)] = False
 
     # Made from the `output` argument.
     output_schema: str | None = None

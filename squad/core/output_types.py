@@ -1,6 +1,7 @@
 """Typed answers. Workers hold an answer to the type's JSON Schema; the caller's side turns it into the type."""
 
 import json
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +11,13 @@ from squad.core.errors import InvalidInputError
 from squad.core.limits import shorten
 from squad.core.reports import Report
 from squad.core.tool import describe
+
+
+@dataclass(frozen=True)
+class JsonSchema:
+    """An output that has no Python type, so its answer stays plain JSON."""
+
+    text: str
 
 
 @lru_cache(64)
@@ -23,6 +31,8 @@ def _schema(output: Any) -> str:
 
 
 def schema_of(output: Any) -> str:
+    if isinstance(output, JsonSchema):
+        return output.text
     try:
         return _schema(output)
     except RecursionError:
@@ -34,7 +44,7 @@ def schema_of(output: Any) -> str:
 
 def typed(report: Report, output: Any) -> Report:
     """A validator written in Python cannot run on the workers, so only here can it reject an answer."""
-    if output is None or report.output is None:
+    if output is None or isinstance(output, JsonSchema) or report.output is None:
         return report
     try:
         return report.model_copy(update={"output": _adapter(output).validate_json(json.dumps(report.output))})

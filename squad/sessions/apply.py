@@ -1,6 +1,7 @@
 """Brings an isolated session's changes to whoever asks for them."""
 
 import asyncio
+import re
 import socket
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -8,7 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from squad.core.errors import ConflictError
+from squad.core import limits
+from squad.core.errors import ConflictError, InvalidInputError
 from squad.snapshots.files import Files, layer_ends
 from squad.snapshots.merge import commit_to_branch, merge_into_files
 from squad.snapshots.tracker import Repository, Tracker
@@ -27,14 +29,19 @@ class Applier:
     conversation: str | None = None
     guard: Callable[[], None] = lambda: None
 
-    async def to_repository(self, directory: Path, *, branch: str | None = None, confined: bool = False) -> list[str]:
+    async def to_repository(
+        self, directory: Path, *, branch: str | None = None, message: str | None = None, confined: bool = False
+    ) -> list[str]:
+        if message is not None:
+            _check_message(message, branch)
         repository = await asyncio.to_thread(Repository.around, directory)
         destination = f"{socket.gethostname()} {str(repository.root)!a} {branch or ''}"
         stored = await self._read(destination)
         inside = directory if confined else repository.root
         merge: Merge = partial(merge_into_files, inside=inside, guard=self.guard, repository=repository)
         if branch is not None:
-            message = f"Apply the changes of {stored.label}\n\nSquad-Session: {self.session}\n"
+            words = message.strip() if message else f"Apply the changes of {stored.label}"
+            message = f"{words}\n\nSquad-Session: {self.session}\n"
             merge = partial(
                 commit_to_branch, repository=repository, branch=branch, message=message, started_at=stored.start.commit
             )
@@ -81,6 +88,14 @@ class Applier:
         paths = await asyncio.to_thread(merge, tracker, [start.tree, *stored.applied], files.tree)
         await self.store.workspaces.note_applied(self.session, destination, files.tree)
         return paths
+
+
+def _check_message(message: str, branch: str | None) -> None:
+    limits.check_size("commit message", message, limits.TEXT_BYTES, "Shorten it.")
+    if branch is None:
+        raise InvalidInputError("A message is for a commit. Name a branch too, or leave the message out.")
+    if not message.strip() or re.search("[\0\ud800-\udfff]", message):
+        raise InvalidInputError("The commit message is empty, or is not text. Write one, or leave it out.")
 
 
 def _is_related(repository: Repository, tracker: Tracker, start: Files) -> bool:

@@ -46,6 +46,13 @@ class ClaimedSession:
     watched: bool
 
 
+def _to_spec(fields: dict[str, Any]) -> SessionSpec:
+    spec = SessionSpec.model_validate_json(fields["spec"])
+    if "max_steps" not in fields:
+        return spec
+    return spec.model_copy(update={"run": spec.run.model_copy(update={"max_iterations": int(fields["max_steps"])})})
+
+
 def to_claimed_session(fields: dict[str, Any]) -> ClaimedSession:
     tokens, position, *_ = map(int, fields.get("measure", "0 0").split())
     return ClaimedSession(
@@ -53,7 +60,7 @@ def to_claimed_session(fields: dict[str, Any]) -> ClaimedSession:
         conversation=fields["conversation"],
         queue=fields["queue"],
         model=fields["model"],
-        spec=SessionSpec.model_validate_json(fields["spec"]),
+        spec=_to_spec(fields),
         system=fields.get("system"),
         files=fields.get("files"),
         steps=int(fields.get("steps", 0)),

@@ -28,6 +28,7 @@ T = TypeVar("T")
 _POLL_SECONDS = 5
 _UNREMARKABLE_SECONDS = 1
 _PROBE_SECONDS = 1
+_LEAST_CHECK_SECONDS = 2
 # The scripts whose replies hold transcripts, patches or files.
 _LONG_REPLIES = {
     *("claim", "events", "get", "list", "read_blob", "read_handoff", "read_message"),
@@ -137,19 +138,19 @@ class Connection:
 
     @asynccontextmanager
     async def _time_limit(self, deadline: float) -> AsyncIterator[None]:
-        """However near the deadline, a check gets a moment to answer, and an answer that is arriving is read whole."""
-        loop = asyncio.get_running_loop()
+        """However near the deadline, a check gets a moment to answer, and its own arriving answer is read whole."""
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
         timer: asyncio.TimerHandle
 
         def expire() -> None:
             nonlocal timer
-            if self._pipeline.is_receiving:
+            if self._pipeline.is_receiving(task):
                 timer = loop.call_later(1, expire)
             else:
                 limit.reschedule(loop.time())
 
         async with asyncio.timeout(None) as limit:
-            timer = loop.call_later(max(deadline - time.monotonic(), 2), expire)
+            timer = loop.call_later(max(deadline - time.monotonic(), _LEAST_CHECK_SECONDS), expire)
             try:
                 yield
             finally:

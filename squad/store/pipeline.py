@@ -41,11 +41,14 @@ class _Sent(NamedTuple):
     reply: asyncio.Future[Any]
     size: _Size
     writer: str | None
+    sender: asyncio.Task[Any] | None
 
 
 class _Exchange(NamedTuple):
     batch: list[_Sent]
     progress: Progress
+    unread: deque[_Sent]
+    """The commands whose replies are still to come, in order."""
 
 
 class Pipeline:
@@ -56,15 +59,16 @@ class Pipeline:
         self._under_way: dict[asyncio.Task[None], _Exchange] = {}
         self._pump: asyncio.Task[None] | None = None
 
-    @property
-    def is_receiving(self) -> bool:
-        return any(exchange.progress.is_receiving for exchange in self._under_way.values())
+    def is_receiving(self, sender: asyncio.Task[Any] | None) -> bool:
+        """Whether a long reply is coming in for a command that this task sent."""
+        receiving = (each for each in self._under_way.values() if each.unread and each.progress.is_receiving)
+        return any(each.unread[0].sender is sender and not each.unread[0].reply.done() for each in receiving)
 
     def send(self, *command: Any, writer: str | None = None, long_reply: bool = False) -> asyncio.Future[Any]:
         """A command whose caller was cancelled is never overtaken by a later one from the same `writer`."""
         packed, reply = pack_command(command), asyncio.get_running_loop().create_future()
         size = _Size.LARGE if len(packed) > LARGE_BYTES else _Size.LONG_REPLY if long_reply else _Size.SMALL
-        self._waiting.append(_Sent(packed, reply, size, writer))
+        self._waiting.append(_Sent(packed, reply, size, writer, asyncio.current_task()))
         if self._pump is None:
             self._pump = asyncio.create_task(self._dispatch())
         return reply
@@ -82,7 +86,7 @@ class Pipeline:
         try:
             while self._waiting:
                 if batch := self._next_batch():
-                    exchange = _Exchange(batch, Progress())
+                    exchange = _Exchange(batch, Progress(), deque(batch))
                     task = asyncio.create_task(self._carry_out(exchange))
                     self._under_way[task] = exchange
                     task.add_done_callback(self._under_way.pop)
@@ -118,7 +122,7 @@ class Pipeline:
             async with exchange.progress.required():
                 connection = connection or await self._pool.get_connection()  # type: ignore[no-untyped-call]
                 await _write(connection, exchange)
-                is_sound = await _read(connection, exchange.batch)
+                is_sound = await _read(connection, exchange.unread)
         except BaseException as error:
             failed, self._waiting, is_sound = [*exchange.batch, *self._waiting], deque(), False
             for sent in failed:
@@ -144,10 +148,11 @@ async def _write(connection: AbstractConnection, exchange: _Exchange) -> None:
         exchange.progress.sent(len(part))
 
 
-async def _read(connection: AbstractConnection, batch: list[_Sent]) -> bool:
+async def _read(connection: AbstractConnection, unread: deque[_Sent]) -> bool:
     """Returns whether the connection is worth keeping."""
     is_sound = True
-    for sent in batch:
+    while unread:
+        sent = unread[0]
         try:
             reply = await connection.read_response()
         except ResponseError as error:
@@ -158,4 +163,5 @@ async def _read(connection: AbstractConnection, batch: list[_Sent]) -> bool:
         else:
             if not sent.reply.done():
                 sent.reply.set_result(reply)
+        unread.popleft()
     return is_sound

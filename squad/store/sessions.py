@@ -53,6 +53,8 @@ class NewSession:
     files: str | None = None
     stored_blobs: Sequence[str] = ()
     """Digests that it also needs, and that the conversation was seen to have."""
+    resumed_max_iterations: int | None = None
+    """The limit from now on, if the start is a repeat and finds its session."""
 
 
 def _user_message(text: str) -> bytes:
@@ -97,6 +99,7 @@ class Sessions:
                 assumed=list(needed.difference(blob.digest for blob in attached)),
                 budgets={scope: budget and stored_limits(budget) for scope, budget in new.budgets.items()},
                 retry=retry,
+                max_iterations=new.resumed_max_iterations,
                 actor=actor,
             )
             if "report" in result:
@@ -166,8 +169,8 @@ class Sessions:
     async def of_conversation(self, conversation: str, *, patches: bool = False) -> list[Report]:
         return await self._list(sys.maxsize, conversation=conversation, patches=patches)
 
-    async def recent(self, count: int) -> list[Report]:
-        return await self._list(count)
+    async def recent(self, count: int, *, patches: bool = False) -> list[Report]:
+        return await self._list(count, patches=patches)
 
     async def _list(self, most: int, **which: object) -> list[Report]:
         reports: dict[str, Report] = {}

@@ -2,7 +2,10 @@
 
 import re
 
+import pytest
+
 from squad.cli import session_list
+from squad.cli.chat.slash import understand
 from squad.testing import Fault, Gate, Hang, Reply, call
 from tests.cli.terminal import Terminal
 from tests.harness import by_task, until
@@ -96,6 +99,9 @@ def test_leaving_keeps_the_work_and_resuming_shows_what_arrived(hub, squad, mode
 
 def test_a_message_that_is_refused_keeps_the_chat(hub):
     with open_chat(hub, "--label", " ") as chat:
+        chat.type("/hlep\r/help\r")
+        chat.wait_for(r"(?s)/hlep is not a command.*Did you mean /help\?.*Alt-Enter adds")
+        assert "label must" not in chat.text
         chat.type("Hi\r")
         chat.wait_for("label must be one line.*Up key")
         chat.type(CTRL_D)
@@ -105,10 +111,10 @@ def test_a_message_that_is_refused_keeps_the_chat(hub):
 def test_piped_lines_each_wait_for_their_answer(hub, model):
     model.script = lambda request: Fault(402, "Out of credit") if request.last == "Fail" else f"{request.last}!"
 
-    first = hub.command("chat", stdin="\ufeffone\r\n\r\ntwo é\r\n/exit\r\nnever\r\n")
+    first = hub.command("chat", stdin="\ufeffone\r\n/help\r\ntwo é\r\n/exit\r\nnever\r\n")
     id = re.search(r"squad chat (\w+)", first.stderr)[1]
     second = hub.command("chat", id, stdin="three\nfour\nFail\nnever")
-    third = hub.command("chat", id)
+    third = hub.command("chat", id, stdin="/exti\nnever")
     refused = hub.command("chat", id, "--max-cost", "1")
 
     assert (first.returncode, first.stdout) == (0, "one!\ntwo é!\n")
@@ -116,6 +122,7 @@ def test_piped_lines_each_wait_for_their_answer(hub, model):
     assert "> two é\ntwo é!\n" in second.stderr
     assert re.search("The turn failed: .*Out of credit", second.stderr)
     assert "2 earlier messages left out" in third.stderr
+    assert (third.returncode, "Did you mean /exit?" in third.stderr) == (2, True)
     assert "two é" not in third.stderr
     assert (refused.returncode, "--max-cost cannot change" in refused.stderr) == (2, True)
     assert [request.last for request in model.requests] == ["one", "two é", "three", "four", "Fail"]
@@ -142,3 +149,14 @@ def test_ls_watch_follows_a_tree_until_ctrl_c(hub, squad, model):
     assert len(lines) <= 12
     assert any(re.match("s0 +lead +running", line) for line in lines)
     assert lines[-1] == "… and 17 more"
+
+
+@pytest.mark.parametrize("typed", ["/quit", " /model opus", "/", "/exit now", "/exit.", "\\exit", "/clear\nmore"])
+def test_what_looks_like_a_command_is_no_message(typed):
+    assert understand(typed).kind == "mistake"
+
+
+def test_paths_and_escaped_slashes_are_messages():
+    for text in ("/etc/hosts is wrong", "/app.py fails", "// a comment", "a /help"):
+        assert understand(text) == ("message", text)
+    assert understand("//tmp is full") == ("message", "/tmp is full")

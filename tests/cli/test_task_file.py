@@ -6,8 +6,8 @@ from squad import InvalidInputError
 from squad.cli.task_file import read_tasks
 
 
-def read(data, name="tasks", form=None):
-    return read_tasks(io.BytesIO(data), name, form)
+def read(data, name="tasks", form=None, task=None):
+    return read_tasks(io.BytesIO(data), name, form, task)
 
 
 @pytest.mark.parametrize("data", [b"a\nb", b"\xef\xbb\xbfa\r\nb\r\n", b"\n\n a \n \t\nb\n\n", b"a\rb\r"])
@@ -28,7 +28,14 @@ def test_the_format_can_be_stated():
         (b"", "no tasks"),
         ("a\n".encode("utf-16"), "Save it as UTF-8"),
         (b'{"task": "a"}\n\n{"task": ', "tasks:3: Not JSON"),
-        (b'[\n{"task": "a"}\n]', "one object on each line"),
+        (b'[\n{"task": "a"},\n]', "tasks:[23]: Not JSON"),
+        (b'["a", 7]', "tasks, item 2: Write one object"),
+        (b"[]", "no tasks"),
+        (b"task,label\na, b,c", "tasks:2: 'c' is under no column"),
+        (b'task,label\n"a\nb",c\n"d,e\nf,g', "tasks:4: This row is not CSV"),
+        (b"task,label\n,c", "tasks:2: The task is empty"),
+        (b"task,Task\na,b", "Two columns"),
+        (b"task,timeout\na,soon", "tasks:2: Bad option"),
         (b'{"prompt": "a"}', "tasks:1: Write one object"),
         (b'{"task": "a", "id": 1}', "no option 'id'"),
         (b'Tasks\n{"task": "a"}', "tasks:2: .*--format"),
@@ -39,3 +46,50 @@ def test_the_format_can_be_stated():
 def test_a_bad_file_names_its_line_and_the_remedy(data, hint):
     with pytest.raises(InvalidInputError, match=hint):
         read(data)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'task,label,Ticket No\n"Fix a, ""b""\nnow",one,007\nFix é,,8',
+        '\ufeffsep=;\r\n Task ;LABEL;Ticket No;\r\n"Fix a, ""b""\r\nnow";one;007;\r\n;;;\r\nFix é;;8;\r\n',
+        'Our tasks\t\t\n\n\ttask\tlabel\tTicket No\n0\t"Fix a, ""b""\nnow"\tone\t007\n1\tFix é\t\t8\n',
+    ],
+)
+def test_csv_as_spreadsheets_save_it(text):
+    assert read(text.encode(), "TASKS.CSV") == [
+        {"task": 'Fix a, "b"\nnow', "label": "one", "metadata": {"Ticket No": "007"}},
+        {"task": "Fix é", "metadata": {"Ticket No": "8"}},
+    ]
+
+
+def test_one_column_needs_no_quotes_but_does_need_its_header():
+    assert read(b"task\nFix a, b; c\n", "t.csv") == [{"task": "Fix a, b; c"}]
+    assert read(b"Task, once done, is over") == ["Task, once done, is over"]
+    with pytest.raises(InvalidInputError, match=r"no header.*--task"):
+        read(b"path,why\na.py,slow\n", "t.csv")
+
+
+def test_a_json_array_may_be_one_long_line():
+    assert read(b'["a", {"task": "b"}' + b" " * 2**23 + b"]") == [{"task": "a"}, {"task": "b"}]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"File name;model\n{model};T\n",
+        b'[{"File name": "{model}", "model": "T"}]',
+        b'{"File name": "{model}", "model": "T"}',
+    ],
+)
+def test_a_template_treats_every_column_as_data(data):
+    assert read(data, task="{{See}} {file name} of {model}") == [
+        {"task": "{See} {model} of T", "metadata": {"File name": "{model}", "model": "T"}}
+    ]
+
+
+def test_a_template_takes_whole_lines_and_names_what_it_lacks():
+    assert [item["task"] for item in read(b"a.py\nb,c.py", task="See {item}")] == ["See a.py", "See b,c.py"]
+    for task, hint in (("See {pth}", "only: {path}"), ("See", "must name a column"), ("See {path}", "no value")):
+        with pytest.raises(InvalidInputError, match=hint):
+            read(b'{"path": null}', task=task)

@@ -7,7 +7,9 @@ import pytest
 from pydantic import AfterValidator, create_model
 
 from squad import InvalidInputError, NoRouteError
+from squad.snapshots.git import GitError
 from squad.testing import call
+from tests.harness.repos import make_repo
 
 KEYLESS = "anthropic/claude-opus-4.6"
 
@@ -35,6 +37,19 @@ def test_an_item_that_cannot_start_is_a_report_and_the_rest_run(squad, model):
 def test_a_model_without_a_route_for_the_whole_batch_raises(squad):
     with pytest.raises(NoRouteError):
         list(squad.map(["a", "b"], model=KEYLESS))
+
+
+def test_a_broken_repository_raises_only_if_it_is_the_whole_batch_s(squad, model, tmp_path):
+    model.script = ["Done."]
+    repo = make_repo(tmp_path / "repo", {"a.txt": "a"})
+    (repo / ".git/index").write_bytes(b"corrupt" * 20)
+    broken = {"cwd": repo, "isolation": "worktree"}
+
+    with pytest.raises(GitError):
+        list(squad.map(["a", "b"], **broken))
+    with pytest.raises(InvalidInputError, match="The repo must be"):
+        list(squad.map(["a", "b"], repo="nowhere"))
+    assert [report.status for report in squad.map([{"task": "a", **broken}, "b"])] == ["failed", "completed"]
 
 
 def test_a_validator_that_crashes_fails_its_own_item(squad, model):

@@ -168,3 +168,12 @@ def test_a_source_that_fails_loses_none_of_what_it_gave(hub, squad, model, is_as
     with pytest.raises(OSError, match="Gone"):
         asyncio.run(main()) if is_async else texts.extend(report.text for report in squad.map(tasks()))
     assert sorted(texts) == ["A", "B", "C"]
+
+
+def test_a_resumed_batch_honours_a_raised_limit(squad, model):
+    model.script = [*(call("list_files", pattern=f"*.{number}") for number in range(4)), "Done."]
+
+    (first,) = squad.map(["Look"], key=squad.conversation, max_iterations=1)
+    (second,) = squad.map(["Look"], key=squad.conversation, max_iterations=4)
+
+    assert (first.finish_reason, second.id, second.text) == ("max_iterations", first.id, "Done.")

@@ -150,6 +150,22 @@ async def test_a_slow_transfer_is_no_outage_and_others_pass_it(server, open_stor
         assert link.carried < 1.2 * len(content)
 
 
+async def test_only_its_own_long_reply_keeps_a_wait_past_its_timeout(server, open_store, monkeypatch):
+    monkeypatch.setattr("squad.store.connection._LEAST_CHECK_SECONDS", 0.3)
+    content = "x" * 1_200_000
+    await save(open_store(server.url), content)
+    with Link(server.port, rate=1_000_000) as link:
+        store = open_store(link.url)
+        own = asyncio.create_task(store.connection.watch("a", lambda: store.conversations.read_handoff("c", "a.md"), 0))
+        await soon(lambda: link.carried > 100_000)
+
+        with pytest.raises(TimeoutError):
+            await store.connection.watch("b", asyncio.Event().wait, 0)
+
+        assert not own.done()
+        assert await own == content
+
+
 async def test_a_cancelled_write_is_not_overtaken(server, open_store):
     with Link(server.port, rate=1_250_000) as link:
         store = open_store(link.url)

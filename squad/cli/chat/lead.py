@@ -8,8 +8,6 @@ from squad.cli.launch import launch
 from squad.cli.output import say
 from squad.client.async_client import AsyncSquad
 
-EXIT = "/exit"
-
 
 class Chat:
     """Without a `feed`, the first message starts the lead, with `options`."""
@@ -25,7 +23,8 @@ class Chat:
             await self.feed.lead.message(text)
         else:
             # The chat shows the answers, so no steer should wait for another reader of the conversation.
-            self.feed = Feed(await launch(self.squad, text, notify_parent=False, **self._options))
+            options = {"notify_parent": "inbox" in self._options, **self._options}
+            self.feed = Feed(await launch(self.squad, text, **options))
 
     async def cancel(self) -> None:
         if self.feed:

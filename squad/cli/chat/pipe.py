@@ -7,7 +7,8 @@ import sys
 from collections.abc import Iterator
 
 from squad.cli.chat.feed import Entry
-from squad.cli.chat.lead import EXIT, Chat
+from squad.cli.chat.lead import Chat
+from squad.cli.chat.slash import understand
 from squad.cli.connect import stop
 from squad.cli.follow import status_of, tell_notes
 from squad.cli.launch import interruptible
@@ -22,8 +23,14 @@ async def converse(chat: Chat) -> Exit:
         _tell(entry)
     # asyncio's own handler would only cancel the task, and leave the read waiting.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    for line in _lines():
-        if (status := await _turn(chat, line)) != Exit.OK:
+    for kind, text in map(understand, _lines()):
+        if kind == "exit":
+            break
+        if kind == "mistake":
+            raise InvalidInputError(text)
+        if kind == "help":
+            _tell(Entry("reply", text))
+        elif (status := await _turn(chat, text)) != Exit.OK:
             return status
     return Exit.OK
 
@@ -57,7 +64,7 @@ def _lines() -> Iterator[str]:
     stdin = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig")
     try:
         # One character past the limit is enough to have a line refused.
-        while (line := stdin.readline(TEXT_BYTES + 1)) and line.strip() != EXIT:
+        while line := stdin.readline(TEXT_BYTES + 1):
             if line.strip():
                 yield line.removesuffix("\n")
     except UnicodeDecodeError:

@@ -11,8 +11,9 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import patch_stdout
 
 from squad.cli.chat.feed import Entry
-from squad.cli.chat.lead import EXIT, Chat
+from squad.cli.chat.lead import Chat
 from squad.cli.chat.screen import Screen, status_line
+from squad.cli.chat.slash import EXIT, understand
 from squad.cli.connect import stop
 from squad.cli.follow import tell_notes
 from squad.cli.output import Exit
@@ -72,10 +73,14 @@ class _Prompt:
         return [("ansibrightblack", status_line(self._chat.feed, is_sending=self._is_acting)), ("bold", "\n> ")]
 
     def _on_enter(self, event: KeyPressEvent) -> None:
-        text = event.current_buffer.text
+        kind, text = understand(event.current_buffer.text)
         event.current_buffer.reset(append_to_history=True)
-        if text.strip() == EXIT:
+        if kind == "exit":
             event.app.exit(result="")
+        elif kind == "help":
+            self._screen.show(Entry("reply", text))
+        elif kind == "mistake":
+            self._screen.show(Entry("problem", text))
         elif text.strip():
             self._screen.show(Entry("message", text))
             self._actions.put_nowait(partial(self._chat.send, text))

@@ -52,7 +52,7 @@ def status_line(feed: Feed | None, *, is_sending: bool) -> str:
     lead = feed and feed.tree.agents.get(feed.lead.id)
     if not (feed and lead):
         return _fitted(
-            "── starting…" if feed or is_sending else "── Enter sends · Ctrl-C cancels a turn · Ctrl-D leaves"
+            "── starting…" if feed or is_sending else "── Enter sends · Ctrl-C cancels a turn · Ctrl-D leaves · /help"
         )
     parts = [f"{clip(lead.label, 20)} " + ("ready" if lead.settled else lead.status)]
     if not lead.settled:

@@ -2,6 +2,7 @@ import sys
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from squad.cli import flags
 from squad.cli.chat.feed import Feed
@@ -21,7 +22,7 @@ async def chat(id: str | None, conversation: str | None, **given: Any) -> Exit:
     """Talk to a lead while its subagents work.
 
     ID resumes a session, or a conversation's latest lead. Ctrl-C cancels the turn. Ctrl-D or /exit leaves, and the
-    work goes on. Piped lines are sent one by one, each after the answer to the last.
+    work goes on. /help lists the keys. Piped lines are sent one by one, each after the answer to the last.
     """
     resumed = None
     if id is not None:
@@ -29,10 +30,12 @@ async def chat(id: str | None, conversation: str | None, **given: Any) -> Exit:
             conversation = await squad.conversation_of(id)
             resumed = await _session_to_resume(squad, id, conversation, given["preset"])
     if resumed:
-        _refuse_options(given)
+        _refuse_options()
     client = {name: given.pop(name) for name in ("model", "cwd", "no_project_files")}
     async with connect(conversation=conversation, **client) as squad:
-        await confirm_unsandboxed(squad, await _preset_to_ask_about(squad, resumed, given["preset"]), given["queue"])
+        await confirm_unsandboxed(
+            squad, await _preset_to_ask_about(squad, resumed, given["preset"]), given.get("queue")
+        )
         if resumed:
             say(f"Session {resumed.id} in conversation {resumed.conversation}")
         return await _converse(Chat(squad, Feed(await squad.subagent(resumed.id)) if resumed else None, given))
@@ -46,10 +49,11 @@ async def _session_to_resume(squad: AsyncSquad, id: str, conversation: str, pres
     return next((report for report in newest_first if report.parent is None and report.preset == preset), None)
 
 
-def _refuse_options(given: dict[str, Any]) -> None:
+def _refuse_options() -> None:
     context = click.get_current_context()
     for option in context.command.params:
-        if option.name != "preset" and given.get(option.name or ""):
+        is_given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
+        if is_given and option.name not in ("id", "preset", "conversation"):
             remedy = "Leave it out, or start a new lead with --conversation."
             raise click.UsageError(f"{option.opts[0]} cannot change a session that exists. {remedy}", context)
 

@@ -30,10 +30,10 @@ async def ls(id: str | None, limit: int, watch: bool, as_json: bool) -> None:
     With the ID of a conversation or a session, list that whole conversation.
     """
     async with connect() as squad, AsyncExitStack() as clients:
-        read: Read = partial(_recent_with_ancestors, squad, limit)
+        read: Read = partial(_recent_with_ancestors, squad, limit, as_json)
         if id is not None:
             joined = await clients.enter_async_context(squad.join(await squad.conversation_of(id)))
-            read = partial(joined.subagents, patches=False)
+            read = partial(joined.subagents, patches=as_json)
         if not watch:
             _print(await read(), as_json)
             return
@@ -74,8 +74,8 @@ async def _redraw(read: Read) -> None:
             await asyncio.sleep(_WATCH_SECONDS)
 
 
-async def _recent_with_ancestors(squad: AsyncSquad, limit: int) -> list[Report]:
-    found = {report.id: report for report in reversed(await squad.recent(limit))}
+async def _recent_with_ancestors(squad: AsyncSquad, limit: int, patches: bool) -> list[Report]:
+    found = {report.id: report for report in reversed(await squad.recent(limit, patches=patches))}
     for report in list(found.values()):
         with suppress(NotFoundError):  # It is being deleted.
             while report.parent and report.parent not in found:

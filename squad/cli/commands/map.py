@@ -11,25 +11,35 @@ from squad.cli import flags
 from squad.cli.connect import connect, stop
 from squad.cli.launch import interruptible
 from squad.cli.output import Exit, say
-from squad.cli.task_file import read_tasks
+from squad.cli.task_file import FORMATS, read_tasks
 from squad.client.batch import DEFAULT_CONCURRENCY, Item
 from squad.client.batch_reports import AsyncReports
+from squad.core.options import Options
 from squad.core.reports import Report
 
 
 @click.command()
 @click.argument("file", type=click.File("rb"))
-@click.option("--format", "form", type=click.Choice(["lines", "jsonl"]), help="Default: by the name and first line.")
+@click.option("--format", "form", type=click.Choice(FORMATS), help="Default: by the name and first line.")
+@click.option("--task", metavar="TEMPLATE", help="Make each task from a row's columns: 'Review {path}'.")
 @click.option("--concurrency", type=click.IntRange(1), default=DEFAULT_CONCURRENCY, show_default=True, metavar="N")
 @click.option("--preset", metavar="NAME", help="The kind of agent. Default: phantom, or SQUAD_DEFAULT_PRESET.")
 @flags.together(flags.client, flags.session)
-def map(file: BinaryIO, form: str | None, **given: Any) -> Exit:
-    """Run a task for each line of FILE, and print the reports as JSON Lines.
+def map(file: BinaryIO, form: str | None, task: str | None, **given: Any) -> Exit:
+    """Run a task for each record of FILE, and print the reports as JSON Lines.
 
-    A line is a task, or a JSON object with "task" and options such as "metadata". A FILE of - is standard input.
+    FILE has a task on each line; or is CSV with a header, JSON Lines or a JSON array, whose records have "task" and
+    options such as "label". With --task, they may have any columns. A FILE of - is standard input.
     Run again with the same --key, it runs only what has not completed. --max-cost caps the whole batch.
     """
-    return _map(read_tasks(file, str(getattr(file, "name", "<stdin>")), form), given)
+    items = read_tasks(file, str(getattr(file, "name", "<stdin>")), form, task)
+    if shared := Options.checked(metadata=given.get("metadata")).metadata:
+        items = [_with_metadata(item, shared) for item in items]
+    return _map(items, given)
+
+
+def _with_metadata(item: Item, shared: dict[str, Any]) -> Item:
+    return item if isinstance(item, str) else {**item, "metadata": shared | (item.get("metadata") or {})}
 
 
 @flags.asynchronous

@@ -10,7 +10,9 @@ if session(fields.id) then return reply({report = report(session(fields.id))}) e
 local first = first_call(args.retry)
 if first then
   if first.fingerprint ~= args.retry.fingerprint then return refuse('key') end
-  return reply({report = full_report(session(first.session))})
+  local found = session(first.session)
+  if args.max_iterations then set(found, {max_steps = args.max_iterations}) end
+  return reply({report = full_report(found)})
 end
 if is_being_deleted(conversation) then return refuse('deleting', conversation) end
 for _, digest in ipairs(args.assumed) do

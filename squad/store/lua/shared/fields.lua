@@ -64,6 +64,7 @@
 --   output         JSON: the answer, if it has an output schema
 
 -- Over all its turns.
+--   max_steps      the max_iterations that a resumed batch gave it, in place of its spec's
 --   live           its unsettled children
 --   spawned        for a root: the sessions that agents have started in its tree
 --   compaction     JSON: the summary that the model sees in place of the early transcript
