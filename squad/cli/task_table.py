@@ -42,8 +42,10 @@ def rows(lines: Iterable[str], separator: str, first_line: int) -> Iterator[tupl
     if twice := [name for name in names if names.count(name) > 1]:
         raise BadRowError(first_line, f"Two columns are named {twice[0]!r}. Rename one.")
     for number, cells in records:
-        if not any(cells) or cells == header:
+        if not any(cells) or cells == header or cells == ["```"]:
             continue
+        if folded(first := next(filter(None, cells))).rstrip(":") in ("total", "totals", "subtotal", "grand_total"):
+            raise BadRowError(number, f"{first!r} looks like a row of sums. Remove it, or use JSON if it is a task.")
         width = max(len(header), len(cells))
         # Columns without a name at the left are a margin, or a data frame's index.
         pairs = list(

@@ -34,6 +34,7 @@ def test_the_format_can_be_stated():
         (b"task,label\na, b,c", "tasks:2: 'c' is under no column"),
         (b'task,label\n"a\nb",c\n"d,e\nf,g', "tasks:4: This row is not CSV"),
         (b"task,label\n,c", "tasks:2: The task is empty"),
+        (b"task,hours\na,1\nTotal,1", "tasks:3: .*row of sums"),
         (b"task,Task\na,b", "Two columns"),
         (b"task,timeout\na,soon", "tasks:2: Bad option"),
         (b'{"prompt": "a"}', "tasks:1: Write one object"),
@@ -51,7 +52,7 @@ def test_a_bad_file_names_its_line_and_the_remedy(data, hint):
 @pytest.mark.parametrize(
     "text",
     [
-        'task,label,Ticket No\n"Fix a, ""b""\nnow",one,007\nFix é,,8',
+        'task,label,Ticket No\n"Fix a, ""b""\nnow",one,007\nFix é,,8\n```',
         '\ufeffsep=;\r\n Task ;LABEL;Ticket No;\r\n"Fix a, ""b""\r\nnow";one;007;\r\n;;;\r\nFix é;;8;\r\n',
         'Our tasks\t\t\n\n\ttask\tlabel\tTicket No\n0\t"Fix a, ""b""\nnow"\tone\t007\n1\tFix é\t\t8\n',
     ],
