@@ -121,7 +121,12 @@ class Producer:
     def plan(self, task: str, options: Options, catalog: Catalog) -> Plan:
         planned = plan(secrets.token_hex(8), task, options, self.origin, catalog)
         if self.local:
-            routes.resolve(planned.session.model, self.local.routes, planned.spec)
+            routes.resolve(
+                planned.session.model,
+                self.local.routes,
+                replaceable=planned.spec.model_is_replaceable,
+                others=planned.spec.other_models,
+            )
         return planned
 
     async def submit(self, planned: Plan, options: Options, terms: Terms, retry: Retry | None) -> Report:
@@ -129,7 +134,7 @@ class Producer:
         new = await with_files(planned, options, self.origin, store, terms.id)
         queue = await self._local_queue(store) or new.queue or DEFAULT_QUEUE
         if not self.local:
-            await self._check_route(store.fleet, queue, new.model, replaceable=planned.spec.model_is_replaceable)
+            await self._check_route(store.fleet, queue, new.model, planned.spec)
         return await store.sessions.start(replace(new, queue=queue), terms, retry=retry)
 
     async def message(
