@@ -14,6 +14,8 @@ _FOREIGN: dict[tuple[str, ...], tuple[str, ...]] = {
     ("edit", "multiedit", "replace_in_file"): ("edit_file",),
     ("editor", "apply_patch"): tool_names.WRITE,
     ("bash", "run_commands", "execute_command"): ("run_command",),
+    # check_command does their work. It comes with run_command, so naming one grants no shell and denies none.
+    ("check_command", "bashoutput", "killbash", "killshell", "taskoutput", "taskstop"): (),
     ("webfetch", "web_fetch", "fetch_web_content"): tool_names.WEB,
     ("task", "agent"): tool_names.DELEGATE,
     ("skill", "skills", "use_skill"): ("list_skills", "get_skill"),
@@ -31,8 +33,8 @@ MEANINGS: dict[str, tuple[str, ...]] = {
 # Other programs' built-in tools. No worker will have them, so the warning can come when the file is read.
 LACKING = {
     *("websearch", "web_search", "codesearch", "browser_action", "lsp", "patch", "powershell"),
-    *("todowrite", "todoread", "taskcreate", "taskget", "tasklist", "taskupdate", "taskoutput", "taskstop"),
-    *("notebookedit", "notebookread", "bashoutput", "killbash", "killshell", "slashcommand", "toolsearch"),
+    *("todowrite", "todoread", "taskcreate", "taskget", "tasklist", "taskupdate"),
+    *("notebookedit", "notebookread", "slashcommand", "toolsearch"),
     *("askuserquestion", "question", "ask_question", "ask_followup_question", "enterplanmode", "exitplanmode"),
     *("sendmessage", "teamcreate", "teamdelete", "listmcpresourcestool", "readmcpresourcetool"),
     *("attempt_completion", "submit_and_exit", "wait_subagents"),

@@ -20,7 +20,7 @@ from squad.config.worker_settings import WorkerSettings
 from squad.core.options import StartOptions
 from squad.store.broker import DEFAULT_QUEUE, TASK_NAME
 from squad_workers.celery import run_turn
-from squad_workers.tools import CODING_TOOLS
+from squad_workers.tools import CODING_TOOLS, COMPANIONS
 
 PINNED = Path(__file__).with_name("surface.txt")
 # Users are handed these, and never make them.
@@ -109,7 +109,8 @@ def _commands():
 
 def _tools():
     shared = squad.AsyncSquad("redis://127.0.0.1:1").tools().schemas
-    for function in (schema["function"] for schema in (*shared, *(tool.schema for tool in CODING_TOOLS.values()))):
+    coding = [*CODING_TOOLS.values(), *(tool for tools in COMPANIONS.values() for tool in tools)]
+    for function in (schema["function"] for schema in (*shared, *(tool.schema for tool in coding))):
         name, parameters = function["name"], function["parameters"]
         yield f"tool {name} needs ({', '.join(sorted(parameters.get('required', ())))})"
         yield from (f"tool {name} takes {key}: {value.get('type')}" for key, value in parameters["properties"].items())
