@@ -22,6 +22,7 @@ _SETS: dict[str, tuple[str, ...]] = {
 _EDITORS_SETS = {"vscode", "browser", "new", "runnotebooks", "runtasks"}
 _TOOLS: dict[tuple[str, ...], tuple[str, ...]] = {
     ("codebase",): tool_names.READ,
+    ("changes",): ("read_git",),
     ("readfile",): ("read_file",),
     ("filesearch", "listdirectory", "findtestfiles"): ("list_files",),
     ("textsearch", "usages"): ("search",),
@@ -34,7 +35,7 @@ _TOOLS: dict[tuple[str, ...], tuple[str, ...]] = {
 MEANINGS = _SETS | {name: ours for names, ours in _TOOLS.items() for name in names}
 EDITOR_ONLY = {
     *_EDITORS_SETS,
-    *("problems", "vscodeapi", "opensimplebrowser", "extensions", "changes", "githubrepo", "searchresults"),
+    *("problems", "vscodeapi", "opensimplebrowser", "extensions", "githubrepo", "searchresults"),
     *("terminallastcommand", "terminalselection", "getterminaloutput", "testfailure", "createdirectory"),
     *("think", "todo", "todos"),
 }

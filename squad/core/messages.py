@@ -4,11 +4,13 @@ Neither a provider nor a reader of `transcript()` sees the key: both get `as_cha
 
     ok       On a tool's result: whether the call succeeded. The store's Lua writes it too.
     images   On a tool's result: the `digest` and `media_type` of each image in it.
+    seen     On a tool's result: the version of each file that the agent has newly read or written, by its path.
     wires    On a model's reply: what its provider must get back, such as signed reasoning, under a key of the wire's.
 
 Store format 1 had no extras. Its results have no `ok`, and its replies hold their reasoning among their own fields.
 """
 
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -27,16 +29,23 @@ def without_extras(message: Message) -> Message:
     return {key: value for key, value in message.items() if key != _EXTRAS} if _EXTRAS in message else message
 
 
-def result_message(call_id: str, result: ToolResult) -> Message:
+def result_message(call_id: str, result: ToolResult, seen: Mapping[str, str] | None = None) -> Message:
     extras: dict[str, Any] = {"ok": result.ok}
     if result.images:
         extras["images"] = [asdict(image) for image in result.images]
+    if seen:
+        extras["seen"] = dict(seen)
     return {"role": "tool", "tool_call_id": call_id, "content": result.text, _EXTRAS: extras}
 
 
 def succeeded(result: Message) -> bool:
     """Only for a result of format 1 is it guessed from the text."""
     return bool(result.get(_EXTRAS, {}).get("ok", not result["content"].startswith(ERROR_PREFIX)))
+
+
+def files_seen(messages: Iterable[Message]) -> dict[str, str]:
+    """The latest version of each."""
+    return {path: version for each in messages for path, version in each.get(_EXTRAS, {}).get("seen", {}).items()}
 
 
 def keeping(reply: Message, key: str, kept: Any) -> Message:

@@ -1,6 +1,6 @@
 """The built-in tools' names, in the groups that presets grant."""
 
-READ = ("read_file", "list_files", "search")
+READ = ("read_file", "list_files", "search", "read_git")
 WRITE = ("write_file", "edit_file")
 RUN = ("run_command",)
 CODING = (*READ, *WRITE, *RUN)

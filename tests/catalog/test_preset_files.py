@@ -58,7 +58,7 @@ def test_a_description_that_is_not_yaml_spares_the_other_keys(project, descripti
         ("tools: [explore, Task, get_skill]", READ + DELEGATE, (), 0),
         ("tools: editor, fetch_web_content, apply_changes", (*WRITE, "fetch_url", "apply_changes"), (), 0),
         ("tools: {write: false, edit: false}", (*READ, "run_command"), (), 0),
-        ("tools: {edit: true, write: false, grep: false}", ("read_file", "list_files", "edit_file"), (), 0),
+        ("tools: {edit: true, write: false, grep: false}", ("read_file", "list_files", "read_git", "edit_file"), (), 0),
         ('tools: {read: true, "*": false}', ("read_file",), (), 0),
         ("disallowedTools: Bash, modify", READ, (), 0),
         ("disallowed-tools: Bash(rm:*)", READ + WRITE, (), 1),

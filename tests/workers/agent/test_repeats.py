@@ -27,7 +27,7 @@ def test_a_repeating_model_is_warned_then_stopped_and_can_be_told_to_go_on(squad
     agent = squad.start("Go")
     assert "repeated the same calls (list_skills) 8 times" in agent.wait(30).error
     assert ["you will be stopped" in each for each in model.requests[-1].results] == [False] * 2 + [True] * 5
-    agent.send("Answer now.")
+    agent.message("Answer now.")
     assert agent.wait(30).text == "Done."
 
 

@@ -75,6 +75,20 @@ def test_only_a_steps_large_results_are_cut(largest, why):
     assert 4960 < large["content"].count("x") < 4980
 
 
+def test_a_later_turn_knows_what_was_read(hub, squad, model):
+    (file := hub.workspace / "shared.txt").write_text("old")
+    model.script = [call("read_file", path=file.name), "Read.", call("write_file", path=file.name, content=""), "Oh."]
+    agent = squad.start("Go", preset="anvil")
+    agent.wait(30)
+    file.write_text("theirs")
+
+    agent.message("Write.")
+
+    assert agent.wait(30).text == "Oh."
+    assert "changed since you read it" in model.requests[-1].last
+    assert file.read_text() == "theirs"
+
+
 def test_an_image_is_stored_beside_the_text():
     result = ToolResult((Text("A"), Image("abc", "image/png"), Text("B")), ok=True)
     message = result_message("c", result.with_text(result.text + "!"))

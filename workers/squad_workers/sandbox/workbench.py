@@ -33,6 +33,8 @@ class Workbench:
     background: Background = field(default_factory=Background)
     loopback: Loopback | None = None
     """None if commands are on the worker's network."""
+    seen: dict[str, str] = field(default_factory=dict)
+    """The version of each file that the agent last read or wrote, by its path. The journal stores it."""
 
     def __post_init__(self) -> None:
         # Resolved once, so that swapping the folder for a symlink does not move the workspace.

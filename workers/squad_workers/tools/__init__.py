@@ -9,10 +9,14 @@ from squad_workers.tools.commands import check_command, run_command, run_shell
 from squad_workers.tools.edit import edit_file, write_file
 from squad_workers.tools.fetch import fetch_url
 from squad_workers.tools.find import list_files, search
+from squad_workers.tools.git import read_git
 from squad_workers.tools.read import read_file
 
 CODING_TOOLS: Mapping[str, Tool[Workbench]] = MappingProxyType(
-    {tool.name: tool for tool in (read_file, list_files, search, write_file, edit_file, run_command, fetch_url)}
+    {
+        tool.name: tool
+        for tool in (read_file, list_files, search, read_git, write_file, edit_file, run_command, fetch_url)
+    }
 )
 
 COMPANIONS: Mapping[str, tuple[Tool[Workbench], ...]] = MappingProxyType({run_command.name: (check_command,)})

@@ -9,13 +9,23 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from squad_workers.processes.shield import see_through
 from squad_workers.sandbox.workbench import Workbench
 from squad_workers.tools.paths import explained, locate_for_writing, open_folder
+from squad_workers.tools.versions import note_seen, version_of_bytes
 
-Change = Callable[[Path], tuple[bytes, str]]
-"""Given the real path, returns the file's new content and a message for the model."""
+
+class Changed(NamedTuple):
+    content: bytes
+    message: str
+    is_known: bool = True
+    """Whether the agent counts as having seen the file as it now is."""
+
+
+Change = Callable[[Path], Changed]
+"""It is given the real path."""
 
 _LOCKS = tuple(threading.Lock() for _ in range(64))
 
@@ -34,8 +44,10 @@ async def change_file(bench: Workbench, path: str, change: Change) -> str:
             real = locate_for_writing(bench, path)
         with _LOCKS[hash(str(real).casefold()) % len(_LOCKS)]:
             with explained(path):
-                content, message = change(real)
+                content, message, is_known = change(real)
             replace(real, path, content, guard)
+        if is_known:
+            note_seen(bench, real, version_of_bytes(content))
         return message
 
     return await see_through(asyncio.get_running_loop().run_in_executor(None, write), cancelled.set)

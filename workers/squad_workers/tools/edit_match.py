@@ -1,29 +1,43 @@
-"""Finds the one place that an edit means, or explains why there is none."""
+"""Finds the places that an edit means, or explains why there are none."""
 
 import difflib
 import re
 from collections import Counter
+from itertools import islice
 
 from squad.core.tool import ToolError
+from squad_workers.tools.encodings import HOW_TO_NAME
 
+REPLACEMENTS = 100_000
 SHOWN_MATCHES = 20
 SHOWN_LINES = 30
 SHOWN_CHARACTERS = 300
 COMPARED_LINES = 10_000
 
 
+def find_all(text: str, old: str) -> list[int]:
+    starts = [found.start() for found in islice(re.finditer(re.escape(old), text), REPLACEMENTS + 1)]
+    if len(starts) > REPLACEMENTS:
+        raise ToolError(f"old_text occurs more than {REPLACEMENTS:,} times, so nothing was changed. Use a command.")
+    return starts or [find_once(text, old)]
+
+
 def find_once(text: str, old: str) -> int:
     starts = [text.find(old)]
     if starts[0] < 0:
-        explanation = f"old_text is not in the file, so nothing was changed. {explain_miss(text, old)}"
-        raise ToolError(re.sub("[\udc80-\udcff]", "\ufffd", explanation))
+        raise ToolError(readable(f"old_text is not in the file, so nothing was changed. {explain_miss(text, old)}"))
     while len(starts) <= SHOWN_MATCHES and (start := text.find(old, starts[-1] + 1)) >= 0:
         starts.append(start)
     if len(starts) == 1:
         return starts[0]
     count = f"more than {SHOWN_MATCHES}" if len(starts) > SHOWN_MATCHES else len(starts)
     lines = ", ".join(str(line_number(text, start)) for start in starts[:SHOWN_MATCHES])
-    raise ToolError(f"old_text occurs {count} times, at lines {lines}. Add lines around it until it occurs once.")
+    remedy = "Add lines around it until it occurs once, or pass replace_all."
+    raise ToolError(f"old_text occurs {count} times, at lines {lines}. {remedy}")
+
+
+def readable(text: str) -> str:
+    return re.sub("[\udc80-\udcff]", "\ufffd", text)
 
 
 def line_number(text: str, offset: int) -> int:
@@ -31,8 +45,8 @@ def line_number(text: str, offset: int) -> int:
 
 
 def explain_miss(text: str, old: str) -> str:
-    if "\ufffd" in old and re.search("[\udc80-\udcff]", text):
-        return "\ufffd stands for bytes that are not UTF-8, and cannot be matched. Edit the text on either side of it."
+    if not old.isascii() and re.search("[\udc80-\udcff]", text):
+        return f"The file is not UTF-8, so only its ASCII text can be matched. {HOW_TO_NAME}"
     if (bare := re.sub(r"(?m)^ *\d+\t", "", old)) != old and bare in text:
         return "Leave out the line numbers and the tab after each."
     lines, wanted = text.split("\n"), old.strip("\n").split("\n")

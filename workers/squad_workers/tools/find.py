@@ -8,6 +8,7 @@ from squad.core import limits
 from squad.core.tool import Arguments, Effect, ToolError, tool
 from squad_workers.sandbox.workbench import Workbench
 from squad_workers.tools import scan
+from squad_workers.tools.near_miss import check_exists
 from squad_workers.tools.paths import PathText, explained, locate
 from squad_workers.tools.programs import ask
 
@@ -19,39 +20,44 @@ GLOB = "A glob. Without a slash it matches at any depth: *.py, *.{ts,tsx}, src/*
 class ListArguments(Arguments):
     pattern: str | None = Field(None, max_length=1000, description=GLOB)
     path: PathText | None = None
+    depth: int | None = Field(None, ge=1, description="How many levels to list. 1 is like ls; all by default.")
 
 
 class SearchArguments(Arguments):
     pattern: str = Field(min_length=1, max_length=10_000, description="A Python regex. (?i) first ignores case.")
     path: PathText | None = None
     glob: str | None = Field(None, max_length=1000, description=GLOB)
+    context: int | None = Field(None, ge=0, le=100, description="Lines to show before and after each match.")
+    names_only: bool | None = Field(None, description="List only the files that have a match.")
 
 
 @tool(Effect.READ)
 async def list_files(bench: Workbench, arguments: ListArguments) -> str:
-    """List the text files in the workspace, or under path, at every depth. Files in .gitignore are left out."""
-    return await run_scan(bench, arguments.path or ".", arguments.pattern, None)
+    """List the files and folders in the workspace, or under path. A folder ends in a slash. What git ignores is left
+    out, unless path names it."""
+    return await run_scan(bench, arguments.path or ".", scan.Query(arguments.pattern, depth=arguments.depth))
 
 
 @tool(Effect.READ)
 async def search(bench: Workbench, arguments: SearchArguments) -> str:
     """Find the lines that match a regular expression in the workspace, or in the file or folder at path. Returns
     file:line:text. Binary files and files in .gitignore are left out."""
-    return await run_scan(bench, arguments.path or ".", arguments.glob, arguments.pattern)
+    query = scan.Query(arguments.glob, arguments.pattern, arguments.context or 0, bool(arguments.names_only))
+    return await run_scan(bench, arguments.path or ".", query)
 
 
 def locate_start(bench: Workbench, path: str) -> str:
     with explained(path):
         start = locate(bench, path)
-        start.stat()
+        check_exists(bench, start, path)
     if not (start.is_dir() or start.is_file()):
         raise ToolError(f"{path!r} is a pipe, socket or device, not a file or folder.")
     return str(start)
 
 
-async def run_scan(bench: Workbench, path: str, glob: str | None, regex: str | None) -> str:
+async def run_scan(bench: Workbench, path: str, query: scan.Query) -> str:
     start, hidden = await asyncio.to_thread(locate_start, bench, path), list(map(str, bench.hidden))
-    request = scan.Request(str(bench.root), start, glob, regex, limits.TOOL_OUTPUT_CHARACTERS, SCAN_SECONDS, hidden)
+    request = scan.Request(str(bench.root), start, query, limits.TOOL_OUTPUT_CHARACTERS, SCAN_SECONDS, hidden)
     try:
         status, output = await ask(scan.__file__, request, SCAN_SECONDS + GRACE_SECONDS)
     except TimeoutError:

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from bisect import bisect_left
 
 ENDING = re.compile(r"\r\n|\r|\n")
 ALIGNED_LINES = 2000
@@ -11,19 +12,19 @@ def unify(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def splice(raw: str, start: int, stop: int, new: str) -> str:
-    """Put `new` in place of what `unify(raw)[start:stop]` came from."""
-    start, stop = raw_offset(raw, start), raw_offset(raw, stop)
-    nearby = ENDING.search(raw, start) or ENDING.search(raw)
-    return raw[:start] + with_endings(new, raw[start:stop], nearby[0] if nearby else "\n") + raw[stop:]
-
-
-def raw_offset(raw: str, offset: int) -> int:
-    for pair in re.finditer("\r\n", raw):
-        if pair.start() >= offset:
-            break
-        offset += 1
-    return offset
+def splice(raw: str, starts: list[int], length: int, new: str) -> str:
+    """Put `new` in place of what the `length` characters at each of `starts` in `unify(raw)` came from."""
+    pairs = [pair.start() - index for index, pair in enumerate(re.finditer("\r\n", raw))]
+    first = nearby = ENDING.search(raw)
+    pieces, done = [], 0
+    for offset in starts:
+        start, stop = (edge + bisect_left(pairs, edge) for edge in (offset, offset + length))
+        if nearby and nearby.start() < start:
+            nearby = ENDING.search(raw, start)
+        usual = nearby or first
+        pieces += [raw[done:start], with_endings(new, raw[start:stop], usual[0] if usual else "\n")]
+        done = stop
+    return "".join(pieces) + raw[done:]
 
 
 def with_endings(new: str, old: str, usual: str) -> str:

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from squad.core.tool import ToolError
 from squad_workers.sandbox.workbench import Workbench
-from squad_workers.tools.scan import SNIFF_BYTES, open_exactly
+from squad_workers.tools.scan import open_exactly
 
 PathText = Annotated[str, Field(max_length=4096, description="Relative to the workspace, or absolute and inside it.")]
 
@@ -80,8 +80,3 @@ def open_folder(real: Path) -> int:
         return os.open(real.name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
     finally:
         os.close(parent)
-
-
-def check_is_text(file: BufferedReader, path: str) -> None:
-    if b"\0" in os.pread(file.fileno(), SNIFF_BYTES, 0):
-        raise ToolError(f"{path!r} is binary, or text in UTF-16 or UTF-32. Convert text to UTF-8 first, with iconv.")

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +12,11 @@ from pydantic import Field
 from squad.core import limits
 from squad.core.tool import Arguments, Effect, ToolError, tool
 from squad_workers.sandbox.workbench import Workbench
-from squad_workers.tools.paths import PathText, check_is_text, explained, locate, open_regular
+from squad_workers.tools.encodings import HOW_TO_NAME, MARK, Encoding, codec_for
+from squad_workers.tools.near_miss import check_exists
+from squad_workers.tools.paths import PathText, explained, locate, open_regular
+from squad_workers.tools.scan import SNIFF_BYTES
+from squad_workers.tools.versions import note_seen, version_of
 
 PAGE_LINES = 2000
 PAGE_CHARACTERS = limits.TOOL_OUTPUT_CHARACTERS - 500  # The rest is room for notes.
@@ -26,6 +31,7 @@ class ReadArguments(Arguments):
     offset: int | None = Field(None, ge=0, description="The first line to show, counted from 1.")
     limit: int | None = Field(None, ge=1, description=f"The most lines to show; {PAGE_LINES} by default.")
     column: int | None = Field(None, ge=1, description="The first character to show of each line, for very long ones.")
+    encoding: Encoding | None = None
 
 
 @tool(Effect.READ)
@@ -57,12 +63,19 @@ class Line:
 def read_page(bench: Workbench, arguments: ReadArguments) -> str:
     path, limit, start = arguments.path, arguments.limit or PAGE_LINES, (arguments.column or 1) - 1
     stop = start + (SINGLE_LINE_CHARACTERS if limit == 1 else LINE_CHARACTERS)
-    with explained(path), open_regular(locate(bench, path), path) as file:
-        check_is_text(file, path)
-        with io.TextIOWrapper(file, "utf-8-sig", "replace") as text:
-            page = fill_page(lines_from(text, arguments.offset or 1, start, stop), limit)
+    with explained(path):
+        real = bench.in_temp(path) or locate(bench, path)
+        check_exists(bench, real, path)
+        with open_regular(real, path) as file:
+            version = version_of(file)
+            codec = codec_for(os.pread(file.fileno(), SNIFF_BYTES, 0), arguments.encoding, path)
+            if codec.startswith("utf-") and file.peek().startswith(mark := MARK.encode(codec)):
+                file.seek(len(mark))
+            with io.TextIOWrapper(file, codec, "replace") as text:
+                page = fill_page(lines_from(text, arguments.offset or 1, start, stop), limit)
+    note_seen(bench, real, version)
     if "\ufffd" in page:
-        page += "\n[\ufffd may stand for bytes that are not UTF-8. edit_file keeps them; write_file would lose them.]"
+        page += f"\n[\ufffd may stand for bytes that are not {codec.upper()}. {HOW_TO_NAME}]"
     return page or "[The file is empty.]"
 
 

@@ -9,7 +9,7 @@ import os
 import re
 import signal
 import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -21,17 +21,25 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 SNIFF_BYTES = 8000
 PIECE_CHARACTERS = 8 * 1024 * 1024
 SHOWN_CHARACTERS = 400
-NOTE_CHARACTERS = 3000
+NOTE_CHARACTERS = 4000
 GLOB_ALTERNATIVES = 256
+NAMED_AS_LEFT_OUT = 10
 # Ends both pattern and path, so that a pattern matches an entry itself and not also everything below it.
 END = "\0"
+
+
+class Query(NamedTuple):
+    glob: str | None
+    regex: str | None = None
+    context: int = 0
+    names_only: bool = False
+    depth: int | None = None
 
 
 class Request(NamedTuple):
     root: str
     start: str
-    glob: str | None
-    regex: str | None
+    query: Query
     characters: int
     seconds: float
     hidden: list[str]
@@ -97,88 +105,139 @@ def expand_braces(glob: str) -> Iterator[str]:
         yield glob
 
 
-def parse_glob(request: Request) -> list[Rule]:
-    """A glob may be written from the folder that is scanned or from the workspace."""
-    glob = (request.glob or "*").removeprefix("!").removeprefix(request.root + "/")
-    glob = re.sub(r"^\./", "/", re.sub("^#", r"\\#", glob)) + ("**" if glob.endswith("/") else "")
+def spell_out(request: Request) -> list[tuple[str, str]]:
+    """Pairs of a folder and a glob, which may be written from the scanned folder or from the workspace."""
+    glob = (request.query.glob or "*").removeprefix("!")
+    glob = re.sub(rf"^(\.|{re.escape(request.root)})/", "/", re.sub("^#", r"\\#", glob))
+    # `src/` means what is in it, but `packages/*/` lists folders, as in a shell.
+    if glob.endswith("/") and (request.query.regex or not glob.endswith("*/")):
+        glob += "**"
     globs = list(islice(expand_braces(glob), GLOB_ALTERNATIVES + 1))
     if len(globs) > GLOB_ALTERNATIVES:
         raise ValueError(f"it has over {GLOB_ALTERNATIVES} alternatives")
+    # Web frameworks name files such as `[id].tsx`.
+    globs += [re.sub(r"(?<!\\)[][]", r"\\\g<0>", each) for each in globs if "[" in each]
     folder = request.start if os.path.isdir(request.start) else os.path.dirname(request.start)
-    return [parse_rule(base, each) for base in {request.root, folder} for each in globs]
+    return [(base, each) for base in {request.root, folder} for each in globs]
 
 
 class Scan:
     def __init__(self, request: Request) -> None:
-        self.request = request
-        self.globs = parse_glob(request)
-        self.regex = re.compile(request.regex) if request.regex else None
+        self.request, self.query = request, request.query
+        globs = spell_out(request)
+        self.globs = [parse_rule(base, glob) for base, glob in globs]
+        self.is_excluding = (self.query.glob or "").startswith("!")
+        self.named = [] if self.is_excluding else [f"{base}/{glob.lstrip('/')}/" for base, glob in globs]
+        self.regex = re.compile(self.query.regex) if self.query.regex else None
         self.rows: list[str] = []
         self.room = request.characters - NOTE_CHARACTERS
         self.unshown: Counter[str] = Counter()
         self.skipped: Counter[str] = Counter()
+        self.left_out: dict[str, list[str]] = {}
+        self.has_left_out_a_match = False
 
     def run(self) -> None:
         root, start = Path(self.request.root), Path(self.request.start)
-        excluding = (self.request.glob or "").startswith("!")
-        for path in self.walk(str(start), inherited_rules(root, start)) if start.is_dir() else [str(start)]:
-            if any(glob.matches(path, False) for glob in self.globs) != excluding:
+        entries = self.walk(str(start), inherited_rules(root, start)) if start.is_dir() else [(str(start), False)]
+        for path, is_folder in entries:
+            if not self.is_wanted(path, is_folder):
+                continue
+            if not self.regex:
+                self.list_entry(path, is_folder)
+            elif not is_folder:
                 try:
-                    self.visit(path)
+                    self.search_file(self.regex, path)
                 except OSError:
                     self.skipped["unreadable"] += 1
-            if self.regex and self.room < 0:
-                return
+                if self.room < 0:
+                    return
 
-    def walk(self, folder: str, outer: list[Rule]) -> Iterator[str]:
-        pending = [(folder, outer)]
+    def is_wanted(self, path: str, is_folder: bool) -> bool:
+        matches = any(glob.matches(path, is_folder) for glob in self.globs)
+        return not (matches or is_folder) if self.is_excluding else matches
+
+    def walk(self, start: str, outer: list[Rule]) -> Iterator[tuple[str, bool]]:
+        """Each path, and whether it is a folder. A folder comes just before what it holds."""
+        pending = [(start, outer, 0, False)]
         while pending:
-            folder, outer = pending.pop()
-            rules = rules_within(folder, outer)
-            try:
-                entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-            except OSError:
-                self.skipped["unreadable"] += 1
+            folder, outer, depth, is_link = pending.pop()
+            if depth:
+                yield folder, True
+            if depth == self.query.depth:
                 continue
-            folders = []
-            for entry in entries:
+            if is_link:
+                self.leave_out("Symlinked folders, not entered", folder, True)
+                continue
+            rules, folders = rules_within(folder, outer), []
+            for entry in self.entries(folder):
                 is_folder = entry.is_dir(follow_symlinks=False)
-                if (
-                    entry.name == ".git"
-                    or entry.path in self.request.hidden
-                    or is_ignored(rules, entry.path, is_folder)
-                ):
-                    continue
-                if is_folder:
-                    folders.append((entry.path, rules))
-                elif os.path.isfile(entry.path) and not (entry.is_symlink() and self.leads_outside(entry.path)):
-                    yield entry.path
+                ignored = is_ignored(rules, entry.path, is_folder)
+                if ignored and not any(glob.startswith(entry.path + "/") for glob in self.named):
+                    self.leave_out("Left out, as git ignores them", entry.path, is_folder)
+                elif os.path.isdir(entry.path) if entry.is_symlink() else is_folder:
+                    folders.append((entry.path, [] if ignored else rules, depth + 1, not is_folder))
+                elif os.path.isfile(entry.path):
+                    yield entry.path, False
             pending += reversed(folders)
+
+    def entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError:
+            self.skipped["unreadable"] += 1
+            return
+        for entry in entries:
+            is_private = entry.name == ".git" or entry.path in self.request.hidden
+            if not (is_private or (entry.is_symlink() and self.leads_outside(entry.path))):
+                yield entry
+
+    def leave_out(self, why: str, path: str, is_folder: bool) -> None:
+        matches = self.is_wanted(path, is_folder)
+        self.has_left_out_a_match |= matches and not self.regex
+        if is_folder or matches:
+            self.left_out.setdefault(why, []).append(self.name(path) + "/" * is_folder)
+
+    def name(self, path: str) -> str:
+        return printable(path.removeprefix(self.request.root + "/"))
 
     def leads_outside(self, path: str) -> bool:
         real = Path(os.path.realpath(path))
         return not real.is_relative_to(self.request.root) or any(map(real.is_relative_to, self.request.hidden))
 
-    def visit(self, path: str) -> None:
-        name = printable(path[len(self.request.root) :].lstrip("/"))
+    def list_entry(self, path: str, is_folder: bool) -> None:
+        if not self.show(self.name(path) + "/" * is_folder):
+            folder, slash, _ = os.path.relpath(path, self.request.start).partition("/")
+            self.unshown[printable(folder)[:60] + "/" if slash or is_folder else "./"] += 1
+
+    def search_file(self, regex: re.Pattern[str], path: str) -> None:
         real = os.path.realpath(path) if os.path.islink(path) else path
         if real != path and self.leads_outside(real):
             return
         with open(real, encoding="utf-8-sig", errors="replace", opener=open_exactly) as file:
+            pieces = iter(lambda: file.readline(PIECE_CHARACTERS), "")
             if b"\0" in os.pread(file.fileno(), SNIFF_BYTES, 0):
                 self.skipped["binary or UTF-16"] += 1
-            elif self.regex:
-                self.search(self.regex, name, iter(lambda: file.readline(PIECE_CHARACTERS), ""))
-            elif not self.show(name):
-                folder, slash, _ = os.path.relpath(path, self.request.start).partition("/")
-                self.unshown[printable(folder)[:60] + slash if slash else "./"] += 1
+            elif not self.query.names_only:
+                self.search(regex, self.name(path), pieces)
+            elif any(regex.search(piece.removesuffix("\n")) for piece in pieces):
+                self.show(self.name(path))
 
     def search(self, regex: re.Pattern[str], name: str, pieces: Iterator[str]) -> None:
-        number = 1
+        """As in grep, a line of context has dashes for colons, and `--` parts the groups."""
+        context, number, last_match = self.query.context, 1, 0
+        before: deque[str] = deque(maxlen=context)
         for piece in pieces:
-            found = regex.search(piece.removesuffix("\n"))
-            if found and not self.show(f"{name}:{number}:{excerpt(found)}"):
-                return
+            line = piece.removesuffix("\n")
+            if found := regex.search(line):
+                if context and self.rows and (not last_match or number - last_match > 2 * context + 1):
+                    self.show("--")
+                if not all(map(self.show, [*before, f"{name}:{number}:{excerpt(line, found.start())}"])):
+                    return
+                before.clear()
+                last_match = number
+            elif context:
+                is_after = last_match and number - last_match <= context
+                (self.show if is_after else before.append)(f"{name}-{number}-{excerpt(line, 0)}")
             number += piece.endswith("\n")
 
     def show(self, row: str) -> bool:
@@ -191,12 +250,17 @@ class Scan:
         notes = []
         if self.unshown:
             folders = ", ".join(f"{folder} ({count})" for folder, count in self.unshown.most_common(30))
-            notes.append(f"[{self.unshown.total()} more files, in {folders}. Narrow the path or the pattern.]")
+            notes.append(f"[{self.unshown.total()} more, in {folders}. Narrow the path or the pattern.]")
         elif self.room < 0:
             notes.append("[More lines match. Narrow the pattern, the path or the glob.]")
         if self.skipped:
             notes.append(f"[Files skipped: {', '.join(f'{count} {why}' for why, count in self.skipped.items())}.]")
-        return "\n".join([*(self.rows or ["No matches. Files in .gitignore are left out."]), *notes])
+        if not self.rows or self.has_left_out_a_match:
+            for why, names in self.left_out.items():
+                shown = sorted(names, key=lambda name: name.count("/", 0, -1))[:NAMED_AS_LEFT_OUT]
+                more = f" and {len(names) - len(shown)} more" if len(names) > len(shown) else ""
+                notes.append(f"[{why}: {', '.join(shown)[:400]}{more}. To look at one, give it as path.]")
+        return "\n".join([*(self.rows or ["No matches."]), *notes])
 
 
 def open_exactly(real: str, flags: int) -> int:
@@ -213,11 +277,10 @@ def printable(name: str) -> str:
     return name if name.isprintable() else json.dumps(name)
 
 
-def excerpt(found: re.Match[str]) -> str:
-    line = found.string
+def excerpt(line: str, column: int) -> str:
     if len(line) <= SHOWN_CHARACTERS:
         return line
-    start = max(0, found.start() - SHOWN_CHARACTERS // 4)
+    start = max(0, column - SHOWN_CHARACTERS // 4)
     return f"{line[start : start + SHOWN_CHARACTERS]} [Line cut: shown from column {start + 1}.]"
 
 
@@ -245,7 +308,8 @@ def answer(request: Request) -> tuple[int, str]:
 
 
 def main() -> int:
-    request = Request(*json.load(sys.stdin))
+    root, start, query, *bounds = json.load(sys.stdin)
+    request = Request(root, start, Query(*query), *bounds)
     signal.signal(signal.SIGALRM, give_up)  # `re` checks for signals as it backtracks.
     signal.setitimer(signal.ITIMER_REAL, request.seconds, 2)
     status, text = answer(request)

@@ -50,9 +50,7 @@ async def _work(services: Services, holding: Holding, claim: Claim) -> Report:
         aclosing(workplace.bench) as bench,
     ):
         bench.background.recall(claim.messages)
-        journal = StoreJournal(
-            services.store.turns, services.leases, holding, claim, workplace.isolated, bench.background
-        )
+        journal = StoreJournal(services.store.turns, services.leases, holding, claim, workplace.isolated, bench)
         agent = await Assembly(services, holding, journal, session, workplace).agent(model)
         await agent.run()
     assert journal.ended

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from squad.core.limits import shorten
-from squad.core.messages import Message, result_message
+from squad.core.messages import Message, files_seen, result_message
 from squad.core.reports import Report, Usage
 from squad.core.tool import ToolError, ToolResult, parse_arguments
 from squad.store.sessions import PREVIEW_CHARACTERS
@@ -17,7 +17,7 @@ from squad_workers.agent.journal import Ending
 from squad_workers.agent.sizes import Measure
 from squad_workers.agent.transcript import Call, calls_of, open_calls, text_of
 from squad_workers.leases import Holding, Leases
-from squad_workers.processes.background import Background
+from squad_workers.sandbox.workbench import Workbench
 from squad_workers.workspace.isolated import IsolatedWorkspace
 
 _TELLING_ARGUMENTS = ("command", "pattern", "path", "url", "label", "preset", "name", "sessionId")
@@ -43,9 +43,11 @@ class StoreJournal:
         holding: Holding,
         claim: Claim,
         files: IsolatedWorkspace | None,
-        background: Background,
+        bench: Workbench,
     ) -> None:
-        self._files, self._background = files, background
+        self._files, self._background = files, bench.background
+        self._seen, self._stored_seen = bench.seen, files_seen(claim.messages)
+        self._seen.update(self._stored_seen)
         self._turns, self._leases, self._holding = turns, leases, holding
         self.messages = claim.messages
         self.steps = claim.session.steps
@@ -133,7 +135,9 @@ class StoreJournal:
             result = result.with_text(result.text + news)
         preview = shorten(result.text, PREVIEW_CHARACTERS)
         event = {"type": "tool_result", "name": shorten(call.name, 80), "ok": result.ok, "text": preview}
-        message, still_open = result_message(call.id, result), open_calls(self.messages)[1:]
+        seen = dict(self._seen.copy().items() - self._stored_seen.items())  # A copy, as other reads may be running.
+        self._stored_seen |= seen
+        message, still_open = result_message(call.id, result, seen), open_calls(self.messages)[1:]
         await self._record([message], still_open, events=[event], tool_returned=ran, files=checkpoint)
         if unsaved:
             unsaved.saved(checkpoint)
