@@ -85,7 +85,7 @@ def test_git_works_in_a_linked_worktree(machine, repo):
     shell = machine.shell(machine.folder / "linked")
     assert shell("echo new > top; git status --short") == "M top"
     assert "+new" in shell("git diff")
-    assert shell.fails(f"echo > .git || touch {repo}/.git/new || cat {repo}/top")
+    assert shell.fails(f"echo > .git || touch {repo}/.git/hooks/new || cat {repo}/top")
 
 
 def test_git_works_in_a_submodule(machine, repo):

@@ -18,6 +18,7 @@ from squad.store.address import Address
 from squad_workers.processes import CommandRunner
 from squad_workers.processes.environment import command_environment
 from squad_workers.sandbox.bwrap import Access, Sandbox
+from squad_workers.sandbox.git_settings import GitSettings
 from squad_workers.sandbox.loopback import Loopback
 from squad_workers.sandbox.mounts import real
 from squad_workers.sandbox.private import Private
@@ -48,7 +49,8 @@ class Benches:
         squads = [Path(path) for path in (squad_home, redis.path, redis.options.get("ssl_keyfile")) if path]
         private = Private(Path(environ.get("HOME") or Path.home()).absolute(), squads, environ)
         program, self._problem = bubblewrap.for_mode(settings.sandbox)
-        self._sandbox = Sandbox(program, settings, self._environment, private) if program else None
+        git = GitSettings(real(squad_home) / "git-settings", environ)
+        self._sandbox = Sandbox(program, settings, self._environment, private, git) if program else None
 
     @property
     def are_sandboxed(self) -> bool:

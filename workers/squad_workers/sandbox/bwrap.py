@@ -9,6 +9,7 @@ from squad.config.bubblewrap import ISOLATION
 from squad.config.worker_settings import WorkerSettings
 from squad.core.errors import SettingsError
 from squad_workers.sandbox import mounts, repository
+from squad_workers.sandbox.git_settings import GIT_SETTINGS, GitSettings
 from squad_workers.sandbox.layer import Layer, Layers
 from squad_workers.sandbox.mounts import Mount, in_place, is_within, real
 from squad_workers.sandbox.private import Private
@@ -37,9 +38,10 @@ class Sandbox:
     """Toolchains are found once, so that no command can widen what the next one sees by planting a link."""
 
     def __init__(
-        self, program: str, settings: WorkerSettings, environment: Mapping[str, str], private: Private
+        self, program: str, settings: WorkerSettings, environment: Mapping[str, str], private: Private, git: GitSettings
     ) -> None:
         self.program, self._private, self._home = program, private, private.home
+        self._git = git
         self._layers = Layers(program)
         self._roots = [real(root) for root in settings.workspace_roots]
         system = [mount.target for mount in system_mounts()]
@@ -74,7 +76,8 @@ class Sandbox:
             if not is_within(mount.target, folders)
             or (mount.source == mount.target and is_within(mount.target, dotfiles))
         ]
-        seen = [*system_mounts(), *tools, *given]
+        git_settings = self._git.for_directory(workspace)
+        seen = [*system_mounts(), *tools, *given, Mount("read", git_settings, GIT_SETTINGS)]
         taken = [mount.target for mount in seen]
         temp = _temp(taken)
         home = _SPARE / "home" if is_within(self._home, taken) or self._home in (temp, Path("/")) else self._home
@@ -87,16 +90,18 @@ class Sandbox:
             *("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"),
             *mounts.arguments(seen, secrets | (dotfiles - {mount.target for mount in tools}), layer.mount),
             *(word for name in _UNSET.split() for word in ("--unsetenv", name)),
+            *("--setenv", "GIT_CONFIG_SYSTEM", str(GIT_SETTINGS / "config")),
             *("--setenv", "HOME", str(home), "--setenv", "TMPDIR", str(temp), "--chdir", str(workspace), "--", *argv),
         ]
 
     def _given(self, access: Access, workspace: Path, secrets: set[Path]) -> Iterator[Mount]:
-        for path in (*self._repository(workspace, secrets), *access.readable):
+        for_git = list(self._repository(workspace, secrets))
+        for path in (*for_git, *access.readable):
             if path.exists():
                 yield in_place("read", path)
         yield in_place("write" if access.writable else "layer", workspace)
         if access.writable:
-            yield from (in_place("read", path) for path in repository.protected(workspace))
+            yield from repository.for_commits(workspace, for_git)
 
     def _repository(self, workspace: Path, secrets: set[Path]) -> Iterator[Path]:
         """To git, the files beside a sub-folder would otherwise look deleted."""
@@ -105,8 +110,8 @@ class Sandbox:
             return
         if any(workspace.is_relative_to(secret) and secret.is_relative_to(top) for secret in secrets):
             return
-        for folder in (top, repository.linked_git_directory(top, workspace)):
-            if folder and (not self._roots or is_within(folder, self._roots)):
+        for folder in (top, *repository.data_folders(top, workspace)):
+            if not self._roots or is_within(folder, self._roots):
                 yield folder
 
     def _usable_caches(self, access: Access, scratch: Path) -> Iterator[Mount]:
