@@ -1,9 +1,12 @@
+import asyncio
 import os
 import subprocess
+from dataclasses import replace
 
 import pytest
 
 from squad.core.tool import ToolError
+from squad_workers.tools.git import read_git
 
 
 @pytest.fixture
@@ -46,6 +49,16 @@ def test_nothing_that_the_config_names_is_run_and_nothing_is_written(root, call,
     assert "+version 3" in told
     assert not (root / "ran").exists()
     assert (root / ".git/index").read_bytes() == index
+
+
+def test_a_virtualenv_in_the_repository_does_not_supply_git(root, git, bench):
+    program = root / "env/bin/git"
+    program.parent.mkdir(parents=True)
+    program.write_text("#!/bin/sh\necho impostor\n")
+    program.chmod(0o755)
+    bench = replace(bench, environment={"PATH": f"{program.parent}:{os.environ['PATH']}"})
+
+    assert asyncio.run(read_git.call(bench, {"command": "status"})).startswith("## main")
 
 
 def test_arguments_stay_text(root, call, git):

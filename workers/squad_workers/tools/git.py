@@ -107,6 +107,8 @@ async def _git(bench: Workbench, settings: dict[str, str], *arguments: str) -> s
     variables = {**bench.environment, **_VARIABLES, "GIT_CONFIG_COUNT": str(len(settings))}
     for index, (key, value) in enumerate(settings.items()):
         variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    # By the worker's PATH: that of commands may begin with a folder of the repository, which would choose the program.
+    variables["PATH"] = os.environ.get("PATH", os.defpath)
     argv = await asyncio.to_thread(bench.confine, ["git", "--no-pager", *arguments])
     try:
         async with slots(asyncio.get_running_loop()), asyncio.timeout(GIT_SECONDS):
