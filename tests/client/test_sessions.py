@@ -53,7 +53,7 @@ def test_the_prompt_holds_the_preset_instructions_directory_and_agents_md(hub, s
 
     trusting, wary = (request.system for request in model.requests)
     assert trusting.index("You are phantom") < trusting.index("Answer in French.") < trusting.index(str(hub.workspace))
-    assert trusting.endswith("\n\nUse tabs.\nAlways.")
+    assert "\n\nUse tabs.\nAlways.\n\n" in trusting
     assert "Use tabs" not in wary
 
 

@@ -3,11 +3,13 @@ from pathlib import Path
 
 import click
 
-from squad.catalog import Catalog, Preset, Skill, load_catalog
+from squad.catalog import Catalog, Preset, Problem, Skill, load_catalog
 from squad.cli import flags, phrases
 from squad.cli.columns import align
 from squad.cli.output import Exit, one_line, say, show, show_content, show_json
 from squad.config.settings import Settings
+from squad.core.spec import Lineage
+from squad.sessions import model_choice
 from squad.sessions.plan import existing_directory
 
 
@@ -56,18 +58,25 @@ def _list(catalog: Catalog, entries: Iterable[Preset | Skill], as_json: bool) ->
     else:
         rows = [(entry.name, entry.source, entry.description) for entry in entries]
         show("\n".join(align([("NAME", "SOURCE", "DESCRIPTION"), *rows])))
-    if catalog.problems:
-        say(f"Found {phrases.count(len(catalog.problems), 'problem')} in the files. See `squad presets --check`.")
+    if problems := _problems(catalog):
+        say(f"Found {phrases.count(len(problems), 'problem')} in the files. See `squad presets --check`.")
+
+
+def _problems(catalog: Catalog) -> list[Problem]:
+    lineage = Lineage(**Settings.load().model_dump(include={"default_provider", "model_aliases"}))
+    models = [problem for preset in catalog.presets.values() for problem in model_choice.problems(preset, lineage)]
+    return sorted([*catalog.problems, *models], key=lambda problem: (problem.path, problem.line))
 
 
 def _check(catalog: Catalog, as_json: bool) -> Exit:
-    errors = sum(problem.severity == "error" for problem in catalog.problems)
+    problems = _problems(catalog)
+    errors = sum(problem.severity == "error" for problem in problems)
     if as_json:
-        show_json(catalog.problems)
+        show_json(problems)
     else:
-        for problem in catalog.problems:
+        for problem in problems:
             show(one_line(f"{problem.path}:{problem.line}: {problem.severity}: {problem.message}"))
     loaded = f"{phrases.count(len(catalog.presets), 'preset')} and {phrases.count(len(catalog.skills), 'skill')}"
-    warnings = len(catalog.problems) - errors
+    warnings = len(problems) - errors
     say(f"Loaded {loaded}, with {phrases.count(errors, 'error')} and {phrases.count(warnings, 'warning')}.")
     return Exit.FAILED if errors else Exit.OK

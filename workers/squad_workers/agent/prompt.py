@@ -1,36 +1,38 @@
 """The system prompt. It is built once for a session, so that its providers can cache it."""
 
-import asyncio
-import os
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Collection
 
-from squad.core.limits import TOOL_OUTPUT_CHARACTERS
+from squad.catalog import Skill
+from squad.catalog.entries import SKILLS_VARIABLE
+from squad.core.limits import shorten
+
+SITUATION = "\n\n# Where you are\n\n"
+"""Begins the prompt's last section. What comes before it is the same for sibling sessions, which share its cache."""
+
+SKILLS_CHARACTERS = 8000
+_DESCRIPTION_LENGTHS = (160, 80, 40)
 
 
-def system_prompt(preset_prompt: str, directory: str, project_notes: str, skills: Iterable[str]) -> str:
-    sections = [
-        preset_prompt,
+def system_prompt(preset_prompt: str, directory: str, skills: Collection[Skill], *more: str) -> str:
+    workspace = (
         f"# Workspace\n\nYour working directory is {directory}. Give paths relative to it.\n"
-        "Nobody can answer questions while you work. Your last reply is your result, so make it complete.\n"
-        f"Skills that get_skill can load: {', '.join(skills) or 'none'}.",
-    ]
-    if project_notes.strip():
-        sections.append(f"# The project's AGENTS.md\n\n{project_notes.strip()}")
-    return "\n\n".join(sections)
+        "Nobody can answer questions while you work. Your last reply is your result, so make it complete."
+    )
+    return "\n\n".join([preset_prompt, workspace, *filter(None, [_skills(skills), *more])])
 
 
-async def read_project_notes(directory: Path) -> str:
-    """Each AGENTS.md from the repository's root down to `directory`."""
-    folders = [directory, *directory.parents]
-    depth = next((index for index, folder in enumerate(folders) if os.path.exists(f"{folder}/.git")), 0)
-    files = [folder / "AGENTS.md" for folder in folders[depth::-1]]
-    # A link must not bring a file from outside the project into the prompt.
-    found = [file for file in files if file.is_file() and file.resolve().is_relative_to(folders[depth])]
-    return "\n\n".join([await asyncio.to_thread(_read, file) for file in found])
-
-
-def _read(file: Path) -> str:
-    with file.open(encoding="utf-8-sig", errors="replace") as stream:
-        text = stream.read(TOOL_OUTPUT_CHARACTERS)
-        return text + "\n[Cut. Use read_file for the rest.]" if stream.read(1) else text
+def _skills(skills: Collection[Skill]) -> str:
+    if not skills:
+        return ""
+    lead = "# Skills\n\nget_skill loads these."
+    if any(skill.files for skill in skills):
+        lead += f" Commands find a skill's files, read-only, in its folder under ${SKILLS_VARIABLE}."
+    nearest_first = sorted(skills, key=lambda skill: ("project", "global", "bundled").index(skill.source))
+    for length in _DESCRIPTION_LENGTHS:
+        lines = [f"- {skill.name}: {shorten(skill.description, length)}".removesuffix(": ") for skill in nearest_first]
+        if len(listing := "\n".join(lines)) <= SKILLS_CHARACTERS:
+            return f"{lead}\n{listing}"
+    names = ", ".join(skill.name for skill in nearest_first)
+    if len(names) > SKILLS_CHARACTERS:
+        names = names[:SKILLS_CHARACTERS].rpartition(", ")[0] + ", …"
+    return f"{lead} There are {len(skills)}: give list_skills a query to search their descriptions.\n{names}"

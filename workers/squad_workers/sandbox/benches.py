@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cachetools import LRUCache, TTLCache
 
+from squad.catalog.entries import SKILLS_VARIABLE
 from squad.config import bubblewrap
 from squad.config.fetch_rules import Exemption
 from squad.config.worker_settings import WorkerSettings
@@ -46,6 +47,7 @@ class Benches:
         self._hidden: TTLCache[Path, set[Path]] = TTLCache(64, ttl=1)
         self._warned = LRUCache[str, bool](10_000)
         self.scratch = Scratch(real(squad_home) / "scratch", worker)
+        self._skills = real(squad_home) / "skills"
         squads = [Path(path) for path in (squad_home, redis.path, redis.options.get("ssl_keyfile")) if path]
         private = Private(Path(environ.get("HOME") or Path.home()).absolute(), squads, environ)
         program, self._problem = bubblewrap.for_mode(settings.sandbox)
@@ -62,7 +64,12 @@ class Benches:
         """Commands may also read `readable`, even under SQUAD_HOME."""
         writable = any(name in spec.tools for name in tool_names.WRITE)
         network = self._settings.sandbox_network and spec.lineage.network
-        return await self._open(session, spec, Access(directory, readable, writable, network), guard)
+        skills = self.skills_folder(spec)
+        bench = await self._open(session, spec, Access(directory, (*readable, skills), writable, network), guard)
+        return replace(bench, environment={**bench.environment, SKILLS_VARIABLE: str(skills)})
+
+    def skills_folder(self, spec: SessionSpec) -> Path:
+        return self._skills / spec.skills
 
     async def open_for_set_up(
         self, session: str, spec: SessionSpec, directory: Path, guard: Callable[[], None], readable: Sequence[Path] = ()

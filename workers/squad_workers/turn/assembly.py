@@ -1,5 +1,6 @@
 """Puts together the agent for a claimed session: its model, its prompt and its tools."""
 
+import asyncio
 from dataclasses import dataclass
 
 from squad.config import routes
@@ -13,15 +14,18 @@ from squad.store.conversations import Terms
 from squad.tools.table import SHARED_TOOLS
 from squad_workers.agent import answers
 from squad_workers.agent.loop import Agent
-from squad_workers.agent.prompt import read_project_notes, system_prompt
+from squad_workers.agent.prompt import SITUATION, system_prompt
 from squad_workers.agent.toolbox import Granted, Toolbox
 from squad_workers.extensions.registry import Selection
 from squad_workers.leases import Holding
 from squad_workers.llm.live_text import Streaming
 from squad_workers.llm.retry import PostponedError, Retrying
 from squad_workers.tools import CODING_TOOLS
+from squad_workers.turn import situation, skill_files
 from squad_workers.turn.admission_gate import Admitting
 from squad_workers.turn.agent_caller import AgentCaller
+from squad_workers.turn.briefing import Briefing
+from squad_workers.turn.rules import RuleFiles
 from squad_workers.turn.services import Services
 from squad_workers.turn.store_journal import StoreJournal, notice
 from squad_workers.turn.workplace import Workplace
@@ -54,6 +58,8 @@ class Assembly:
         digest = self.session.spec.output_schema
         schema = await services.blobs.text(self.session.conversation, digest) if digest else None
         prompt = await self._system_prompt(route, own, schema)
+        await self._brief(prompt)
+        await self._unpack_skills()
         if warning := services.benches.warning(self.session.id, self.session.spec):
             await self.journal.announce("no_sandbox", warning)
         model, facts, paces = await services.models.open(name)
@@ -65,6 +71,24 @@ class Assembly:
         max_iterations = self.session.spec.run.max_iterations or limits.MODEL_CALLS_PER_TURN
         return Agent(retrying, toolbox, self.journal, prompt, max_iterations, facts.window, schema)
 
+    async def _brief(self, prompt: str) -> None:
+        briefing = Briefing(self.journal, self.workplace.bench, prompt)
+        if self.session.system:
+            await briefing.update(self._facts())
+        if self.session.spec.lineage.project_files:
+            self.journal.postscript = briefing.rules_for
+
+    def _facts(self) -> str:
+        spec = self.session.spec
+        has_network = self.services.settings.sandbox_network and spec.lineage.network
+        return situation.standing_facts(self.workplace.bench, spec, has_network=has_network)
+
+    async def _unpack_skills(self) -> None:
+        spec = self.session.spec
+        skills = (await self.services.blobs.catalog(self.session.conversation, spec)).skills.values()
+        if "run_command" in spec.tools and any(skill.files for skill in skills):
+            await asyncio.to_thread(skill_files.unpack, self.services.benches.skills_folder(spec), skills)
+
     async def _note_retry(self, reason: str, attempts: int) -> None:
         await self.services.store.turns.notice(self.holding.lease, [notice("retry", reason)], attempts=attempts)
 
@@ -73,14 +97,19 @@ class Assembly:
         blobs, conversation = self.services.blobs, self.session.conversation
         if self.session.system:
             return await blobs.text(conversation, self.session.system)
-        directory, place = self.workplace.bench.root, self.workplace.description
-        notes = await read_project_notes(directory) if self.session.spec.lineage.project_files else ""
-        skills = (await blobs.catalog(conversation, self.session.spec)).skills
-        prompt = system_prompt(await blobs.text(conversation, self.session.spec.prompt), place, notes, skills)
-        if schema:
-            prompt += f"\n\n{answers.instructions(schema)}"
+        spec, bench = self.session.spec, self.workplace.bench
+        rules = (
+            await asyncio.to_thread(RuleFiles(bench.root, bench.hidden).opening) if spec.lineage.project_files else []
+        )
+        skills = (await blobs.catalog(conversation, spec)).skills.values()
+        sections = [*(rule.section for rule in rules), answers.instructions(schema) if schema else ""]
+        prompt = system_prompt(
+            await blobs.text(conversation, spec.prompt), self.workplace.description, skills, *sections
+        )
+        prompt += f"{SITUATION}{self._facts()}\n{await situation.git_state(bench)}"
         replaced = f"No key reaches {self.session.model}, so this session runs on {model.model}."
         events = [notice("model_replaced", replaced)] if model.replaced else []
+        events += [notice("rule_file", rule.problem) for rule in rules if rule.problem]
         events += [notice("tools_missing", own.warning)] if own.warning else []
         await self.services.store.turns.prepare(self.holding.lease, model.model, Blob(prompt.encode()), events)
         return prompt

@@ -1,7 +1,7 @@
 """The agent loop's journal, kept in the store under a lease."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from squad.core.limits import shorten
@@ -59,6 +59,8 @@ class StoreJournal:
         self._always_streams, self._is_watched = claim.session.streams, claim.session.watched
         self._has_shown_text = False
         self.ended: Report | None = None
+        self.postscript: Callable[[Call], Awaitable[str]] | None = None
+        """Gives what to add to a call's result."""
         self._measure = Measure(*claim.session.measure)
 
     @property
@@ -118,6 +120,9 @@ class StoreJournal:
         await self._record([], [], events=events, usage=usage, compaction=json.dumps(compaction._asdict()))
         self.compaction, self._measure = compaction, Measure(0, 0)
 
+    async def record_note(self, text: str) -> None:
+        await self._record([{"role": "user", "content": text}], [], events=[])
+
     async def begin_call(self) -> None:
         if self._files:
             self._files.is_saved = False
@@ -134,6 +139,8 @@ class StoreJournal:
         if news := self._background.news():
             result = result.with_text(result.text + news)
         preview = shorten(result.text, PREVIEW_CHARACTERS)
+        if self.postscript and (postscript := await self.postscript(call)):
+            result = result.with_text(result.text + postscript)
         event = {"type": "tool_result", "name": shorten(call.name, 80), "ok": result.ok, "text": preview}
         seen = dict(self._seen.copy().items() - self._stored_seen.items())  # A copy, as other reads may be running.
         self._stored_seen |= seen

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from squad.core.messages import Message, as_chat_message
+from squad_workers.agent.prompt import SITUATION
 from squad_workers.llm.endpoint import Endpoint
 
 _CACHE = {"type": "ephemeral"}
@@ -65,6 +66,15 @@ def _cache_points(messages: list[Message]) -> set[int]:
 
 
 def _mark(message: Message, *, in_content: bool) -> None:
+    if message["role"] == "system" and isinstance(message["content"], str):
+        shared, heading, own = message["content"].rpartition(SITUATION)
+        if shared.strip():
+            parts = [
+                {"type": "text", "text": shared, "cache_control": dict(_CACHE)},
+                {"type": "text", "text": heading + own},
+            ]
+            message["content"] = parts
+            return
     target: dict[str, Any] = message
     if in_content and isinstance(message["content"], str):
         message["content"] = [{"type": "text", "text": message["content"]}]
