@@ -15,6 +15,7 @@ from squad.core.tool import ToolError, ToolResult
 from squad.testing import call
 from squad_workers.processes import background
 from squad_workers.tools.commands import check_command, run_command
+from squad_workers.tools.read import read_file
 from tests.harness import is_alive, pid_in, until
 
 SERVER = """
@@ -157,6 +158,8 @@ def test_what_is_cut_is_saved_whole(machine, sandbox):
     first, last, path = re.search(r"lines (\d+) to (\d+)\. .* in (\S+)\]", shown).groups()
     assert f"\n{int(first) - 1}\n" in shown and f"\n{int(last) + 1}\n" in shown and "\n50000\n" not in shown
     assert bench.in_temp(path).read_text().split() == [str(number) for number in range(1, 100001)]
+    page = asyncio.run(read_file.call(bench, {"path": path, "offset": 50000, "limit": 1}))
+    assert page.startswith("50000\t50000\n")
     assert asyncio.run(run_command.call(bench, {"command": f"sed -n 50000p {path}"})) == "50000\n"
 
 

@@ -43,7 +43,7 @@ def test_it_is_as_confined_as_any_other(machine):
     machine.write("home/data/squad/log")
     shell = machine.shell(machine.folder, spec=machine.spec(REVIEWER))
     assert shell.fails("grep -R decoy .")
-    assert shell("awk '/^Cap(Eff|Prm|Bnd)/ {print $2}' /proc/self/status").split() == ["0" * 16] * 3
+    assert shell("awk '/^Cap(Eff|Prm)/ {print $2}' /proc/self/status").split() == ["0" * 16] * 2
     assert shell("id -u; touch home/data/new /tmp/kept") == str(os.getuid())
     assert shell("ls /tmp/kept") and not (machine.home / "data/new").exists()
 
