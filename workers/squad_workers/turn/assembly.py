@@ -20,7 +20,7 @@ from squad_workers.extensions.registry import Selection
 from squad_workers.leases import Holding
 from squad_workers.llm.live_text import Streaming
 from squad_workers.llm.retry import PostponedError, Retrying
-from squad_workers.tools import CODING_TOOLS
+from squad_workers.tools import CODING_TOOLS, COMPANIONS
 from squad_workers.turn import situation, skill_files
 from squad_workers.turn.admission_gate import Admitting
 from squad_workers.turn.agent_caller import AgentCaller
@@ -126,4 +126,5 @@ class Assembly:
             for name in (*self.session.spec.tools, *tool_names.ALWAYS)
             if name in CODING_TOOLS or name in SHARED_TOOLS
         ]
+        built_in += [Granted(tool, bench) for name in self.session.spec.tools for tool in COMPANIONS.get(name, ())]
         return Toolbox([*built_in, *(Granted(tool, self.holding) for tool in own.tools)])
