@@ -133,6 +133,7 @@ def _parsed(line: str) -> Any:
 
 
 def _item(record: Any, form: str, template: Template | None) -> Item:
+    fields: Any
     if template:
         columns = record if isinstance(record, dict) else {WHOLE_ITEM: record}
         fields = {"task": template.fill(columns), "metadata": _metadata(columns)}
