@@ -13,6 +13,7 @@ from squad.core import tool_names
 from squad.core.limits import shorten
 
 _NAME = re.compile(r"[\w.:/*-]{1,200}")
+_READS_GIT = re.compile(r"^bash\s*\((.*,)?\s*git(:\*| \*| (diff|log|show|status)\b)", re.IGNORECASE)
 _MOST_NAMES = 1000
 
 
@@ -60,6 +61,8 @@ class _Grant:
         for item, name in self._checked(items, line):
             if name != item:
                 self.warn(line, f"squad cannot enforce {shorten(item, 60)!r}, so it is dropped. {name} allows any use.")
+                if _READS_GIT.search(item):
+                    self.built_in.add("read_git")
             elif name.lower() in self.meanings:
                 self.built_in.update(self.meanings[name.lower()])
             elif self.is_copilots and (copilot.is_editor_only(name) or name.lower() in LACKING):
@@ -77,6 +80,8 @@ class _Grant:
             denied = {
                 tool for spelling, ours in self.meanings.items() if fnmatchcase(spelling, pattern) for tool in ours
             }
+            if "read_file" in denied:  # A diff would show the same text.
+                denied.add("read_git")
             if name != item and denied & self.built_in:
                 self.warn(line, f"squad cannot enforce {shorten(item, 60)!r}, so all of {name} is denied.")
             if "*" not in pattern and denied.intersection(tool_names.ALWAYS):

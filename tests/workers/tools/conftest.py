@@ -11,7 +11,7 @@ from squad_workers.tools import CODING_TOOLS
 
 @pytest.fixture
 def root(tmp_path):
-    (tmp_path / "workspace").mkdir()
+    (tmp_path / "workspace").mkdir(exist_ok=True)
     return tmp_path / "workspace"
 
 

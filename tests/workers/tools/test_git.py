@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from squad import testing
 from squad.core.tool import ToolError
 from squad_workers.tools.git import read_git
 
@@ -73,3 +74,10 @@ def test_arguments_stay_text(root, call, git):
 def test_outside_a_repository_it_says_so(call):
     with pytest.raises(ToolError, match="not a git repository"):
         call("read_git", command="diff")
+
+
+@pytest.mark.parametrize("isolation", [None, "worktree"])
+def test_the_lead_sees_uncommitted_changes(squad, model, git, root, isolation):
+    model.script = [testing.call("read_git", command="diff"), "Seen."]
+    assert squad.start("Look.", preset="lead", cwd=root, isolation=isolation).wait(30).text == "Seen."
+    assert "-version 2\n+version 3" in model.requests[-1].last
