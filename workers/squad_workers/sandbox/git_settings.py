@@ -28,7 +28,7 @@ class GitSettings:
         self._folder = folder
         self._home = Path(environ.get("HOME") or Path.home())
         self._xdg = Path(environ.get("XDG_CONFIG_HOME") or self._home / ".config")
-        self._known = TTLCache[Path, Path](256, _FRESH_SECONDS)
+        self._known: TTLCache[Path, Path] = TTLCache(256, _FRESH_SECONDS)
         self._lock = threading.Lock()
 
     def for_directory(self, directory: Path) -> Path:
