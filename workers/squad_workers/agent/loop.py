@@ -52,8 +52,8 @@ class Agent:
         if self.journal.steps >= self.max_iterations:
             problem = f"It reached its limit of {self.max_iterations} model calls. Send a message to let it go on."
             raise TurnFailedError("max_iterations", problem)
-        if problem := reason_to_stop(self.journal.messages):
-            raise TurnFailedError("error", problem)
+        if reason := reason_to_stop(self.journal.messages):
+            raise TurnFailedError("error", reason)
 
     async def _record(self, reply: Reply) -> None:
         text = text_of(reply.message)
