@@ -43,6 +43,14 @@ def test_a_reused_virtualenv_imports_its_own_checkout(repo, shell):
     assert shell("cat deps/id; app", setup=setup).get().text.split() == [install, "second"]
 
 
+@pytest.mark.parametrize(("setup", "told"), [(INSTALL, "dependencies are installed"), (None, "were not copied")])
+def test_the_model_is_told_whether_its_checkout_was_set_up(repo, shell, model, setup, told):
+    shell("true", setup=setup)
+
+    assert told in model.requests[0].system
+    assert INSTALL not in model.requests[0].system
+
+
 def test_what_is_built_from_the_code_is_not_reused_for_other_code(repo, shell):
     write(repo, {"package.json": "{}"})
     for text in ("one", "two"):

@@ -115,7 +115,7 @@ class Assembly:
         return prompt
 
     def _toolbox(self, model: str, own: Selection) -> Toolbox:
-        services, (bench, isolated) = self.services, self.workplace
+        services, bench, isolated = self.services, self.workplace.bench, self.workplace.isolated
         origin = Origin(bench.root, self.session.spec.lineage, model, run=self.session.spec.run)
         terms = Terms(self.session.conversation)
         caller = AgentCaller(

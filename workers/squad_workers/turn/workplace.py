@@ -24,6 +24,7 @@ from squad_workers.workspace.shared_directory import check_root, shared_director
 class Workplace(NamedTuple):
     bench: Workbench
     isolated: IsolatedWorkspace | None = None
+    is_set_up: bool = False
 
     @property
     def description(self) -> str:
@@ -32,9 +33,15 @@ class Workplace(NamedTuple):
             return str(self.bench.root)
         comparison = self.isolated.checkout.files.comparison
         history = comparison and f". Git has `{comparison.name}`, and the history since HEAD parted from it"
+        # Not the command itself, as an operator's may hold a token.
+        installed = (
+            "Its dependencies are installed, and its virtualenv, if it has one, is active"
+            if self.is_set_up
+            else "Files that git ignores, such as node_modules or a virtualenv, were not copied"
+        )
         return (
             "a private checkout of the project, whose path may change. Your changes are returned as a patch, so you "
-            f"need not commit. Files that git ignores may vanish between steps{history or ''}"
+            f"need not commit. {installed}. Ignored files that you make may vanish between steps{history or ''}"
         )
 
 
@@ -50,7 +57,8 @@ async def open_workplace(
         checkout = workspace.checkout
         bench = await open_bench(checkout.directory, readable=(checkout.root, checkout.objects))
         environment = await asyncio.to_thread(for_commands, bench.environment, checkout)
-        yield Workplace(replace(bench, environment=environment), workspace)
+        is_set_up = bool(spec.run.setup or services.settings.setup_command)
+        yield Workplace(replace(bench, environment=environment), workspace, is_set_up)
 
 
 @asynccontextmanager
