@@ -121,28 +121,26 @@ def test_the_transcript_says_which_were_lost_and_why():
 
 
 def test_a_session_has_it_with_run_command_and_its_answer_ends_it(hub, squad, model):
-    pids = []
-
-    def answer(request):
-        pids.append(pid_in(hub.workspace / "pid"))
-        return "Done."
-
-    model.script = [call("run_command", **SLEEPER), call("check_command", id=1), answer, call("list_files"), "Again."]
+    pause = call("run_command", command="cd /; until test -e $OLDPWD/go; do sleep 0.01; done")
+    model.script = [call("run_command", **SLEEPER), call("check_command", id=1), pause, "Done."]
+    model.script += [call("list_files"), "Again."]
     agent = squad.start("Go", preset="anvil")
+    pid = pid_in(hub.workspace / "pid")
+    (hub.workspace / "go").touch()
     assert agent.wait(30).text == "Done."
-    assert not is_alive(pids[0])
+    assert not is_alive(pid)
     agent.message("More")
     agent.wait(30)
     results = [message["content"] for message in agent.transcript() if message["role"] == "tool"]
-    assert "1 is running" in results[1] and "1 is gone: it was stopped when you gave your answer" in results[2]
+    assert "1 is running" in results[1] and "1 is gone: it was stopped when you gave your answer" in results[3]
 
 
 def test_the_model_is_told_when_a_crash_took_it(fleet):
     worker = fleet.worker()
-    hang = call("run_command", command="echo $$ > second; sleep 300")
+    hang = call("run_command", command="touch second; cd /; sleep 300")
     fleet.model.script = [call("run_command", **SLEEPER), hang, "Done."]
     agent = fleet.squad().start("Go", preset="anvil")
-    pid_in(fleet.workspace / "second")
+    until((fleet.workspace / "second").exists)
     pid = pid_in(fleet.workspace / "pid")
     worker.kill()
     until(lambda: not is_alive(pid))
