@@ -1,6 +1,7 @@
 """Asks the model for the next step, compacting the history first whenever it would not fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from squad_workers.agent.compaction import LEAST_ROOM, compact
 from squad_workers.agent.history import History
@@ -18,6 +19,7 @@ class Context:
     system_prompt: str
     toolbox: Toolbox
     window: int | None = None
+    _memo: dict[str, Any] = field(default_factory=dict, init=False)
 
     async def ask(self) -> Reply:
         while True:
@@ -27,7 +29,7 @@ class Context:
                 # Our estimate alone never fails a turn: with nothing to remove, the provider decides.
                 if not history.fits(request) and (compacted := await self._compact(history)):
                     request = compacted.request()
-                return await self.model.complete(request)
+                return await self.model.complete(replace(request, memo=self._memo))
             except ModelError as error:
                 if error.failure is not Failure.OVERFLOW:
                     raise

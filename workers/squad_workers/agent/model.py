@@ -1,8 +1,8 @@
 """What the agent loop needs from a model."""
 
 import enum
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 from squad.core.messages import Message
@@ -22,9 +22,15 @@ class Request:
     tools: Sequence[dict[str, Any]] = ()
     max_tokens: int | None = None
     on_text: Callable[[str], None] | None = None
-    """Set only while someone watches, because streaming costs several times the CPU."""
+    """Gets the answer's text as it arrives. Set only while someone watches."""
     size: Size = Size()
     window: int | None = None
+    effort: str | None = None
+    """How hard the model should think, as LiteLLM's `reasoning_effort` says it. None leaves it to the model."""
+    model_options: Mapping[str, Any] = field(default_factory=dict)
+    """More parameters, such as `temperature`, by LiteLLM's names."""
+    memo: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The same one for each step of a turn. A wire keeps there what it has already translated."""
 
 
 @dataclass(frozen=True)

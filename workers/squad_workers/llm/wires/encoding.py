@@ -1,0 +1,46 @@
+"""Writes a request's body from pieces of JSON that are kept from one step to the next."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from squad.core.json_bytes import encode
+from squad_workers.agent.model import Request
+
+Item = TypeVar("Item")
+Piece = TypeVar("Piece")
+
+
+def translated(
+    request: Request,
+    key: str,
+    items: Sequence[Item],
+    translate: Callable[[Item, Sequence[Piece]], Piece],
+    basis: object = None,
+) -> Sequence[Piece]:
+    """`translate(item, the pieces before it)` of each item, such as each message. Do not change the result.
+
+    The items with which the turn's previous request began too are not translated again. `key` names this list in the
+    request's memo, and `basis` is whatever else the pieces depend on, such as the model.
+    """
+    old_basis, old_items, pieces = request.memo.get(key) or (basis, [], [])
+    items = list(items)
+    same = len(old_items) if old_basis == basis else 0
+    # Comparing is quick, because nearly all of the items, and the texts in the others, are the same objects.
+    if items[:same] != old_items[:same]:
+        pairs = enumerate(zip(items, old_items, strict=False))
+        same = next((index for index, (new, old) in pairs if new != old), len(items))
+    pieces = pieces[:same]
+    for item in items[same:]:
+        pieces.append(translate(item, pieces))
+    request.memo[key] = basis, items, pieces
+    return list(pieces)
+
+
+def json_body(fields: Mapping[str, Any], **arrays: Iterable[bytes]) -> bytes:
+    """An object of `fields`, and of `arrays` whose elements are encoded already. Empty ones of those are left out."""
+    parts = [encode(fields)[:-1]]
+    for name, elements in arrays.items():
+        joined = [part for element in elements if element for part in (b",", element)]
+        if joined:
+            parts += [b"," if fields or len(parts) > 1 else b"", b'"%s":[' % name.encode(), *joined[1:], b"]"]
+    return b"".join([*parts, b"}"])
