@@ -7,14 +7,15 @@ differs from the defaults.
 """
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypedDict
 
-from pydantic import Field, JsonValue, ValidationError, model_validator
+from pydantic import AfterValidator, Field, JsonValue, ValidationError, model_validator
 
 from squad.core.errors import InvalidInputError
+from squad.core.model_options import Effort, checked_model_options
 from squad.core.output_types import schema_of
 from squad.core.reports import Budget, Record
 from squad.core.tool import describe
@@ -42,6 +43,9 @@ class StartOptions(TypedDict, total=False):
     model: str | None
     cwd: str | os.PathLike[str] | None
     max_iterations: int | None
+    effort: Effort | None
+    model_options: Mapping[str, Any] | None
+    fallbacks: Sequence[str]
     notify_parent: bool
     timeout: float | None
     queue: str | None
@@ -65,6 +69,17 @@ class PresetOptions(Record):
         Field(ge=1, le=999_999_999),
         Option("The most model calls in a turn.", "--max-iterations N", incidental=True),
     ] = None
+    effort: Annotated[Effort | None, Option("How hard the model thinks.", "--effort")] = None
+    model_options: Annotated[
+        dict[str, Any] | None,
+        AfterValidator(lambda given: given and checked_model_options(given)),
+        Option("More parameters for the model, such as temperature.", "--model-options JSON"),
+    ] = None
+    fallbacks: Annotated[
+        tuple[str, ...],
+        Field(max_length=10),
+        Option("A model to go on with if this one is down. Repeatable.", "--fallback MODEL", incidental=True),
+    ] = ()
 
 
 class RunOptions(PresetOptions):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from squad.catalog import Preset, Problem
 from squad.config import model_names, routes
 from squad.core.errors import InvalidInputError
+from squad.core.options import Options, RunOptions
 from squad.core.spec import Lineage
 
 _ALIASES = {
@@ -55,11 +56,27 @@ def choose(
     return choices[0]._replace(others=tuple(choice.name for choice in choices[1:]))
 
 
+def fallbacks(options: Options, preset: Preset, lineage: Lineage, parent: RunOptions | None) -> tuple[str, ...]:
+    """The caller's, or else the preset's, or else the parent's. A preset never replaces a model that the user named."""
+    presets = () if options.model or lineage.pinned_model else preset.fallbacks
+    return tuple(
+        named(name, lineage).name for name in options.fallbacks or presets or (parent.fallbacks if parent else ())
+    )
+
+
 def problems(preset: Preset, lineage: Lineage) -> list[Problem]:
     """The preset's models that cannot be told. They are only warnings if another in its list can."""
     listed = _listed(preset, None, lineage, None) if preset.model_id else []
     found = [each for each in listed if isinstance(each, Problem)]
-    return found if len(found) == len(listed) else [each.model_copy(update={"severity": "warning"}) for each in found]
+    if len(found) < len(listed):
+        found = [each.model_copy(update={"severity": "warning"}) for each in found]
+    for name in preset.fallbacks:
+        try:
+            named(name, lineage)
+        except InvalidInputError as error:
+            path, message = preset.path or preset.name, f"In fallbacks, {error}"
+            found.append(Problem(path=path, line=preset.model_line, message=message, severity="error"))
+    return found
 
 
 def _listed(preset: Preset, provider_id: str | None, lineage: Lineage, parents: str | None) -> list[Choice | Problem]:

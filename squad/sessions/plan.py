@@ -53,6 +53,7 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
         model = model_choice.choose(
             preset, lineage, provider_id=options.provider_id, model_id=options.model_id, parents=origin.model
         )
+    fallbacks = model_choice.fallbacks(options, preset, lineage, origin.run)
     prompt = _prompt(preset, options.instructions, catalog)
     schema = Blob(options.output_schema.encode()) if options.output_schema else None
     if options.inbox is not None:
@@ -63,7 +64,7 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
         cwd=str(_directory(options, preset, origin.cwd)),
         tools=preset.tools,
         worker_tools=preset.worker_tools,
-        run=RunOptions.chosen(options, preset, origin.run),
+        run=RunOptions.chosen(options, preset, origin.run).model_copy(update={"fallbacks": fallbacks}),
         model_is_replaceable=model.replaceable,
         other_models=model.others,
         prompt=prompt.digest,

@@ -1,7 +1,7 @@
 """An option is declared once, and everything else follows from that."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal
@@ -41,6 +41,7 @@ def parse(*arguments):
 
 def test_start_options_names_every_option_with_its_type():
     wider = {"cwd": str | os.PathLike[str] | None, "metadata": Mapping[str, Any] | None}
+    wider |= {"model_options": Mapping[str, Any] | None, "fallbacks": Sequence[str]}
     declared = {name: Options.model_fields[name].annotation for name in Options.declared()}
 
     assert StartOptions.__annotations__ == declared | wider

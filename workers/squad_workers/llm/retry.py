@@ -6,11 +6,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from squad_workers.agent.model import Failure, Model, ModelError, Reply, Request
+from squad_workers.llm.failures import UnavailableError
 
 LONGEST_WAIT_IN_A_SLOT = 3
 _FIRST_BACKOFF, _LONGEST_BACKOFF, LONGEST_RETRY_AFTER = 0.5, 60, 3600
 # Being told to slow down is normal in a large fan-out, so it uses up attempts more slowly.
 _RATE_LIMIT_WEIGHT = 0.25
+_ATTEMPTS_BEFORE_A_FALLBACK, _LONGEST_WAIT_BEFORE_A_FALLBACK = 3, 120
 
 
 class PostponedError(Exception):
@@ -29,6 +31,8 @@ class Retrying:
     """Gets the reason, and stores `attempts`, so that the count holds however the turn leaves this worker."""
     attempts: int = 0
     """Failed calls since the last reply."""
+    has_fallback: bool = False
+    """Another model could go on, so this one is given up sooner."""
 
     async def complete(self, request: Request) -> Reply:
         while True:
@@ -44,14 +48,20 @@ class Retrying:
         if error.failure not in (Failure.TRANSIENT, Failure.RATE_LIMITED):
             raise error
         self.attempts += 1
-        if self.attempts * (_RATE_LIMIT_WEIGHT if error.failure is Failure.RATE_LIMITED else 1) >= self.most_attempts:
-            raise ModelError(f"Gave up after {self.attempts} attempts. {error}", Failure.REFUSED, status=error.status)
+        if self._is_hopeless(error):
+            tried = f"{self.attempts} attempt{'s' * (self.attempts > 1)}"
+            raise UnavailableError(f"Gave up after {tried}. {error}", Failure.REFUSED, status=error.status)
         seconds = self._delay(error.retry_after)
         reason = f"Trying again in {seconds:.1f} s. {error}"
         await self.note_retry(reason, self.attempts)
         if seconds > LONGEST_WAIT_IN_A_SLOT:
             raise PostponedError(seconds, reason)
         await asyncio.sleep(seconds)
+
+    def _is_hopeless(self, error: ModelError) -> bool:
+        used = self.attempts * (_RATE_LIMIT_WEIGHT if error.failure is Failure.RATE_LIMITED else 1)
+        is_slow = used >= _ATTEMPTS_BEFORE_A_FALLBACK or (error.retry_after or 0) > _LONGEST_WAIT_BEFORE_A_FALLBACK
+        return used >= self.most_attempts or (self.has_fallback and is_slow)
 
     def _delay(self, retry_after: float | None) -> float:
         if retry_after:
