@@ -9,6 +9,7 @@ from squad.core.json_bytes import encode
 from squad.core.reports import FinishReason, Report, Usage
 from squad.store.codec import ClaimedSession, from_usage, to_claimed_session, to_report
 from squad.store.connection import Connection
+from squad.store.ticker import Ticker
 
 Json = dict[str, Any]
 
@@ -57,6 +58,7 @@ class Recorded(NamedTuple):
 class Turns:
     def __init__(self, connection: Connection) -> None:
         self._run = connection.run
+        self.ticker = Ticker(connection)
 
     async def claim(self, lease: Lease, *, worker: str, lease_seconds: float, lane: str, sent: int) -> Claim | None:
         lease_ms = round(lease_seconds * 1000)

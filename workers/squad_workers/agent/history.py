@@ -1,7 +1,7 @@
 """What the model is shown of a transcript that may not fit its window. The stored transcript is never changed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -23,21 +23,28 @@ class Compaction(NamedTuple):
     """What an overflow has shown the window to be at most."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class History:
     system_prompt: str
     tools: Sequence[dict[str, Any]]
     messages: Sequence[Message]
     compaction: Compaction
     known_window: int | None
+    _shown: list[Message] = field(default_factory=list, init=False, repr=False)
+    """The last request's messages. The next only adds to them, so a step's work does not grow with the transcript."""
+    _shown_until: int = field(default=0, init=False)
 
     @property
     def window(self) -> int | None:
         return self.compaction.window or self.known_window
 
     def request(self, measure: Measure | None = None) -> Request:
-        shown = [*self.opening(), *self.shown_from(self.compaction.cut)]
-        size = size_of(self.shown_from(measure.position), measure.tokens) if measure else size_of([shown, self.tools])
+        """`messages` may have grown since the last one."""
+        if not self._shown:
+            self._shown, self._shown_until = self.opening(), self.compaction.cut
+        shown = self._shown = [*self._shown, *self.shown_from(self._shown_until)]
+        self._shown_until = len(self.messages)
+        size = size_of(self.shown_from(measure.position), measure.tokens) if measure else size_of([*shown, *self.tools])
         return Request(shown, self.tools, size=size, window=self.window)
 
     def fits(self, request: Request) -> bool:

@@ -1,7 +1,8 @@
 """The agent loop's journal, kept in the store under a lease."""
 
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 
 from squad.core.limits import shorten
@@ -9,6 +10,7 @@ from squad.core.messages import Message, files_seen, result_message
 from squad.core.reports import Report, Usage
 from squad.core.tool import ToolError, ToolResult, parse_arguments
 from squad.store.sessions import PREVIEW_CHARACTERS
+from squad.store.ticker import Draft
 from squad.store.turns import Actor, Claim, Failure, Turns
 from squad.tools.pages import excerpt
 from squad_workers.agent.answers import Verdict
@@ -57,7 +59,7 @@ class StoreJournal:
         self.compaction = Compaction(**known)
         self.is_gated = claim.is_gated
         self._always_streams, self._is_watched = claim.session.streams, claim.session.watched
-        self._has_shown_text = False
+        self._draft = Draft(holding.lease)
         self.ended: Report | None = None
         self.postscript: Callable[[Call], Awaitable[str]] | None = None
         """Gives what to add to a call's result."""
@@ -93,9 +95,11 @@ class StoreJournal:
         if answer or ending:  # Whoever gets the result must find nothing still running.
             await self._background.stop_all()
         events = [_reply_event(text, usage)]
-        if text and not self._has_shown_text:
+        draft, self._draft = self._draft, Draft(self._holding.lease)
+        if last_words := draft.take():
+            events.insert(0, last_words)
+        elif text and not draft.taken:
             events[0]["unstreamed"] = len(self.messages)
-        self._has_shown_text = False
         events += [{"type": "tool_call", "name": shorten(call.name, 80), "summary": _summary(call)} for call in calls]
         self.steps += 1
         self._measure = Measure(usage.input_tokens, len(self.messages))
@@ -150,9 +154,20 @@ class StoreJournal:
             unsaved.saved(checkpoint)
         self.call_was_begun = False
 
-    async def show_text(self, offset: int, text: str) -> None:
-        self._has_shown_text = True
-        await self._turns.notice(self._holding.lease, [{"type": "text", "offset": offset, "text": text}])
+    @asynccontextmanager
+    async def showing_text(self) -> AsyncIterator[Callable[[str], None]]:
+        """A reply's last words are stored with its step, so a quick reply costs no write of its own."""
+        draft = self._draft = Draft(self._holding.lease)
+        self._turns.ticker.add(draft)
+        try:
+            try:
+                yield draft.pieces.append
+            finally:
+                await self._turns.ticker.remove(draft)
+        except Exception:
+            if last_words := draft.take():
+                await self._turns.notice(self._holding.lease, [last_words])
+            raise
 
     async def announce(self, kind: str, text: str) -> None:
         await self._turns.notice(self._holding.lease, [notice(kind, text)])
