@@ -20,6 +20,7 @@ class Context:
     toolbox: Toolbox
     window: int | None = None
     _memo: dict[str, Any] = field(default_factory=dict, init=False)
+    _latest: History | None = field(default=None, init=False)
 
     async def ask(self) -> Reply:
         while True:
@@ -36,8 +37,11 @@ class Context:
                 await self._shrink(request.size.estimate, error)
 
     def _history(self) -> History:
-        journal = self.journal
-        return History(self.system_prompt, self.toolbox.schemas, journal.messages, journal.compaction, self.window)
+        """One serves until the next compaction."""
+        messages, compaction, latest = self.journal.messages, self.journal.compaction, self._latest
+        if not (latest and latest.messages is messages and latest.compaction == compaction):
+            latest = self._latest = History(self.system_prompt, self.toolbox.schemas, messages, compaction, self.window)
+        return latest
 
     async def _compact(self, history: History) -> History | None:
         if history.room() < LEAST_ROOM or not (outcome := await compact(history, self.model)):
