@@ -10,7 +10,20 @@ from functools import partial
 
 import click
 
-from benchmarks import enqueue, latency, machine, scale, sizing, soak, startup, steps, thousand
+from benchmarks import (
+    enqueue,
+    latency,
+    long_transcript,
+    machine,
+    providers,
+    scale,
+    sizing,
+    soak,
+    startup,
+    steps,
+    thousand,
+    watched,
+)
 from tests.harness import clean_environment
 
 
@@ -23,6 +36,10 @@ def rate_limits(quick):
 
 SUITE = {
     "steps": steps.run,
+    "providers": providers.run,
+    "long": long_transcript.run,
+    "watched": watched.run,
+    "cold": startup.cold_run,
     "thousand": thousand.run,
     "latency": latency.run,
     "enqueue": enqueue.run,
@@ -33,6 +50,7 @@ SUITE = {
     "rate_limits": rate_limits,
 }
 PARTS = {
+    "providers-squad": partial(providers.run, with_peers=False),
     "steps-squad": partial(steps.run, with_peers=False),
     **{f"scale-{name}": partial(scale.run, names=[name]) for name in scale.GROWTHS},
 }

@@ -16,7 +16,14 @@ class Model:
         self._port = port
 
     def url(self, delay_ms=0):
-        return f"http://127.0.0.1:{self._port}/{delay_ms}/v1"
+        return f"{self.base(delay_ms)}/v1"
+
+    def base(self, delay_ms=0):
+        return f"http://127.0.0.1:{self._port}/{delay_ms}"
+
+    def traffic(self):
+        """The `events` streamed so far, and the latest request's `request_bytes`."""
+        return self._get("/state")["traffic"]
 
     def counters(self):
         return self._get("/state")["counters"]
@@ -27,7 +34,7 @@ class Model:
         return state["asked"], state["answered"]
 
     def opening(self):
-        """The `body` and `client` of the request that began the latest turn."""
+        """The `body`, `client` and `wire` of the request that began the latest turn."""
         return self._get("/opening")
 
     @contextmanager

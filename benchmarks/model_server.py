@@ -1,6 +1,7 @@
-"""A fast OpenAI-compatible server, at http://127.0.0.1:PORT/DELAY_IN_MS/v1. The last user message is its script.
+"""A fast model server for every wire, at http://127.0.0.1:PORT/DELAY_IN_MS. The last user message is its script.
 
-steps N     N - 1 calls of `lookup`, then the answer
+steps N [P] N - 1 tool calls, then the answer. The first P calls are of `page`, and the rest of `lookup`
+talk N      N pieces of text, at a real model's pace
 child       the answer, once the parent has had time to begin waiting
 parent [P]  starts a child, of preset P if given, then ends its reply
 (any other) the answer
@@ -9,77 +10,84 @@ parent [P]  starts a child, of preset P if given, then ends its reply
 import asyncio
 import gc
 import itertools
-import json
+import re
 import sys
 import time
+from functools import partial
 
 from aiohttp import web
+from pydantic_core import from_json
 
-from benchmarks.workload import ANSWER, RESULT
+from benchmarks.dialects import DIALECTS, Reply
+from benchmarks.workload import ANSWER, PIECES_A_SECOND, RESULT, WORD
 
 _CHILD_SECONDS = 0.03
-_USAGE = {"prompt_tokens": 100, "completion_tokens": 50, "total_tokens": 150}
+# Events that came all together would cost a client one read, and a real stream costs it one for each.
+_EVENT_SECONDS = 0.001
+_ANSWER = re.findall(r"\S+ ?", ANSWER)
 
 
 class Server:
     def __init__(self):
         self.counters = {"calls": 0, "finals": 0, "results": 0}
+        self.traffic = {"events": 0, "request_bytes": 0}
         self.asked, self.answered = {}, {}
         self.opening = None
         self.ids = itertools.count()
 
-    async def complete(self, request):
-        arrived = time.monotonic()
-        body = json.loads(await request.read())
-        messages = body["messages"]
-        since = next(place for place, message in enumerate(reversed(messages)) if message["role"] == "user")
-        script, _, argument = messages[-1 - since]["content"].partition(" ")
-        self.asked[script] = arrived
-        if not since:
-            self.opening = {"body": body, "client": request.headers.get("User-Agent")}
+    async def complete(self, wire, request):
+        arrived, dialect = time.monotonic(), DIALECTS[wire]
+        body = from_json(raw := await request.read())
+        place = dialect.place(body)
+        script, *arguments = place.task.split()
+        self.asked[script], self.traffic["request_bytes"] = arrived, len(raw)
+        if not place.steps:
+            self.opening = {"body": body, "client": request.headers.get("User-Agent"), "wire": wire}
         if delay := _CHILD_SECONDS if script == "child" else int(request.match_info["delay"]) / 1000:
             await asyncio.sleep(delay)
-        message = self._message(script, argument, since // 2)
+        reply = self._reply(script, arguments, place.steps)
         self.counters["calls"] += 1
-        self.counters["finals"] += "tool_calls" not in message
-        self.counters["results"] += messages[-1]["role"] == "tool" and messages[-1]["content"].startswith(RESULT)
-        response = web.json_response(self._completion(body["model"], message))
+        self.counters["finals"] += not reply.tool
+        self.counters["results"] += place.result.startswith(RESULT)
+        if body.get("stream") or request.path.endswith(":streamGenerateContent"):
+            pause = 1 / PIECES_A_SECOND if script == "talk" else _EVENT_SECONDS
+            response = await self._stream(request, dialect.events(reply), pause)
+        else:
+            response = web.json_response(dialect.whole(reply))
         self.answered[script] = time.monotonic()
         return response
 
     async def state(self, _):
-        return web.json_response({"counters": self.counters, "asked": self.asked, "answered": self.answered})
+        moments = {"asked": self.asked, "answered": self.answered}
+        return web.json_response({"counters": self.counters, "traffic": self.traffic, **moments})
 
     async def last_opening(self, _):
         return web.json_response(self.opening)
 
-    def _message(self, script, argument, steps_done):
-        if script == "steps" and steps_done + 1 < int(argument):
-            return self._call("lookup", q=f"{steps_done:05} " + "ab " * 46)  # The same call each time would be stopped.
+    async def _stream(self, request, events, pause):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        began = time.monotonic()
+        for number, event in enumerate(events):
+            await asyncio.sleep(began + number * pause - time.monotonic())
+            await response.write(event)
+            self.traffic["events"] += 1
+        return response
+
+    def _reply(self, script, arguments, steps_done):
+        id = str(next(self.ids))
+        if script == "steps" and steps_done + 1 < int(arguments[0]):
+            tool = "page" if arguments[1:] and steps_done < int(arguments[1]) else "lookup"
+            return Reply(id, [], tool, {"q": f"{steps_done:05} " + "ab " * 46})  # A repeated call would be stopped.
         if script == "parent" and not steps_done:
-            return self._call("start_subagent", task="child", preset=argument or "bench")
-        return {"role": "assistant", "content": ANSWER}
-
-    def _call(self, name, **arguments):
-        function = {"name": name, "arguments": json.dumps(arguments)}
-        call = {"id": f"call_{next(self.ids)}", "type": "function", "function": function}
-        return {"role": "assistant", "content": None, "tool_calls": [call]}
-
-    def _completion(self, model, message):
-        finish = "tool_calls" if "tool_calls" in message else "stop"
-        return {
-            "id": f"chatcmpl-{next(self.ids)}",
-            "object": "chat.completion",
-            "created": int(time.time()),
-            "model": model,
-            "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-            "usage": _USAGE,
-        }
+            return Reply(id, [], "start_subagent", {"task": "child", "preset": next(iter(arguments), "bench")})
+        return Reply(id, [WORD] * int(arguments[0]) if script == "talk" else _ANSWER)
 
 
 def main(port):
     server, app = Server(), web.Application(client_max_size=2**26)
-    app.router.add_post("/{delay}/v1/chat/completions", server.complete)
+    for wire, dialect in DIALECTS.items():
+        app.router.add_post(f"/{{delay}}/{dialect.path}", partial(server.complete, wire))
     app.router.add_get("/state", server.state)
     app.router.add_get("/opening", server.last_opening)
     gc.freeze()

@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.processes import ROOT, output_of
 
-_HEADLINE = {"langgraph", "langchain", "pydantic-ai-slim", "dbos", "openai-agents", "openai"}
+_HEADLINE = {"langgraph", "langchain", "langchain-anthropic", "pydantic-ai-slim", "dbos", "openai-agents", "openai"}
 
 
 def python_of(peer):

@@ -19,7 +19,12 @@ ROUTES = {"lean": {}, "LiteLLM": {"SQUAD_FORCE_LITELLM": "true"}}
 
 
 def route_environment(model, route, delay_ms=0):
-    return os.environ | {"OPENAI_BASE_URL": model.url(delay_ms), "OPENAI_API_KEY": "none"} | ROUTES[route]
+    """`route` is one of `ROUTES`, or "providers" for the wires of Anthropic, OpenAI and Gemini."""
+    environment = os.environ | {"OPENAI_BASE_URL": model.url(delay_ms), "OPENAI_API_KEY": "none"}
+    if route in ROUTES:
+        return environment | ROUTES[route]
+    urls = {"ANTHROPIC_API_BASE": model.base(delay_ms), "GEMINI_API_BASE": f"{model.base(delay_ms)}/v1beta"}
+    return environment | urls | {"ANTHROPIC_API_KEY": "none", "GEMINI_API_KEY": "none"}
 
 
 def write_preset(project, name, tools, **fields):
@@ -44,6 +49,13 @@ def check_route(model, route):
     require(is_litellm == (route == "LiteLLM"), f"the requests of the {route} route came from {client}.")
 
 
+def check_wire(model, wire, by_squad=True):
+    used = model.opening()["wire"]
+    require(used == wire, f"the requests for the {wire} wire came over the {used} one.")
+    if by_squad:
+        check_route(model, "lean")
+
+
 class Stack(ExitStack):
     def __init__(self, *redis_options):
         super().__init__()
@@ -52,6 +64,7 @@ class Stack(ExitStack):
         self.callback(self.redis.kill)
         self.project = self.folder / "project"
         write_preset(self.project, "bench", "lookup")
+        write_preset(self.project, "reader", "lookup, page")
         write_preset(self.project, "parent", "delegate")
         write_preset(self.project, "stranded", "lookup", queue="unserved")
         self.squad = self.enter_context(Squad(self.redis.url, cwd=self.project, model=MODEL))

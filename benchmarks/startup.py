@@ -1,5 +1,6 @@
 """What a person waits for: imports, `squad ls`, a cold local start, and `start` among many presets."""
 
+import os
 import sys
 import tempfile
 import time
@@ -7,9 +8,11 @@ from contextlib import contextmanager
 from functools import partial
 
 from benchmarks.model import model_server
-from benchmarks.processes import output_of
+from benchmarks.processes import ROOT, output_of
 from benchmarks.results import require, show, show_median
-from benchmarks.stack import MODEL, ROUTES, SQUAD, Stack, check_route, route_environment, write_preset
+from benchmarks.stack import MODEL, ROUTES, SQUAD, Stack, check_route, check_wire, route_environment, write_preset
+from benchmarks.steps import OFFLINE
+from benchmarks.workload import squad_name
 from squad import Squad
 
 _LIST_DEPENDENCIES = """
@@ -30,6 +33,24 @@ def run(quick):
         for route in ROUTES:
             _local(model, route, 1 if quick else 3)
     _presets(5 if quick else 300)
+
+
+def cold_run(quick):
+    """Each round has a new home, and runs in squad's own repository. The first only compiles the bytecode."""
+    starts, imports = [], []
+    with model_server() as model:
+        for _ in range(2 if quick else 4):
+            with _local_command(model, "providers") as command, model.expecting(1, steps=1):
+                began = time.monotonic()
+                command("run", "hello", "--model", squad_name("Anthropic"), cwd=ROOT)
+            starts.append(model.moments()[0]["hello"] - began)
+            # It leaves as soon as the import is done, because Python takes a while to shut down.
+            bare = [sys.executable, "-P", "-c", "import litellm, os; os._exit(0)"]
+            imports.append(_seconds(partial(output_of, *bare, env=os.environ | OFFLINE)))
+        check_wire(model, "Anthropic")
+    ours = show_median("A cold `squad run` to its first Anthropic request", starts[1:], "s")
+    theirs = show_median("A bare `import litellm`", imports[1:], "s")
+    show("The run against the import", ours / theirs, "x", at_most=1.4)
 
 
 def _interleaved(actions, rounds):

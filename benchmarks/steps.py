@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 from statistics import median
 
 from benchmarks import peers, postgres
@@ -19,7 +20,7 @@ LANGGRAPH, DBOS, AGENTS = "LangGraph, Postgres", "Pydantic AI on DBOS, Postgres"
 PEERS = {LANGGRAPH: "langgraph", DBOS: "pydantic_dbos", AGENTS: "openai_agents"}
 ROLES = ("producer", "worker", "store")
 # Nothing may phone home, or spend CPU on trying to.
-_OFFLINE = {
+OFFLINE = {
     "LITELLM_OFFLINE_MODE": "true",
     "LITELLM_MODE": "PRODUCTION",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
@@ -62,18 +63,32 @@ def run(quick, with_peers=True):
         warm_up, turns, rounds = CONCURRENCY, 3 * CONCURRENCY, 3
     with model_server() as model, ExitStack() as cleanup:
         contenders = dict(_enter(cleanup, model, warm_up, with_peers))
-        for number in range(rounds):
-            for contender in list(contenders.values())[:: -1 if number % 2 else 1]:
-                contender.measure(turns)
-    print(f"  CPU ms a step: median (range) of {rounds} rounds of {turns} turns, {CONCURRENCY} at once")
+        interleave(contenders, turns, rounds)
     _report(contenders)
 
 
+def start_driver(cleanup, module, python=sys.executable, **settings):
+    command = [python, "-m", f"benchmarks.contenders.{module}", json.dumps(settings)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    return cleanup.enter_context(running(command, env=os.environ | OFFLINE, **pipes))
+
+
+def interleave(contenders, turns, rounds):
+    for number in range(rounds):
+        for contender in list(contenders.values())[:: -1 if number % 2 else 1]:
+            contender.measure(turns)
+    print(f"  CPU ms a step: median (range) of {rounds} rounds of {turns} turns, {CONCURRENCY} at once")
+
+
+def print_costs(contenders):
+    columns = (*ROLES, "sum")
+    rows = {"": columns} | {name: [each.cell(role) for role in columns] for name, each in contenders.items()}
+    for name, cells in rows.items():
+        print(f"  {name:<31}{''.join(f'{cell:<24}' for cell in cells)}".rstrip())
+
+
 def _enter(cleanup, model, warm_up, with_peers):
-    def start(module, python=sys.executable, **settings):
-        command = [python, "-m", f"benchmarks.contenders.{module}", json.dumps({"url": model.url(), **settings})]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        return cleanup.enter_context(running(command, env=os.environ | _OFFLINE, **pipes))
+    start = partial(start_driver, cleanup, url=model.url())
 
     def warmed(driver, **processes):
         contender = Contender(model, driver, **processes)
@@ -100,10 +115,7 @@ def _enter(cleanup, model, warm_up, with_peers):
 
 
 def _report(contenders):
-    columns = (*ROLES, "sum")
-    rows = {"": columns} | {name: [each.cell(role) for role in columns] for name, each in contenders.items()}
-    for name, cells in rows.items():
-        print(f"  {name:<31}{''.join(f'{cell:<24}' for cell in cells)}".rstrip())
+    print_costs(contenders)
     lean, through_litellm = contenders[LEAN], contenders[THROUGH_LITELLM]
     show("Lean route, worker", lean.cost("worker"), "ms", at_most=2)
     ratio = through_litellm.cost("worker") / contenders[BARE].cost()

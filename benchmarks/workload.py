@@ -4,11 +4,23 @@ Peers import this from their own environments, so it imports nothing.
 """
 
 MODEL = "gpt-4o-mini"
+PROVIDERS_MODELS = {
+    "Anthropic": ("anthropic", "claude-sonnet-4-6"),
+    "Responses": ("openai", "gpt-5.5"),
+    "Gemini": ("gemini", "gemini-3-flash-preview"),
+}
 SYSTEM_PROMPT = "You are helpful."
 STEPS = 5
 CONCURRENCY = 32
-ANSWER = "word " * 49 + "end"
+WORD = "word "
+ANSWER = WORD * 49 + "end"
+PIECES_A_SECOND = 25
+PAGE_BYTES = 14_000
 RESULT = "result for "
+
+
+def squad_name(wire):
+    return "/".join(PROVIDERS_MODELS[wire])
 
 
 def task(steps=STEPS):

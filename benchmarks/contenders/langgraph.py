@@ -4,9 +4,7 @@ import asyncio
 import uuid
 
 from langchain.agents import create_agent
-from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
-from openai import DefaultAioHttpClient
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
@@ -14,18 +12,33 @@ from benchmarks import workload
 from benchmarks.contenders import driver
 
 
+def chat_model(wire, url):
+    """Without a wire, it speaks OpenAI's chat format."""
+    name = workload.PROVIDERS_MODELS[wire][1] if wire else workload.MODEL
+    if wire == "Anthropic":
+        from langchain_anthropic import ChatAnthropic
+
+        return ChatAnthropic(model=name, base_url=url, api_key="none")
+    if wire == "Gemini":
+        from langchain_google_genai import ChatGoogleGenerativeAI
+
+        return ChatGoogleGenerativeAI(model=name, base_url=url, api_key="none")
+    from langchain_openai import ChatOpenAI
+    from openai import DefaultAioHttpClient
+
+    options = {"use_responses_api": bool(wire), "http_async_client": DefaultAioHttpClient()}
+    return ChatOpenAI(model=name, base_url=f"{url}/v1" if wire else url, api_key="none", **options)
+
+
 async def main(settings):
     async def turn():
-        thread = {"configurable": {"thread_id": str(uuid.uuid4())}}
-        return (await agent.ainvoke({"messages": [("user", workload.task())]}, thread))["messages"][-1].content
+        start = {"messages": [("user", workload.task())]}, {"configurable": {"thread_id": str(uuid.uuid4())}}
+        if not settings.get("is_watched"):
+            return (await agent.ainvoke(*start))["messages"][-1].text
+        pieces = agent.astream(*start, stream_mode="messages")
+        return "".join([piece.text async for piece, _ in pieces if piece.type != "tool"])
 
-    model = ChatOpenAI(
-        model=workload.MODEL,
-        base_url=settings["url"],
-        api_key="none",
-        use_responses_api=False,
-        http_async_client=DefaultAioHttpClient(),
-    )
+    model = chat_model(settings.get("wire"), settings["url"])
     each_connection = {"autocommit": True, "prepare_threshold": 0, "row_factory": dict_row}
     async with AsyncConnectionPool(settings["store"], max_size=20, kwargs=each_connection, open=False) as pool:
         checkpoints = AsyncPostgresSaver(pool)
