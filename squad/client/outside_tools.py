@@ -55,7 +55,7 @@ class AsyncTools:
             result = await self._tools[name].call(self._producer, arguments)
         except (InvalidInputError, ConflictError, NoRouteError) as error:
             return {"error": str(error)}
-        return result if isinstance(result, dict) else {"text": result}
+        return result if isinstance(result, dict) else {"text": result if isinstance(result, str) else result.text}
 
     def _forget_delivery(self) -> None:
         """The last batch never reached the parent, so the next wait must not acknowledge it."""

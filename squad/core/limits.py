@@ -10,6 +10,15 @@ TEXT_BYTES = MIB
 HANDOFF_BYTES = 8 * MIB
 SNAPSHOT_BYTES = 100 * MIB
 CHANGES_BYTES = 16 * MIB
+IMAGE_BYTES = 32 * MIB
+IMAGE_PIXELS = 64_000_000
+IMAGE_SIDE = 1568
+"""Providers scale larger images down themselves, or refuse them."""
+PDF_BYTES = 10 * MIB
+PDF_PAGES = 100
+ATTACHED_FILES = 20
+ATTACHED_BYTES = 12 * MIB
+"""Of one message, and of one request. In base64 it stays under the 20 MB that the strictest provider takes."""
 METADATA_BYTES = 64 * 1024
 NESTING_LEVELS = 200
 HANDOFF_PATH_CHARACTERS = 240

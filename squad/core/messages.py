@@ -3,17 +3,17 @@
 Neither a provider nor a reader of `transcript()` sees the key: both get `as_chat_message`.
 
     ok       On a tool's result: whether the call succeeded. The store's Lua writes it too.
-    images   On a tool's result: the `digest` and `media_type` of each image in it.
+    files    On a user's message or a tool's result: an `Attachment` for each file that goes with it.
     seen     On a tool's result: the version of each file that the agent has newly read or written, by its path.
     wires    On a model's reply: what its provider must get back, such as signed reasoning, under a key of the wire's.
 
 Store format 1 had no extras. Its results have no `ok`, and its replies hold their reasoning among their own fields.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from squad.core.attachments import Attachment
 from squad.core.tool import ERROR_PREFIX, ToolResult
 
 Message = dict[str, Any]
@@ -31,11 +31,22 @@ def without_extras(message: Message) -> Message:
 
 def result_message(call_id: str, result: ToolResult, seen: Mapping[str, str] | None = None) -> Message:
     extras: dict[str, Any] = {"ok": result.ok}
-    if result.images:
-        extras["images"] = [asdict(image) for image in result.images]
+    if result.files:
+        extras["files"] = [file.attachment for file in result.files]
     if seen:
         extras["seen"] = dict(seen)
     return {"role": "tool", "tool_call_id": call_id, "content": result.text, _EXTRAS: extras}
+
+
+def attachments_of(message: Message) -> Sequence[Attachment]:
+    return message[_EXTRAS].get("files") or () if _EXTRAS in message else ()
+
+
+def with_attachments(message: Message, files: Sequence[Attachment]) -> Message:
+    """With these in place of those that it has. The message itself is not changed."""
+    extras = {key: value for key, value in message.get(_EXTRAS, {}).items() if key != "files"}
+    extras |= {"files": list(files)} if files else {}
+    return message | {_EXTRAS: extras} if extras else without_extras(message)
 
 
 def succeeded(result: Message) -> bool:

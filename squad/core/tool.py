@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from squad.core.attachments import Attached
 from squad.core.errors import InvalidInputError
 from squad.core.limits import NESTING_LEVELS, is_too_deep
 
@@ -27,15 +28,8 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Image:
-    digest: str
-    """Of the blob that holds it."""
-    media_type: str
-
-
-@dataclass(frozen=True)
 class ToolResult:
-    parts: tuple[Text | Image, ...]
+    parts: tuple[Text | Attached, ...]
     ok: bool
 
     @classmethod
@@ -51,15 +45,15 @@ class ToolResult:
         return "\n".join(part.text for part in self.parts if isinstance(part, Text))
 
     @property
-    def images(self) -> tuple[Image, ...]:
-        return tuple(part for part in self.parts if isinstance(part, Image))
+    def files(self) -> tuple[Attached, ...]:
+        return tuple(part for part in self.parts if isinstance(part, Attached))
 
     def with_text(self, text: str) -> Self:
-        return replace(self, parts=(Text(text), *self.images))
+        return replace(self, parts=(Text(text), *self.files))
 
 
-Result = str | dict[str, Any]
-"""What a tool's function returns when it succeeds. To fail, it raises `ToolError`."""
+Result = str | dict[str, Any] | ToolResult
+"""What a tool's function returns: a `ToolResult` only if it may have files to show. To fail, it raises `ToolError`."""
 
 
 class ToolError(InvalidInputError):

@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
+from squad.core.attachments import Attached
 from squad.core.blobs import Blob
 from squad.core.errors import ConflictError
 from squad.core.json_bytes import encode
 from squad.core.limits import shorten
-from squad.core.messages import as_chat_message
+from squad.core.messages import as_chat_message, with_attachments
 from squad.core.reports import Budget, Report
 from squad.store.admission import stored_limits
 from squad.store.codec import to_report
@@ -51,14 +52,16 @@ class NewSession:
     inbox: str | None = None
     stream: bool = False
     files: str | None = None
+    attached: Sequence[Attached] = ()
+    """The files that go to the model with the task."""
     stored_blobs: Sequence[str] = ()
     """Digests that it also needs, and that the conversation was seen to have."""
     resumed_max_iterations: int | None = None
     """The limit from now on, if the start is a repeat and finds its session."""
 
 
-def _user_message(text: str) -> bytes:
-    return encode({"role": "user", "content": text})
+def _user_message(text: str, files: Sequence[Attached]) -> bytes:
+    return encode(with_attachments({"role": "user", "content": text}, [file.attachment for file in files]))
 
 
 class Sessions:
@@ -85,13 +88,14 @@ class Sessions:
             "streams": 1 if new.stream else None,
         }
         session = {name: value for name, value in fields.items() if value is not None}
+        blobs = [*new.blobs, *(file.blob for file in new.attached)]
         # Send only the blobs that the conversation may lack; the script says so if that guess was wrong.
-        attached = [blob for blob in new.blobs if blob.name or not (actor or blob.digest in self._uploaded)]
-        needed = {*new.stored_blobs, *(blob.digest for blob in new.blobs)}
+        attached = [blob for blob in blobs if blob.name or not (actor or blob.digest in self._uploaded)]
+        needed = {*new.stored_blobs, *(blob.digest for blob in blobs)}
         for _ in range(2):
             result, _raw = await self._run(
                 "start",
-                _user_message(new.task),
+                _user_message(new.task, new.attached),
                 *(blob.data for blob in attached),
                 session=session,
                 conversation=terms.stored(),
@@ -105,7 +109,7 @@ class Sessions:
             if "report" in result:
                 self._uploaded.update(blob.digest for blob in attached if not actor)
                 return to_report(result["report"])
-            attached = list(new.blobs)
+            attached = blobs
         raise ConflictError("The conversation was deleted while the session was being started. Start it again.")
 
     async def message(
@@ -113,6 +117,7 @@ class Sessions:
         session: str,
         text: str,
         *,
+        attached: Sequence[Attached] = (),
         notify: bool | None = None,
         conversation: str | None = None,
         queue: str | None = None,
@@ -122,7 +127,9 @@ class Sessions:
     ) -> Report:
         result, _ = await self._run(
             "message",
-            _user_message(text),
+            _user_message(text, attached),
+            *(file.blob.data for file in attached),
+            attached=[file.blob.digest for file in attached],
             session=session,
             preview=shorten(text, PREVIEW_CHARACTERS),
             call=secrets.token_hex(8),

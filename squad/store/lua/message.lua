@@ -1,4 +1,4 @@
--- Deliver ARGV[2] at the session's next step, or begin a turn with it.
+-- Deliver ARGV[2] at the session's next step, or begin a turn with it. The contents of its files follow.
 local s = visible(args.session, args.conversation)
 if not s then return refuse('session', args.session) end
 
@@ -15,6 +15,7 @@ else
 end
 
 if args.terms and args.terms.id == s.conversation then open_conversation(args.terms) end
+put_blobs(s.conversation, args.attached, 3)
 local notify = args.notify
 if notify == nil then notify = s.notifies end
 if args.queue then rebind(s, args.queue) end

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from squad.core.messages import result_message, succeeded
-from squad.core.tool import Image, Text, ToolResult
+from squad.core.tool import Text, ToolResult
 from squad.events import ToolReturned
 from squad.testing import call
 from squad_workers.agent.history import Compaction, History
@@ -87,10 +87,3 @@ def test_a_later_turn_knows_what_was_read(hub, squad, model):
     assert agent.wait(30).text == "Oh."
     assert "changed since you read it" in model.requests[-1].last
     assert file.read_text() == "theirs"
-
-
-def test_an_image_is_stored_beside_the_text():
-    result = ToolResult((Text("A"), Image("abc", "image/png"), Text("B")), ok=True)
-    message = result_message("c", result.with_text(result.text + "!"))
-    assert message["content"] == "A\nB!"
-    assert message["squad"]["images"] == [{"digest": "abc", "media_type": "image/png"}]

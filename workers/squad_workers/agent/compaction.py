@@ -1,6 +1,6 @@
 """Has the session's own model summarise its older steps."""
 
-from squad.core.messages import Message
+from squad.core.messages import Message, attachments_of
 from squad.core.reports import Usage
 from squad_workers.agent.history import Compaction, History, clip
 from squad_workers.agent.model import Model, Request
@@ -77,4 +77,5 @@ def _material(history: History, cut: int) -> str:
 
 def _as_text(message: Message) -> str:
     calls = [f"{call.name}({call.arguments})" for call in calls_of(message)]
-    return "\n".join(filter(None, [f"[{message['role']}]", text_of(message), *calls]))
+    files = [f"[{file['name']} was attached here, and is being removed.]" for file in attachments_of(message)]
+    return "\n".join(filter(None, [f"[{message['role']}]", text_of(message), *files, *calls]))

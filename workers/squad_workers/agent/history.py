@@ -6,12 +6,14 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from squad.core.messages import Message, succeeded
+from squad_workers.agent.attachments import fitted
 from squad_workers.agent.model import Request
 from squad_workers.agent.sizes import BYTES_PER_TOKEN, Measure, size_of
 from squad_workers.agent.transcript import calls_of, text_of
 
 # Parts of the window. What a request leaves over is for the reply, and for errors in the estimate.
 _REQUEST, _RESULTS_OF_A_STEP, _SKILLS, _FOLLOW_UPS = 0.8, 0.2, 0.25, 0.08
+_FILES_OF_THE_TASK, _FILES_OF_A_STEP = 0.6, 0.4
 _TOO_LARGE = "do not fit your context. Ask for a smaller part to see them."
 
 
@@ -57,7 +59,8 @@ class History:
 
     def opening(self) -> list[Message]:
         """It changes only with a compaction, so providers can cache it in between."""
-        opening = [{"role": "system", "content": self.system_prompt}, self.messages[0]]
+        task = fitted([self.messages[0]], self.window * _FILES_OF_THE_TASK) if self.window else [self.messages[0]]
+        opening = [{"role": "system", "content": self.system_prompt}, *task]
         if self.compaction.cut == 1:
             return opening
         earlier = self.messages[1 : self.compaction.cut]
@@ -77,7 +80,7 @@ class History:
             return list(self.messages[position:])
         shown: list[Message] = []
         for are_results, run in groupby(self.messages[position:], lambda message: message["role"] == "tool"):
-            messages = list(run)
+            messages = fitted(list(run), self.window * _FILES_OF_A_STEP, together=are_results)
             shown += _sharing(messages, self._characters(_RESULTS_OF_A_STEP)) if are_results else messages
         return shown
 

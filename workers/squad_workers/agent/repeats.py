@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from squad.core.limits import shorten
-from squad.core.messages import Message, result_message, succeeded
+from squad.core.messages import Message, attachments_of, result_message, succeeded
 from squad.core.tool import ERROR_PREFIX, ToolError, ToolResult, parse_arguments
 from squad_workers.agent.transcript import Call, calls_of, open_calls, text_of
 
@@ -105,6 +105,7 @@ def _latest_steps(messages: Sequence[Message]) -> Iterator[_Step]:
 
 def _exchange(call: Call, result: Message) -> _Exchange:
     text = text_of(result).replace(_WARNING, "").replace(_HOW_TO_WAIT, "")
+    text += "".join(f" {file['digest']}" for file in attachments_of(result))  # A new screenshot is a new result.
     return _Exchange(call.name, _normalised(call.arguments), text, succeeded(result))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from squad.core.json_bytes import encode
+from squad_workers.agent.attachments import tokens_attached
 from squad_workers.agent.model import Size
 
 BYTES_PER_TOKEN = 3.5
@@ -19,4 +20,5 @@ class Measure(NamedTuple):
 def size_of(parts: Sequence[Any], counted: int = 0) -> Size:
     """No token is shorter than a byte, and JSON's punctuation outweighs a provider's framing."""
     length = len(encode(parts))
-    return Size(estimate=counted + round(length / BYTES_PER_TOKEN), bound=counted + length)
+    guess, most = tokens_attached(parts)
+    return Size(estimate=counted + round(length / BYTES_PER_TOKEN) + guess, bound=counted + length + most)

@@ -36,6 +36,8 @@ class Toolbox:
         tool, context = self._granted[call.name]
         try:
             result = await tool.call(context, call.arguments)
+            if isinstance(result, ToolResult):
+                return result
             return ToolResult.success(result if isinstance(result, str) else json.dumps(result, ensure_ascii=False))
         except SquadError as error:
             return ToolResult.failure(str(error))

@@ -1,7 +1,7 @@
 """One configured MCP server's tools. It starts when a session first needs it, and again after each failure."""
 
+import asyncio
 import hashlib
-import json
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -11,9 +11,11 @@ from mcp import types
 
 from squad.catalog.tool_aliases import plain
 from squad.core.errors import SquadError
-from squad.core.tool import Effect, ToolError
+from squad.core.tool import Effect, ToolError, ToolResult
 from squad_workers.extensions.mcp_config import ServerConfig
 from squad_workers.extensions.mcp_connection import Connection, explain
+from squad_workers.extensions.mcp_results import as_result
+from squad_workers.extensions.mcp_schemas import portable
 from squad_workers.extensions.own_tool import UNKNOWN_EFFECTS, OwnTool, own_tool
 from squad_workers.leases import Holding
 from squad_workers.processes import CommandRunner
@@ -56,9 +58,10 @@ class Server:
             digest = hashlib.sha256(ascii((self._name, tool.name)).encode()).hexdigest()[:8]
             # Both ends stay, as a long server name would otherwise leave nothing of the tool's.
             name = f"{name[:20]}{name[20:][-35:]}_{digest}"
-        parameters = {"type": "object", "properties": {}} | tool.input_schema
-        run = partial(self._run, tool.name)
-        return whole_name.lower(), own_tool(name, tool.description or tool.name, parameters, self._effect(tool), run)
+        parameters, rules, real_names = portable(tool.input_schema)
+        description = f"{tool.description or tool.name} {rules}".strip()
+        run = partial(self._run, tool.name, real_names)
+        return whole_name.lower(), own_tool(name, description, parameters, self._effect(tool), run)
 
     def _effect(self, tool: types.Tool) -> Effect:
         safe, hints = self._config.safe_to_repeat, tool.annotations if self._config.trust_hints else None
@@ -67,7 +70,10 @@ class Server:
         is_safe = safe if isinstance(safe, bool) else tool.name in safe
         return Effect.IDEMPOTENT if is_safe or (hints and hints.idempotent_hint) else Effect.ONCE
 
-    async def _run(self, tool: str, holding: Holding, arguments: dict[str, Any]) -> str:
+    async def _run(
+        self, tool: str, real_names: dict[str, str], holding: Holding, arguments: dict[str, Any]
+    ) -> ToolResult:
+        arguments = {real_names.get(name, name): value for name, value in arguments.items()}
         connection = await self._connected()
         holding.guard()
         try:
@@ -75,22 +81,4 @@ class Server:
         except Exception as error:
             problem = connection.problem or explain(error, self._config.timeout)
             raise ToolError(f"The call to the MCP server {self._name} failed: {problem}. {UNKNOWN_EFFECTS}") from None
-        if result.is_error:
-            raise ToolError(_text(result) or f"{tool} failed, and did not say why.")
-        return _text(result)
-
-
-def _text(result: types.CallToolResult) -> str:
-    if not result.content and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
-    return "\n".join(map(_text_of_block, result.content))
-
-
-def _text_of_block(block: types.ContentBlock) -> str:
-    if isinstance(block, types.TextContent):
-        return block.text
-    if isinstance(block, types.ResourceLink):
-        return f"[Link: {block.uri}]"
-    if isinstance(block, types.EmbeddedResource) and isinstance(block.resource, types.TextResourceContents):
-        return block.resource.text
-    return f"[Left out: {block.type} content, which is not text.]"
+        return await asyncio.to_thread(as_result, tool, result)

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import RootModel
 
-from squad.core.tool import Effect, Tool
+from squad.core.tool import Effect, Result, Tool
 from squad_workers.leases import Holding
 
 UNKNOWN_EFFECTS = "It may have run in part: check what it did before you repeat it."
@@ -32,9 +32,9 @@ def own_tool(
     description: str,
     parameters: dict[str, Any],
     effect: Effect,
-    run: Callable[[Holding, dict[str, Any]], Awaitable[str]],
+    run: Callable[[Holding, dict[str, Any]], Awaitable[Result]],
 ) -> OwnTool:
-    async def function(holding: Holding, arguments: AnyArguments) -> str:
+    async def function(holding: Holding, arguments: AnyArguments) -> Result:
         # After an outage, the watchdog kills every new process until a renewal comes through.
         await holding.renewed()
         return await run(holding, arguments.root)

@@ -1,4 +1,4 @@
-"""read_file: one numbered page of a file of any size."""
+"""read_file: one numbered page of a text file of any size, or a whole image or PDF."""
 
 import asyncio
 import io
@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from squad.core import limits
-from squad.core.tool import Arguments, Effect, ToolError, tool
+from squad.core import limits, media
+from squad.core.tool import Arguments, Effect, Text, ToolError, ToolResult, tool
 from squad_workers.sandbox.workbench import Workbench
 from squad_workers.tools.encodings import HOW_TO_NAME, MARK, Encoding, codec_for
 from squad_workers.tools.near_miss import check_exists
@@ -35,8 +35,11 @@ class ReadArguments(Arguments):
 
 
 @tool(Effect.READ)
-async def read_file(bench: Workbench, arguments: ReadArguments) -> str:
-    """Read a text file, a page at a time. Each line is shown after its number and a tab, which are not part of it."""
+async def read_file(bench: Workbench, arguments: ReadArguments) -> str | ToolResult:
+    """Read a text file, a page at a time. Each line is shown after its number and a tab, which are not part of it.
+
+    It also shows you an image or a PDF, whole.
+    """
     return await asyncio.to_thread(read_page, bench, arguments)
 
 
@@ -60,7 +63,7 @@ class Line:
         return f"{self.number}\t{self.text}{note if self.length > self.stop else ''}"
 
 
-def read_page(bench: Workbench, arguments: ReadArguments) -> str:
+def read_page(bench: Workbench, arguments: ReadArguments) -> str | ToolResult:
     path, limit, start = arguments.path, arguments.limit or PAGE_LINES, (arguments.column or 1) - 1
     stop = start + (SINGLE_LINE_CHARACTERS if limit == 1 else LINE_CHARACTERS)
     with explained(path):
@@ -68,6 +71,10 @@ def read_page(bench: Workbench, arguments: ReadArguments) -> str:
         check_exists(bench, real, path)
         with open_regular(real, path) as file:
             version = version_of(file)
+            if media.is_media(os.pread(file.fileno(), media.SIGNATURE_BYTES, 0)):
+                note_seen(bench, real, version)
+                shown = media.attached(path, file.read(limits.IMAGE_BYTES + 1))
+                return ToolResult((Text(shown.caption), shown), ok=True)
             codec = codec_for(os.pread(file.fileno(), SNIFF_BYTES, 0), arguments.encoding, path)
             if codec.startswith("utf-") and file.peek().startswith(mark := MARK.encode(codec)):
                 file.seek(len(mark))
