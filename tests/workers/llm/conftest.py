@@ -4,13 +4,13 @@ import pytest
 
 from squad.testing import ScriptedModel
 from squad_workers.llm import open_model
-from tests.workers.llm.wires import WIRES
+from tests.workers.llm.wires import SERVERS, WIRES
 
 
 @pytest.fixture(params=WIRES)
 def wire(request, monkeypatch):
     """Each provider's server in turn. Pick some with `parametrize("wire", [...], indirect=True)`."""
-    wire = WIRES[request.param]()
+    wire = SERVERS[request.param]()
     # Should LiteLLM ever ignore the URL that it is given, its fallback is this server too.
     monkeypatch.setenv(wire.url_variable, wire.environment[wire.url_variable])
     yield wire
