@@ -6,7 +6,6 @@ from squad.client.diagnostics import Diagnostics
 from squad.monitoring import fleet_checks, preset_checks, redis_checks, sandbox_checks
 from squad.monitoring.findings import Finding, ok, problem_from, warning
 from squad.store.broker import DEFAULT_QUEUE
-from squad.store.fleet import FleetState
 
 Checks = dict[str, Iterable[Finding]]
 
@@ -14,7 +13,7 @@ Checks = dict[str, Iterable[Finding]]
 def examine(facts: Diagnostics) -> list[tuple[str, Finding]]:
     """Each finding with the name of its check."""
     checks, state, catalog, lineage = _examine_redis(facts), facts.fleet, facts.catalog, facts.lineage
-    reachable = _advertised(state) if facts.local_routes is None else {DEFAULT_QUEUE: facts.local_routes}
+    reachable = reachable_routes(facts)
     if facts.missing_rights is not None:
         checks["rights"] = [redis_checks.rights(facts.missing_rights)]
     if facts.home_problem:
@@ -44,9 +43,12 @@ def _examine_redis(facts: Diagnostics) -> Checks:
     return checks
 
 
-def _advertised(state: FleetState | None) -> dict[str, frozenset[str]]:
+def reachable_routes(facts: Diagnostics) -> dict[str, frozenset[str]]:
+    """For each queue that is served."""
+    if facts.local_routes is not None:
+        return {DEFAULT_QUEUE: facts.local_routes}
     reachable: dict[str, frozenset[str]] = {}
-    for worker in state.workers if state else ():
+    for worker in facts.fleet.workers if facts.fleet else ():
         for queue in worker.queues:
             reachable[queue] = reachable.get(queue, frozenset()).union(worker.routes)
     return reachable

@@ -34,6 +34,9 @@ class ClaimedSession:
     conversation: str
     queue: str
     model: str
+    first_model: str | None
+    failed_models: list[str]
+    model_since: int
     spec: SessionSpec
     system: str | None
     files: str | None
@@ -60,6 +63,9 @@ def to_claimed_session(fields: dict[str, Any]) -> ClaimedSession:
         conversation=fields["conversation"],
         queue=fields["queue"],
         model=fields["model"],
+        first_model=fields.get("first_model"),
+        failed_models=fields.get("failed_models", "").split(),
+        model_since=int(fields.get("model_since", 0)),
         spec=_to_spec(fields),
         system=fields.get("system"),
         files=fields.get("files"),

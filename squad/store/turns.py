@@ -77,6 +77,9 @@ class Turns:
     async def prepare(self, lease: Lease, model: str, system: Blob, events: Sequence[Json]) -> None:
         await self._run("prepare", system.data, lease=lease, model=model, system=system.digest, events=events)
 
+    async def change_model(self, lease: Lease, model: str, compaction: str, events: Sequence[Json]) -> None:
+        await self._run("change_model", lease=lease, model=model, compaction=compaction, events=events)
+
     async def fix_files(self, lease: Lease, files: str) -> None:
         await self._run("fix_files", lease=lease, files=files)
 

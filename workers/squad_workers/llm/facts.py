@@ -63,6 +63,12 @@ def model_facts(name: str) -> Facts:
     return replace(base, tiers=tiers)
 
 
+def lacks_reasoning(name: str) -> bool:
+    """False of a model that the map does not know."""
+    entry = _entry(vendor_name(name))
+    return bool(entry) and not entry.get("supports_reasoning")
+
+
 @functools.cache
 def model_map() -> dict[str, dict[str, Any]]:
     spec = importlib.util.find_spec("litellm")

@@ -32,7 +32,7 @@ _OVERFLOW = _any_of(
     r"when context (the )?overflows|n_keep.{0,20}>= n_ctx|reached context length",  # LM Studio
     r"`inputs` (tokens \+ `max_new_tokens` must be|must have less than)",  # TGI
     r"too large for model with|exceeded model token limit|prompt exceeds max length",  # Mistral, Moonshot, Z.ai
-    r"range of input length should be|context window exceeds limit|too many (input )?tokens[:.]",  # Qwen, MiniMax, Cohere
+    r"range of input length should be|context window exceeds limit|too many (input )?tokens[:.]",
     r"prompt token count of \d+ exceeds|prompt tokens limit exceeded",  # Copilot, OpenRouter
 )
 _OVER_A_MINUTES_LIMIT = _any_of(r"request too large")

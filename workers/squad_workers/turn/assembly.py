@@ -20,11 +20,13 @@ from squad_workers.extensions.registry import Selection
 from squad_workers.leases import Holding
 from squad_workers.llm.live_text import Streaming
 from squad_workers.llm.retry import PostponedError, Retrying
+from squad_workers.llm.tuning import Tuned
 from squad_workers.tools import CODING_TOOLS, COMPANIONS
 from squad_workers.turn import situation, skill_files
 from squad_workers.turn.admission_gate import Admitting
 from squad_workers.turn.agent_caller import AgentCaller
 from squad_workers.turn.briefing import Briefing
+from squad_workers.turn.fallbacks import next_model
 from squad_workers.turn.rules import RuleFiles
 from squad_workers.turn.services import Services
 from squad_workers.turn.store_journal import StoreJournal, notice
@@ -62,14 +64,17 @@ class Assembly:
         await self._unpack_skills()
         if warning := services.benches.warning(self.session.id, self.session.spec):
             await self.journal.announce("no_sandbox", warning)
-        model, facts, paces = await services.models.open(name)
+        model, facts, paces, efforts = await services.models.open(name)
         model = Streaming(model, self.journal)
         # Retries go through admission, so they count against budgets and limits like any other call.
         admitting = Admitting(model, name, facts, paces, services.store.admission, self.holding.lease, self.journal)
-        retrying = Retrying(admitting, services.settings.model_attempts, self._note_retry, self.session.attempts)
+        run, attempts = self.session.spec.run, services.settings.model_attempts
+        has_fallback = bool(run.fallbacks and next_model(self.session, name, services.info.routes))
+        retrying = Retrying(admitting, attempts, self._note_retry, self.session.attempts, has_fallback)
+        tuned = Tuned(retrying, run.effort, run.model_options or {}, efforts, self.journal.announce)
         toolbox = self._toolbox(name, own)
-        max_iterations = self.session.spec.run.max_iterations or limits.MODEL_CALLS_PER_TURN
-        return Agent(retrying, toolbox, self.journal, prompt, max_iterations, facts.window, schema)
+        max_iterations = run.max_iterations or limits.MODEL_CALLS_PER_TURN
+        return Agent(tuned, toolbox, self.journal, prompt, max_iterations, facts.window, schema)
 
     async def _brief(self, prompt: str) -> None:
         briefing = Briefing(self.journal, self.workplace.bench, prompt)

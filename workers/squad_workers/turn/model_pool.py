@@ -10,6 +10,7 @@ from squad.config.worker_settings import WorkerSettings
 from squad.store.admission import Pace
 from squad_workers import llm
 from squad_workers.agent.model import Model
+from squad_workers.llm.tuning import Efforts
 from squad_workers.turn.admission_gate import paces_for
 
 _MILLION = 1_000_000
@@ -19,6 +20,7 @@ class Opened(NamedTuple):
     model: Model
     facts: llm.Facts
     paces: list[Pace]
+    efforts: Efforts
 
 
 class Models:
@@ -44,4 +46,4 @@ class Models:
             facts = replace(facts, window=given.window or facts.window, max_output=given.max_output or facts.max_output)
         timeout, force_litellm = self._settings.model_timeout_seconds, self._settings.force_litellm
         model = llm.open_model(name, timeout=timeout, facts=own_prices, force_litellm=force_litellm)
-        return Opened(model, facts, paces_for(name, self._settings.rate_limits))
+        return Opened(model, facts, paces_for(name, self._settings.rate_limits), {})

@@ -14,8 +14,10 @@ from squad.store.turns import Claim, Failure
 from squad_workers.agent.journal import TurnFailedError
 from squad_workers.agent.model import ModelError
 from squad_workers.leases import Holding
+from squad_workers.llm.failures import UnavailableError
 from squad_workers.llm.retry import PostponedError
 from squad_workers.turn.assembly import Assembly, route
+from squad_workers.turn.fallbacks import fall_back, forget_other_models
 from squad_workers.turn.services import Services
 from squad_workers.turn.store_journal import HandOverError, StoreJournal, to_failure
 from squad_workers.turn.workplace import open_workplace
@@ -45,6 +47,8 @@ async def attempt(services: Services, session: str, lane: str, sent: int) -> Rep
 async def _work(services: Services, holding: Holding, claim: Claim) -> Report:
     session = claim.session
     model = await route(services, session)
+    forget_other_models(claim.messages, session)
+    unavailable = None
     async with (
         open_workplace(services, holding, session.spec, is_isolated=session.files is not None) as workplace,
         aclosing(workplace.bench) as bench,
@@ -52,7 +56,13 @@ async def _work(services: Services, holding: Holding, claim: Claim) -> Report:
         bench.background.recall(claim.messages)
         journal = StoreJournal(services.store.turns, services.leases, holding, claim, workplace.isolated, bench)
         agent = await Assembly(services, holding, journal, session, workplace).agent(model)
-        await agent.run()
+        try:
+            await agent.run()
+        except UnavailableError as error:
+            unavailable = error
+    # Only now that its commands are gone may the turn go to another worker.
+    if unavailable:
+        return await fall_back(services, holding.lease, session, model.model, journal.compaction, unavailable)
     assert journal.ended
     return journal.ended
 

@@ -19,7 +19,7 @@
 --   streams        flag: every reply is streamed
 
 -- Fixed by the first claim.
---   model          until then, the one that was asked for
+--   model          until then, the one that was asked for. Only a fallback changes it later
 --   system         the digest of its system prompt
 --   files          JSON, if isolated: the Files that it began with
 
@@ -39,6 +39,7 @@
 --   time_left      of its timeout, when that last stood still
 --   steps          model calls that count towards max_iterations
 --   attempts       model calls that have failed since the last checkpoint
+--   failed_models  the models that it has left for a fallback, with spaces between
 --   reservation    JSON: what the model call under way holds of budgets and limits
 --   open           JSON: the tool calls that have no result yet
 --   begun          flag: the first of those may have had its side effect
@@ -65,6 +66,8 @@
 
 -- Over all its turns.
 --   max_steps      the max_iterations that a resumed batch gave it, in place of its spec's
+--   first_model    the model that it had before any fallback
+--   model_since    the transcript's length at the latest fallback
 --   live           its unsettled children
 --   spawned        for a root: the sessions that agents have started in its tree
 --   compaction     JSON: the summary that the model sees in place of the early transcript

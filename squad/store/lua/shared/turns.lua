@@ -78,6 +78,7 @@ local function settle(s)
   set(s, {
     stop = false, stop_error = false, notify = false, next_turn = false, lost = false, suspicion = false,
     died_in_tool = false, attempts = false, watched = false, mismatch = false, mismatches = false,
+    failed_models = false,
   })
   count_live(s, -1)
   call('PUBLISH', channel.settled(s.id), '')

@@ -5,6 +5,7 @@ from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.wires.base import Reply, Request
 from squad_workers.llm.wires.chat_format.chunks import join_chunks, text_of
 from squad_workers.llm.wires.chat_format.messages import outgoing
+from squad_workers.llm.wires.chat_format.parameters import chat_parameters
 from squad_workers.llm.wires.chat_format.replies import read_reply
 from squad_workers.llm.wires.transport import HttpWire, Json, ProviderError, Reader
 
@@ -21,6 +22,7 @@ class OpenAIChatWire(HttpWire):
     async def prepare(self, request: Request) -> tuple[bytes, Reader]:
         body: Json = {"model": self.endpoint.model_id, "messages": outgoing(request.messages, self.endpoint)}
         body |= {name: value for name, value in (("tools", request.tools), ("max_tokens", request.max_tokens)) if value}
+        body |= chat_parameters(request, self.endpoint)
         if self.streams(request):
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         return encode(body), _ChatReader(request)

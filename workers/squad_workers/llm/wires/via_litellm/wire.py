@@ -1,5 +1,6 @@
 """One request through LiteLLM: for every provider with a protocol of its own."""
 
+import copy
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from squad_workers.llm.failures import model_error
 from squad_workers.llm.wires.base import Reply, Request, Wire
 from squad_workers.llm.wires.chat_format.chunks import join_chunks, text_of
 from squad_workers.llm.wires.chat_format.messages import outgoing
+from squad_workers.llm.wires.chat_format.parameters import chat_parameters
 from squad_workers.llm.wires.chat_format.replies import Json, read_reply, reading
 from squad_workers.llm.wires.via_litellm.exceptions import translate
 from squad_workers.llm.wires.via_litellm.preload import loaded
@@ -26,6 +28,7 @@ class LiteLLMWire(Wire):
             litellm.model_cost.setdefault(self.endpoint.name, {"litellm_provider": "ollama_chat", "mode": "chat"})
         arguments = self._arguments(request)
         with self._translating():
+            arguments |= self._tuning(request)
             response: Any = await litellm.acompletion(**arguments)
         with reading(self.endpoint):
             completion = await self._read_stream(response, request) if arguments.get("stream") else _plain(response)
@@ -49,6 +52,18 @@ class LiteLLMWire(Wire):
         if request.on_text or endpoint.must_stream:
             arguments |= {"stream": True, "stream_options": {"include_usage": True}}
         return {key: value for key, value in arguments.items() if value is not None}
+
+    def _tuning(self, request: Request) -> Json:
+        import litellm
+
+        endpoint = self.endpoint
+        if endpoint.plain_url or endpoint.is_gateway:
+            # LiteLLM would judge these by what OpenAI takes, and this server may take more.
+            parameters = chat_parameters(request, endpoint)
+            return {"extra_body": copy.deepcopy(parameters)} if parameters else {}
+        supported = request.effort and litellm.get_supported_openai_params(endpoint.model_id, endpoint.provider)
+        effort = {"reasoning_effort": request.effort} if "reasoning_effort" in (supported or ()) else {}
+        return copy.deepcopy(dict(request.model_options)) | effort
 
     async def _read_stream(self, stream: Any, request: Request) -> Json:
         chunks: list[Json] = []
