@@ -11,7 +11,7 @@ from squad_workers.llm.failures import UnavailableError, model_error
 ENDPOINT = Endpoint("openai", "m", None, None, frozenset())
 
 
-def error(status, message="No.", headers=None, **fields):
+def error(status, /, message="No.", headers=None, **fields):
     return model_error(ENDPOINT, json.dumps({"error": {"message": message, **fields}}), status=status, headers=headers)
 
 
