@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from mcp import Client, MCPError, types
+from mcp.client import MCPMessage, SendNext
 from mcp.client.stdio import get_default_environment
 
 from squad.core.limits import shorten
 from squad_workers.extensions.child import Child, ChildGoneError, Program
 from squad_workers.extensions.mcp_config import ServerConfig
+from squad_workers.extensions.mcp_schemas import well_formed
 from squad_workers.extensions.mcp_transports import over_http, over_stdio
 from squad_workers.processes import CommandRunner
 
@@ -72,7 +74,9 @@ class Connection:
 
     async def _start(self, stack: AsyncExitStack) -> None:
         async with asyncio.timeout(self._config.start_timeout):
-            client = Client(await self._transport(stack), cache=None, validate_tool_results=False)
+            client = Client(
+                await self._transport(stack), cache=None, validate_tool_results=False, middleware=[_mend_listing]
+            )
             await stack.enter_async_context(client)
             page = await client.list_tools()
             self.tools += page.tools
@@ -96,6 +100,15 @@ class Connection:
             self.problem = explain(error, self._config.start_timeout)
             log.warning("The MCP server %s failed: %s", self._name, self.problem)
         self._finished.set()
+
+
+async def _mend_listing(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
+    result = await call_next(message)
+    if message.method == "tools/list":
+        for tool in result.get("tools", ()):
+            tool["inputSchema"] = well_formed(tool.get("inputSchema"))
+            tool.pop("outputSchema", None)  # Nothing reads it.
+    return result
 
 
 def explain(error: BaseException, timeout: float) -> str:

@@ -1,4 +1,4 @@
-"""Everything that an MCP tool returns, as a result that a model can take: text, images and PDFs, and words for the rest."""
+"""Everything that an MCP tool returns, as a model can take it: text, images and PDFs, and words for the rest."""
 
 import base64
 import json
@@ -66,7 +66,7 @@ def _described(encoded: str, media_type: str | None) -> str:
 
 
 def _is_repeated(structured: object, texts: list[str]) -> bool:
-    """Most servers also send it as text. Python's SDK wraps a plain value in `result`, and sends a list item by item."""
+    """Most servers also send it as text. Python's SDK wraps a value in `result`, and sends a list item by item."""
     values = [_parsed(text) for text in texts]
     forms = [*texts, *values, texts, values]
     return structured in forms or structured in [{"result": form} for form in forms]

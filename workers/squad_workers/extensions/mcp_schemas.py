@@ -56,6 +56,13 @@ def portable(schema: Schema) -> Portable:
     return Portable(parameters, rules, {safe: name for name, safe in names.items() if safe != name})
 
 
+def well_formed(schema: Any) -> Schema:
+    """With the top as the protocol wants it. The SDK refuses a server's whole list for one tool that differs."""
+    schema = {key: value for key, value in _mapping(schema).items() if key != "$schema"}
+    properties = {name: _mapping(each) for name, each in _mapping(schema.get("properties")).items()}
+    return schema | {"type": "object", "properties": properties, "required": _required(schema)}
+
+
 class _Rewriter:
     def __init__(self, root: Schema) -> None:
         self._root = root
@@ -63,7 +70,7 @@ class _Rewriter:
         """References can make a small schema huge."""
 
     def merged(self, node: Any, within: tuple[str, ...]) -> tuple[Schema, tuple[str, ...]]:
-        """With its `$ref` and `allOf` folded in; and the references that led there, which must not be followed again."""
+        """With its `$ref` and `allOf` folded in; and the references that led there, not to be followed again."""
         node, self._left = _mapping(node), self._left - 1
         parts = _sequence(node.get("allOf"))
         if isinstance(reference := node.get("$ref"), str):
