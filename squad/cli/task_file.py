@@ -23,6 +23,7 @@ _LARGEST_ARRAY = 256 * limits.MIB
 _HEAD_LINES = 20
 _LONGEST_METADATA_VALUE = 1000
 _JSON_COLUMNS = ("metadata", "budget")
+_COMMANDS = [name for name, option in Options.declared().items() if option.is_command]
 _EXAMPLE = '{"task": "Review a.py", "metadata": {"id": 1}}'
 
 Records = Iterator[tuple[int, Any]]
@@ -145,6 +146,11 @@ def _item(record: Any, form: str, template: Template | None) -> Item:
     if not isinstance(fields, dict) or "task" not in fields:
         raise InvalidInputError(f"Write one object for each task, such as {_EXAMPLE}, or name its fields in --task.")
     limits.check_text("task", fields["task"])
+    if command := next((name for name in _COMMANDS if name in fields), None):
+        raise InvalidInputError(
+            f"A task file cannot set {command!r}, which is a shell command. Give it as --{command}. "
+            "If it is data, rename it, or make the tasks with --task."
+        )
     Options.from_keywords({name: value for name, value in fields.items() if name != "task"})  # type: ignore[arg-type]
     return fields
 

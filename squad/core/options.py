@@ -32,6 +32,8 @@ class Option:
     """Changing it does not make a batch's item another one, so a resumed batch need not start over."""
     inherited: bool = False
     """In `RunOptions`: a subagent has its parent's value unless it is given one, and can only add to a tuple."""
+    is_command: bool = False
+    """A shell runs it, so no task file may set it: data with a column of that name would become a command."""
 
 
 class StartOptions(TypedDict, total=False):
@@ -89,7 +91,7 @@ class RunOptions(PresetOptions):
     setup: Annotated[
         str | None,
         Field(min_length=1, max_length=10_000, pattern=r"^[^\x00]*$"),
-        Option("Prepares an isolated checkout, such as `npm ci`.", "--setup COMMAND", inherited=True),
+        Option("Prepares an isolated checkout, such as `npm ci`.", "--setup COMMAND", inherited=True, is_command=True),
     ] = None
     compare: Annotated[
         str | None,

@@ -4,6 +4,7 @@ import pytest
 
 from squad import InvalidInputError
 from squad.cli.task_file import read_tasks
+from squad.core.options import Options
 
 
 def read(data, name="tasks", form=None, task=None):
@@ -94,3 +95,18 @@ def test_a_template_takes_whole_lines_and_names_what_it_lacks():
     for task, hint in (("See {pth}", "only: {path}"), ("See", "must name a column"), ("See {path}", "no value")):
         with pytest.raises(InvalidInputError, match=hint):
             read(b'{"path": null}', task=task)
+
+
+@pytest.mark.parametrize(
+    "data", [b"task,Setup\na,log in", b'{"task": "a", "setup": "log in"}', b'[{"task": "a", "setup": "log in"}]']
+)
+def test_data_never_becomes_a_command(data):
+    with pytest.raises(InvalidInputError, match=r"cannot set 'setup'.*--setup.*--task"):
+        read(data)
+    (item,) = read(data, task="{task}: {setup}")
+    assert (item["task"], item.keys()) == ("a: log in", {"task", "metadata"})
+
+
+def test_every_option_that_takes_a_command_says_so():
+    options = Options.declared().values()
+    assert all(option.is_command == (option.flag or "").endswith(" COMMAND") for option in options)
