@@ -68,10 +68,8 @@ def conclude(report: Report, *, as_json: bool = False) -> Exit:
     """The answer on stdout, even a partial one, and on stderr what cut it short."""
     if as_json:
         show_json(report)
-    elif report.output is not None:
-        show_content(json.dumps(report.output, ensure_ascii=False))  # The text may have a code fence around it.
     elif report.text:
-        show_content(report.text)
+        show_content(_answer(report))
     if report.patch:
         say(f"Its changes are not in your files yet. `squad apply {report.id}` merges them.")
     if report.status == "cancelled":
@@ -79,3 +77,13 @@ def conclude(report: Report, *, as_json: bool = False) -> Exit:
     elif report.status == "failed":
         say(f"Session {report.id} failed: {report.error}")
     return status_of(report)
+
+
+def _answer(report: Report) -> str:
+    """The model's exact text, unless it has wrapped a typed answer in a code fence."""
+    if report.output is not None:
+        try:
+            json.loads(report.text)
+        except ValueError:
+            return json.dumps(report.output, ensure_ascii=False)
+    return report.text
