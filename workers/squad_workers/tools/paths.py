@@ -11,6 +11,7 @@ from typing import Annotated
 from pydantic import Field
 
 from squad.core.tool import ToolError
+from squad_workers.sandbox.git_directories import is_git_directory
 from squad_workers.sandbox.workbench import Workbench
 from squad_workers.tools.scan import open_exactly
 
@@ -53,11 +54,6 @@ def locate_for_writing(bench: Workbench, path: str) -> Path:
     if path.endswith("/"):
         raise ToolError(f"{path!r} names a folder. Name a file; its folders are made as needed.")
     return real
-
-
-def is_git_directory(folder: Path) -> bool:
-    """Bare repositories, and the targets of `.git` links, go by other names."""
-    return all(os.path.exists(folder / name) for name in ("HEAD", "objects", "refs"))
 
 
 def open_regular(real: Path, path: str) -> BufferedReader:
