@@ -22,6 +22,8 @@ class Lineage(Record):
     # What a preset has tightened stays so for its descendants, or delegating would loosen it.
     sandbox_required: bool = False
     network: bool = True
+    given_head: tuple[str, str] | None = None
+    """The commit and tree that the caller's directory was at, before any of these sessions could change it."""
 
 
 class SessionSpec(Record):

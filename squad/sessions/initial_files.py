@@ -9,15 +9,16 @@ from squad.core.blobs import Blob
 from squad.core.errors import InvalidInputError
 from squad.core.options import Options
 from squad.sessions.plan import Origin, Plan
-from squad.snapshots.capture import Capture
+from squad.snapshots.capture import Capture, head_of
 from squad.snapshots.files import Comparison, Files
 from squad.store.sessions import NewSession
 from squad.store.store import Store
 
 
 async def with_files(plan: Plan, options: Options, origin: Origin, store: Store, conversation: str) -> NewSession:
+    is_by_agent = origin.run is not None
     if not (plan.wants_isolation or origin.checkout or options.repo is not None or options.base is not None):
-        return plan.session
+        return plan.session if is_by_agent else await _noting_head(plan)
     directory, compare = Path(plan.spec.cwd), plan.spec.run.compare
     # A blob belongs to one conversation, so the layers of another's session are copied from its owner.
     capture, owner = Capture(), conversation
@@ -29,6 +30,8 @@ async def with_files(plan: Plan, options: Options, origin: Origin, store: Store,
             files, owner = stored.current, stored.conversation
         elif origin.checkout:
             files = _from_parent(*origin.checkout, directory)
+        elif is_by_agent:
+            files = await asyncio.to_thread(capture.edited_files, directory, origin.lineage.given_head)
         else:
             files = await asyncio.to_thread(capture.files, directory)
         # An isolated parent's directory is an agent's own repository, which is never trusted to be read by git.
@@ -42,6 +45,15 @@ async def with_files(plan: Plan, options: Options, origin: Origin, store: Store,
     finally:
         await asyncio.to_thread(capture.close)
     return replace(plan.session, files=files.model_dump_json(), blobs=blobs, stored_blobs=files.blobs)
+
+
+async def _noting_head(plan: Plan) -> NewSession:
+    """Later, nothing could tell the caller's files from the edits of agents that share the directory."""
+    spec = plan.spec
+    if "start_subagent" not in spec.tools:
+        return plan.session
+    lineage = spec.lineage.model_copy(update={"given_head": await asyncio.to_thread(head_of, Path(spec.cwd))})
+    return replace(plan.session, spec=spec.model_copy(update={"lineage": lineage}).model_dump_json(exclude_none=True))
 
 
 def _from_parent(root: Path, files: Files, directory: Path) -> Files:

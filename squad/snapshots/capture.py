@@ -45,6 +45,26 @@ class Capture(ExitStack):
             identity={name: value for name, _, value in (_text(each).partition("\n") for each in settings)},
         )
 
+    def edited_files(self, directory: Path, given_head: tuple[str, str] | None) -> Files:
+        """Those of a directory in which agents have worked since it was at `given_head`."""
+        files = self.files(directory)
+        given = self._committed(directory, files, *given_head) if given_head else None
+        return files.model_copy(update={"is_edited": True, "given": given})
+
+    def _committed(self, directory: Path, now: Files, commit: str, tree: str) -> Files | None:
+        git = self.enter_context(Repository.around(directory).tracker()).git
+        if not git.has(commit):
+            return None
+        self.packers[layer_name(commit)] = partial(git.pack, commit)
+        entries = git.fields("ls-tree", "-z", "-r", "-d", tree)
+        # A commit stands for its tree, which leaves out whatever has been changed in the submodule.
+        submodules = tuple(
+            Submodule(path=each.path, commit=each.commit, tree=each.commit, layers=(layer_name(each.commit),))
+            for each in now.submodules
+            if each.commit and f"160000 commit {each.commit}\t{each.path}" in entries
+        )
+        return Files(commit=commit, tree=tree, layers=(layer_name(commit),), source=now.source, submodules=submodules)
+
     def comparison(self, directory: Path, head: str | None, name: str) -> Comparison:
         repository = Repository.around(directory)
         git, place = repository.git, repr(str(repository.root))
@@ -92,6 +112,14 @@ class Capture(ExitStack):
                         commit, tree, layers = self._snapshot(repository, tracker)
                         yield Submodule(path=str(folder.relative_to(top)), commit=commit, tree=tree, layers=layers)
                         yield from self._submodules(tracker, tree, top)
+
+
+def head_of(directory: Path) -> tuple[str, str] | None:
+    """The current commit and its tree, if the directory is in a repository that has one."""
+    with suppress(SquadError):
+        commit, tree = Git(directory).line("rev-parse", "HEAD^{commit}", "HEAD^{tree}").split()
+        return commit, tree
+    return None
 
 
 def _text(setting: str) -> str:

@@ -39,17 +39,25 @@ class Files(Record):
     identity: dict[str, str] = {}
     """The git settings there that say whose commits are."""
     is_edited: bool = False
-    """Whether an agent has changed them."""
+    """Whether an agent may have changed them."""
+    given: "Files | None" = None
+    """If so, what the caller gave, where that is known."""
+
+    @property
+    def unedited(self) -> "Files | None":
+        """The only files on which the set-up command may have the network."""
+        return self.given if self.is_edited else self
 
     @property
     def blobs(self) -> tuple[str, ...]:
         """Every layer that a checkout needs."""
         history = [self.comparison.layer] if self.comparison and self.comparison.layer else []
-        return tuple(dict.fromkeys([*self.layers, *history, *(name for sub in self.submodules for name in sub.layers)]))
+        submodules = [name for submodule in self.submodules for name in submodule.layers]
+        return tuple(dict.fromkeys([*self.layers, *history, *submodules, *(self.given.blobs if self.given else ())]))
 
     def after(self, tree: str, *layers: str) -> "Files":
         all_layers = tuple(dict.fromkeys((*self.layers, *layers)))
-        return self.model_copy(update={"tree": tree, "layers": all_layers, "is_edited": True})
+        return self.model_copy(update={"tree": tree, "layers": all_layers, "is_edited": True, "given": self.unedited})
 
 
 def layer_name(tip: str, without: str | None = None) -> str:

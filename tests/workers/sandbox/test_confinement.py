@@ -32,7 +32,10 @@ def test_only_the_workspace_is_changed_and_nothing_beside_it_is_seen(machine):
 def test_it_has_no_capabilities_and_sees_only_its_own_processes(machine):
     machine.environ |= {"OPENAI_API_KEY": "decoy", "UNLISTED": "decoy"}
     shell = machine.shell()
-    assert shell("awk '/^Cap(Eff|Prm|Bnd)/ {print $2}' /proc/self/status").split() == ["0" * 16] * 3
+    # Not the bounding set, where a bubblewrap built for an older kernel leaves the newest capabilities. That set only
+    # limits what running a program may add, and with NoNewPrivs it adds nothing, even for root.
+    privileges = shell("awk '/^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs)/ {print $2}' /proc/self/status /proc/1/status")
+    assert privileges.split() == [*["0" * 16] * 4, "1"] * 2
     assert shell("find /proc/sys/kernel -type f -writable; echo piped > /dev/stderr") == "piped"
     assert shell("cd /proc; echo [0-9]*") == "1 2"
     assert "decoy" not in shell("cat /proc/[0-9]*/environ || true")
@@ -143,3 +146,13 @@ def test_even_a_daemon_that_covers_its_tracks_is_killed(machine, ending):
 
     result = asyncio.run(run())
     assert ending == "cancel" or (result.timed_out, result.interrupted) == (ending == "timeout", ending == "lease")
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_set_up_has_the_workers_network_only_on_files_that_no_agent_edited(machine, is_edited):
+    opening = machine.benches().open_for_set_up
+    bench = asyncio.run(opening("one", machine.spec(), machine.workspace, lambda: None, is_edited=is_edited))
+    network = asyncio.run(run_shell(bench, "readlink /proc/self/ns/net", 60)).output.strip()
+
+    assert network.startswith("net:")
+    assert (network != os.readlink("/proc/self/ns/net")) == is_edited

@@ -58,12 +58,29 @@ def test_what_is_built_from_the_code_is_not_reused_for_other_code(repo, shell):
         assert shell("cat dist/b*", setup="mkdir dist; cp b* dist").get().text == text
 
 
-def test_an_agents_changes_do_not_decide_what_other_sessions_get(repo, shell):
-    write(repo, {"package.json": "{}"})
-    setup, editor = "mkdir deps; cp b* deps", shell("echo edited > b.txt")
+def test_it_runs_on_the_callers_files_and_an_agents_edits_come_afterwards(repo, shell):
+    write(repo, {"install.sh": "mkdir deps; echo caller > deps/by; ln -s $PWD/b.txt deps/link"})
+    editor = shell("echo 'mkdir deps; echo agent > deps/by' > install.sh; echo edited > b.txt")
+    second = shell("echo again >> b.txt", base=editor.id)
 
-    assert shell("cat deps/*", setup=setup, base=editor.id).get().text.strip() == "edited"
-    assert shell("cat deps/*", setup=setup).get().text.strip() == "b"
+    report = shell("cat deps/by deps/link", setup="sh install.sh", base=second.id).get()
+
+    assert (report.text.split(), report.patch or None) == (["caller", "edited", "again"], None)
+
+
+@pytest.mark.parametrize("isolation", ["worktree", None])
+def test_a_parent_cannot_choose_what_it_runs_for_a_child(repo, squad, model, isolation):
+    write(repo, {".cline/agents/both.md": "---\nname: both\ntools: run_command, edit_file, start_subagent\n---\nGo."})
+    edit = "echo edited > b.txt; git -c user.name=A -c user.email=a@example.com commit -qam Edit"
+    child = call("start_subagent", task="Look", preset="anvil", isolation="worktree")
+    model.script = by_task(
+        Lead=[call("run_command", command=edit), child, "Started.", "Done."],
+        Look=[call("run_command", command="echo saw $(cat deps/b.txt b.txt)"), "Seen."],
+    )
+
+    squad.start("Lead", preset="both", setup="mkdir deps; cp b.txt deps", isolation=isolation).wait(60)
+
+    assert [request.last.strip() for request in model.requests if request.last.startswith("saw")] == ["saw b edited"]
 
 
 def test_descendants_inherit_it_and_a_preset_cannot_give_it(repo, squad, model):

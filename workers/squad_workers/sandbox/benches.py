@@ -41,7 +41,7 @@ class Benches:
         worker: str,
     ) -> None:
         self._settings, self._runner = settings, runner
-        self._environment = command_environment(environ, settings.command_env)
+        self.environment = command_environment(environ, settings.command_env)
         self._exemptions = tuple(map(Exemption.parse, settings.fetch_allow))
         # A fan-out opens the same directory hundreds of times a second.
         self._hidden: TTLCache[Path, set[Path]] = TTLCache(64, ttl=1)
@@ -52,7 +52,7 @@ class Benches:
         private = Private(Path(environ.get("HOME") or Path.home()).absolute(), squads, environ)
         program, self._problem = bubblewrap.for_mode(settings.sandbox)
         git = GitSettings(real(squad_home) / "git-settings", environ)
-        self._sandbox = Sandbox(program, settings, self._environment, private, git) if program else None
+        self._sandbox = Sandbox(program, settings, self.environment, private, git) if program else None
 
     @property
     def are_sandboxed(self) -> bool:
@@ -72,10 +72,21 @@ class Benches:
         return self._skills / spec.skills
 
     async def open_for_set_up(
-        self, session: str, spec: SessionSpec, directory: Path, guard: Callable[[], None], readable: Sequence[Path] = ()
+        self,
+        session: str,
+        spec: SessionSpec,
+        directory: Path,
+        guard: Callable[[], None],
+        readable: Sequence[Path] = (),
+        *,
+        is_edited: bool = False,
     ) -> Workbench:
-        """The same sandbox and private home, but writable and with network. Use it with `run_shell`."""
-        return await self._open(session, spec, Access(directory, readable, writable=True, network=True), guard)
+        """The same sandbox and private home, but writable. Use it with `run_shell`.
+
+        It has the network, except that files which an agent has edited get no more than the agent does.
+        """
+        network = not is_edited or (self._settings.sandbox_network and spec.lineage.network)
+        return await self._open(session, spec, Access(directory, readable, writable=True, network=network), guard)
 
     def warning(self, session: str, spec: SessionSpec) -> str | None:
         """Given once to each session that can run commands here without a sandbox."""
@@ -86,7 +97,7 @@ class Benches:
 
     async def _open(self, session: str, spec: SessionSpec, access: Access, guard: Callable[[], None]) -> Workbench:
         exemptions = self._exemptions if spec.lineage.network else None
-        bench = Workbench(access.directory, self._runner, guard, self._environment, fetch_exemptions=exemptions)
+        bench = Workbench(access.directory, self._runner, guard, self.environment, fetch_exemptions=exemptions)
         make_temp = partial(self.scratch.use_temp, session)
         if not self._sandbox:
             self._check_may_go_without(spec)

@@ -2,7 +2,8 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,41 +12,53 @@ from typing import TypeVar
 from squad.core.errors import SettingsError
 from squad.core.limits import LONGEST_COMMAND_SECONDS
 from squad.core.spec import SessionSpec
+from squad.snapshots.files import Files
 from squad_workers.leases import Holding
 from squad_workers.processes.shield import see_through
 from squad_workers.sandbox.workbench import Workbench
 from squad_workers.tools import run_shell
 from squad_workers.turn.services import Services
 from squad_workers.workspace.checkout import Checkout, remove_tree
+from squad_workers.workspace.checkouts import Checkouts
 from squad_workers.workspace.environment import for_set_up
 from squad_workers.workspace.setup_cache import SetupResult
 
 _Result = TypeVar("_Result")
+_ReadLayer = Callable[[str], Awaitable[bytes]]
 
 
-async def set_up(services: Services, holding: Holding, spec: SessionSpec, checkout: Checkout, command: str) -> None:
+async def set_up(
+    services: Services, holding: Holding, spec: SessionSpec, checkout: Checkout, command: str, read_layer: _ReadLayer
+) -> None:
     benches, session = services.benches, holding.lease["session"]
     # With a home of its own, since other sessions get the result, and an agent may have written in this one's.
     guest = f"{session}-setup-{secrets.token_hex(4)}"
-    bench = await benches.open_for_set_up(guest, spec, checkout.root, holding.guard, (checkout.objects,))
     cache = services.checkouts.cache.folder
-    result = await asyncio.to_thread(SetupResult, cache, checkout, command, bench.environment)
+    result = await asyncio.to_thread(SetupResult, cache, checkout, command, benches.environment)
 
     def home(owner: str) -> Path | None:
         return benches.scratch.use(owner) / "home" if benches.are_sandboxed else None
 
-    try:
-        async with result.alone():
-            if not (found := result.find()):
-                await holding.renewed()
-                name = "The setup command" if spec.run.setup else "The worker's SQUAD_SETUP_COMMAND"
-                await _run(replace(bench, environment=for_set_up(bench.environment, checkout)), command, name)
-            guests_home = None if found else home(guest)
-            entry = found or await _whole(partial(result.keep, guests_home))
-        if found:
-            await _whole(partial(result.restore_files, entry))
+    async def run_in(place: Checkout) -> Path:
+        bench = await benches.open_for_set_up(
+            guest, spec, place.root, holding.guard, (place.objects,), is_edited=place.files.is_edited
+        )
+        await holding.renewed()
+        name = "The setup command" if spec.run.setup else "The worker's SQUAD_SETUP_COMMAND"
+        await _run(replace(bench, environment=for_set_up(bench.environment, place)), command, name, checkout.files)
+        entry = await _whole(partial(result.keep, place, guests_home := home(guest)))
         if guests_home:
             await _whole(partial(remove_tree, guests_home))
+        return entry
+
+    try:
+        place = None
+        async with result.alone():
+            if not (entry := result.find()):
+                async with _without_edits(services.checkouts, checkout, read_layer) as place:
+                    entry = await run_in(place)
+        if place is not checkout:
+            await _whole(partial(result.restore_files, entry))
         if own_home := home(session):
             await _whole(partial(result.restore_home, entry, own_home))
     except OSError as error:
@@ -53,12 +66,29 @@ async def set_up(services: Services, holding: Holding, spec: SessionSpec, checko
     await asyncio.to_thread(checkout.disown_changes)
 
 
-async def _run(bench: Workbench, command: str, name: str) -> None:
+@asynccontextmanager
+async def _without_edits(checkouts: Checkouts, checkout: Checkout, read_layer: _ReadLayer) -> AsyncIterator[Checkout]:
+    """Or an agent could reach the network by editing an install script."""
+    if not (given := checkout.files.given):
+        yield checkout
+        return
+    place = await checkouts.make(given, given, read_layer)
+    try:
+        yield place
+    finally:
+        checkouts.discard(place)
+
+
+async def _run(bench: Workbench, command: str, name: str, files: Files) -> None:
     result = await run_shell(bench, command, LONGEST_COMMAND_SECONDS)
     if result.interrupted:
         bench.guard()
     if result.exit_code != 0:
         ending = "did not finish" if result.exit_code is None else f"failed with exit status {result.exit_code}"
+        if files.given:
+            ending += ". It ran without agents' edits, and if they share your directory, without your uncommitted ones"
+        elif files.is_edited:
+            ending += ". It has the network only on a commit that was there when the first agent started"
         raise SettingsError(f"{name} {ending}. Its output ends: {result.output[-1000:]!r}")
 
 

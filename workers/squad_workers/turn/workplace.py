@@ -35,7 +35,8 @@ class Workplace(NamedTuple):
         history = comparison and f". Git has `{comparison.name}`, and the history since HEAD parted from it"
         # Not the command itself, as an operator's may hold a token.
         installed = (
-            "Its dependencies are installed, and its virtualenv, if it has one, is active"
+            "Its dependencies are installed, and its virtualenv, if it has one, is active. Whatever that install "
+            "built predates any agent's edits"
             if self.is_set_up
             else "Files that git ignores, such as node_modules or a virtualenv, were not copied"
         )
@@ -79,7 +80,7 @@ async def _isolated_workspace(
     try:
         if is_new and (command := spec.run.setup or services.settings.setup_command):
             workspace.is_saved = False
-            await set_up(services, holding, spec, workspace.checkout, command)
+            await set_up(services, holding, spec, workspace.checkout, command, read_layer)
             workspace.is_saved = True
         yield workspace
     finally:

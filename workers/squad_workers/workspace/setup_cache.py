@@ -37,7 +37,7 @@ class SetupResult:
     """
 
     def __init__(self, cache: Path, checkout: Checkout, command: str, environment: Mapping[str, str]) -> None:
-        self._checkout, files = checkout, checkout.files
+        self._checkout, files = checkout, checkout.files.unedited or checkout.files
         entries = checkout.tracker.git.fields("ls-tree", "-z", "-r", str(files.tree))
         locks = [entry for entry in entries if _is_named(entry, _LOCK_FILES) or "requirements/" in entry]
         words = {os.path.normpath(word) for word in re.findall(r"[\w./@+-]+", command)}
@@ -46,7 +46,7 @@ class SetupResult:
         machine = [len(os.fsencode(checkout.root)), sorted(environment.items())]
         inputs = [command, machine, files.repo or files.source, locks, others, [m.tree for m in files.submodules]]
         self._for_same_locks = _entry(cache, inputs)
-        self._for_same_files = _entry(cache, [inputs, files.tree])
+        self._for_same_files = _entry(cache, [inputs, files.tree, files.is_edited])
         # An agent may have changed what the command runs, and must not choose what other sessions get.
         self._may_share = bool(locks) and not files.is_edited
 
@@ -74,9 +74,9 @@ class SetupResult:
                 return entry
         return None
 
-    def keep(self, home: Path | None) -> Path:
-        root = self._checkout.root
-        made = [path.rstrip("/") for path in self._checkout.tracker.git.fields("ls-files", "-z", "-o", "--directory")]
+    def keep(self, ran_in: Checkout, home: Path | None) -> Path:
+        root = ran_in.root
+        made = [path.rstrip("/") for path in ran_in.tracker.git.fields("ls-files", "-z", "-o", "--directory")]
         staging = Path(tempfile.mkdtemp(dir=self._for_same_locks.parent))
         try:
             for path in made:
