@@ -46,5 +46,6 @@ def test_a_search_skips_the_file(machine):
     machine.write("workspace/sub/file")
     machine.write("outside/file")
     swap(machine)
-    request = scan.Request(str(machine.workspace), str(machine.workspace / "sub"), None, "decoy", 9000, 5, [])
+    query = scan.Query(None, "decoy")
+    request = scan.Request(str(machine.workspace), str(machine.workspace / "sub"), query, 9000, 5, [])
     assert scan.answer(request)[1].endswith("left out.\n[Files skipped: 1 unreadable.]")
