@@ -80,7 +80,11 @@ def repeated_failure(messages: Sequence[Message], times: int) -> str | None:
 
 def _repetition(messages: Sequence[Message]) -> tuple[int, list[_Exchange]]:
     """How many times in a row the latest step, or cycle of steps, has happened, and what it consists of."""
-    steps = list(islice(_latest_steps(messages), _STOP_AT * _LONGEST_CYCLE))
+    latest = _latest_steps(messages)
+    steps = list(islice(latest, _LONGEST_CYCLE + 1))
+    # Every step pays for this, so it looks further back only if the latest one has happened before.
+    if any(step == steps[0] for step in steps[1:]):
+        steps += islice(latest, _STOP_AT * _LONGEST_CYCLE - len(steps))
 
     def rounds(length: int) -> int:
         starts = range(0, len(steps), length)
