@@ -1,18 +1,26 @@
-"""A `Model` that makes exactly one request for each call: it picks the wire, sets the deadline and prices the reply."""
+"""A `Model` that makes one attempt for each call: it picks the wire, sets the deadline and prices the reply."""
 
 import asyncio
+import logging
 import os
 import pkgutil
 from collections.abc import Mapping
 
+from squad.config.routes import available_routes
+from squad.core.errors import SettingsError
 from squad.core.reports import Usage
 from squad_workers.agent.model import Model, Reply, Request
 from squad_workers.llm.endpoint import Endpoint
-from squad_workers.llm.facts import Facts, model_facts
+from squad_workers.llm.facts import Facts, model_facts, model_map
 from squad_workers.llm.failures import model_error
 from squad_workers.llm.wires import base
+from squad_workers.llm.wires.signed_thinking import SignedThinking
+from squad_workers.llm.wires.via_litellm.translators import MovedError
+
+_log = logging.getLogger(__name__)
 
 WIRES = {
+    "anthropic": "squad_workers.llm.wires.anthropic.wire:AnthropicWire",
     "openai_chat": "squad_workers.llm.wires.openai_chat:OpenAIChatWire",
     "via_litellm": "squad_workers.llm.wires.via_litellm.wire:LiteLLMWire",
 }
@@ -29,13 +37,29 @@ def open_model(
 ) -> Model:
     """`timeout` is the deadline of each call. Prices in `facts` beat all others. Blocks; may raise `NoRouteError`."""
     endpoint = Endpoint.of(name, environ)
-    wire = pkgutil.resolve_name(WIRES["via_litellm" if force_litellm else wire_for(endpoint)])
-    return ProviderModel(wire(endpoint, timeout), facts)
+    wire = "via_litellm" if force_litellm or not model_map() else wire_for(endpoint)
+    return ProviderModel(_open_wire(wire, endpoint, timeout), facts)
 
 
 def wire_for(endpoint: Endpoint) -> str:
     """The cheapest one that reaches it."""
+    if endpoint.provider == "anthropic":
+        return "anthropic"
     return "openai_chat" if endpoint.plain_url else "via_litellm"
+
+
+def is_likely_needed(environ: Mapping[str, str]) -> bool:
+    """Whether to load LiteLLM at once. Without it a worker starts seconds sooner, and holds far less memory."""
+    try:
+        endpoints = [Endpoint.of(f"{route}/vendor/model", environ) for route in available_routes(environ)]
+    except SettingsError:  # The first turn that it concerns reports it.
+        return False
+    return "via_litellm" in map(wire_for, endpoints)
+
+
+def _open_wire(name: str, endpoint: Endpoint, timeout: float) -> base.Wire:
+    wire: base.Wire = pkgutil.resolve_name(WIRES[name])(endpoint, timeout)
+    return SignedThinking(wire) if endpoint.needs_cache_marks or endpoint.provider == "anthropic" else wire
 
 
 class ProviderModel:
@@ -51,6 +75,10 @@ class ProviderModel:
         try:
             async with asyncio.timeout(wire.timeout):
                 reply = await wire.send(request)
+        except MovedError as error:
+            _log.warning("%s now goes through acompletion, which costs more CPU: %s", wire.endpoint.name, error)
+            self._wire = _open_wire("via_litellm", wire.endpoint, wire.timeout)
+            return await self.complete(request)
         except TimeoutError:
             raise model_error(wire.endpoint, f"no complete answer within {wire.timeout:g} s") from None
         tokens = reply.tokens

@@ -1,6 +1,6 @@
 """What every wire does. A wire is one way for a request to reach a provider, and for its reply to come back.
 
-To add one, subclass `transport.HttpWire`, give it a row in `provider.WIRES`, and give `tests/workers/llm/` a server for it.
+To add one, subclass `transport.HttpWire`, give it a row in `provider.WIRES`, and give the tests a server for it.
 """
 
 from abc import ABC, abstractmethod

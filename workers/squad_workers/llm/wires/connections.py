@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import aiohttp
 import certifi
 
-# Routers forget a connection that is idle for a few minutes, and a dead peer is noticed after two. macOS says KEEPALIVE.
+# Routers forget a connection that is idle for a few minutes. TCP_KEEPALIVE is macOS's name for TCP_KEEPIDLE.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
 
 _sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncIterator[aiohttp.ClientSession]]] = {}

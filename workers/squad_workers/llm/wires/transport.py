@@ -62,7 +62,9 @@ class HttpWire(Wire):
         return True
 
     async def send(self, request: Request) -> Reply:
-        body, reader = await self.prepare(request)
+        return await self.post(request, *await self.prepare(request))
+
+    async def post(self, request: Request, body: bytes, reader: Reader) -> Reply:
         session = await shared_session()
         limit = aiohttp.ClientTimeout(sock_read=self._silence if self.streams(request) else None)
         try:

@@ -7,12 +7,8 @@ import importlib
 import os
 import sys
 import threading
-from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from squad.config.routes import available_routes
-from squad.core.errors import SettingsError
-from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.facts import model_map
 
 _ENVIRONMENT = {
@@ -25,14 +21,6 @@ _ENVIRONMENT = {
 
 _lock = threading.Lock()
 _loaded = threading.Event()
-
-
-def is_likely_needed(environ: Mapping[str, str]) -> bool:
-    """A worker whose keys are all for the lean route saves seconds and memory by not loading it until it must."""
-    try:
-        return any(not Endpoint.of(f"{route}/vendor/model", environ).plain_url for route in available_routes(environ))
-    except SettingsError:  # The first turn that it concerns reports it.
-        return False
 
 
 def preload() -> None:
