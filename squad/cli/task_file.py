@@ -157,7 +157,8 @@ def _item(record: Any, form: str, template: Template | None) -> Item:
 
 def _row_fields(row: Mapping[str, str]) -> dict[str, Any]:
     """A column that is named for an option sets it, unless its cell is empty. The others are metadata."""
-    options, others = Options.declared(), {}
+    # A table may well have a column `files` of its own, which must not send anything to a provider.
+    options, others = Options.declared().keys() - {"files"}, {}
     fields: dict[str, Any] = {}
     for column, cell in row.items():
         name = folded(column).replace("-", "_")

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -69,9 +69,16 @@ class AsyncSubagent(Generic[Output]):
         except TimeoutError:
             raise TimeoutError(f"Session {self.id} has not settled after {timeout} s. It goes on.") from None
 
-    async def message(self, text: str, *, notify_parent: bool | None = None, key: str | None = None) -> None:
+    async def message(
+        self,
+        text: str,
+        *,
+        notify_parent: bool | None = None,
+        key: str | None = None,
+        files: Sequence[str | os.PathLike[str]] = (),
+    ) -> None:
         """Deliver `text` at the next step, or begin a new turn with it. `notify_parent` defaults to `start`'s."""
-        await self._producer.message(self.id, text, notify=notify_parent, key=key)
+        await self._producer.message(self.id, text, notify=notify_parent, key=key, files=files)
 
     async def cancel(self) -> None:
         """Stop the session and its descendants. `wait` returns once their processes are gone."""

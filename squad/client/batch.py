@@ -27,7 +27,7 @@ DEFAULT_CONCURRENCY = 32
 _CHUNK = 200
 _INCIDENTAL = Options.incidental()
 _ROUTING = {"model", "preset", "queue"}
-_FILES = {"cwd", "isolation", "base", "repo", "ref", "preset"}
+_FILES = {"files", "cwd", "isolation", "base", "repo", "ref", "preset"}
 _GO_ON = "Your last turn was cut short. Go on from where you were, and finish the task."
 _CORRECT = "Reply with the corrected JSON alone."
 

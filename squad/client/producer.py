@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import secrets
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
@@ -13,6 +14,7 @@ from squad.catalog import Catalog, load_catalog
 from squad.config import routes
 from squad.config.settings import Settings
 from squad.core import limits
+from squad.core.attachments import Attached
 from squad.core.errors import InvalidInputError
 from squad.core.options import Options
 from squad.core.reports import Budget, Report
@@ -20,6 +22,7 @@ from squad.core.spec import Lineage
 from squad.local.stack import LocalStack
 from squad.sessions import model_choice
 from squad.sessions.apply import Applier
+from squad.sessions.attached_files import read_attached
 from squad.sessions.initial_files import with_files
 from squad.sessions.plan import Origin, Plan, existing_directory, plan
 from squad.sessions.route_check import RouteCheck
@@ -130,21 +133,31 @@ class Producer:
         return planned
 
     async def submit(self, planned: Plan, options: Options, terms: Terms, retry: Retry | None) -> Report:
+        attached = await read_attached(options.files)
         store = await self.store()
         new = await with_files(planned, options, self.origin, store, terms.id)
         queue = await self._local_queue(store) or new.queue or DEFAULT_QUEUE
         if not self.local:
             await self._check_route(store.fleet, queue, new.model, planned.spec)
-        return await store.sessions.start(replace(new, queue=queue), terms, retry=retry)
+        return await store.sessions.start(replace(new, queue=queue, attached=attached), terms, retry=retry)
 
     async def message(
-        self, session: str, text: str, *, notify: bool | None, conversation: str | None = None, key: str | None = None
+        self,
+        session: str,
+        text: str,
+        *,
+        notify: bool | None,
+        conversation: str | None = None,
+        key: str | None = None,
+        files: Sequence[str | os.PathLike[str]] = (),
     ) -> Report:
         limits.check_text("message", text)
         limits.check_type("notify_parent", notify, bool | None)
-        retry = None if key is None else _retry(key, "message", session, text, notify)
+        paths = Options.checked(files=files).files
+        retry = None if key is None else _retry(key, "message", session, text, notify, *paths)
+        attached = await read_attached(paths)
         return await self.deliver(
-            session, text, terms=self.terms, retry=retry, notify=notify, conversation=conversation
+            session, text, terms=self.terms, retry=retry, notify=notify, conversation=conversation, attached=attached
         )
 
     async def deliver(
@@ -156,6 +169,7 @@ class Producer:
         retry: Retry | None,
         notify: bool | None = None,
         conversation: str | None = None,
+        attached: Sequence[Attached] = (),
     ) -> Report:
         store = await self.store()
         if self.local:
@@ -164,7 +178,14 @@ class Producer:
             routes.resolve(report.model, self.local.routes, replaceable=report.usage.requests == 0)
         queue = await self._local_queue(store)
         return await store.sessions.message(
-            session, text, notify=notify, conversation=conversation, queue=queue, terms=terms, retry=retry
+            session,
+            text,
+            attached=attached,
+            notify=notify,
+            conversation=conversation,
+            queue=queue,
+            terms=terms,
+            retry=retry,
         )
 
     async def apply(self, session: str) -> list[str]:

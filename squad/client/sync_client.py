@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Self, Unpack
@@ -54,9 +54,16 @@ class Subagent(Generic[Output]):
         """Return when the session has settled, however it did. A `TimeoutError` leaves it running."""
         return portal.run(self._subagent.wait(timeout))
 
-    def message(self, text: str, *, notify_parent: bool | None = None, key: str | None = None) -> None:
+    def message(
+        self,
+        text: str,
+        *,
+        notify_parent: bool | None = None,
+        key: str | None = None,
+        files: Sequence[str | os.PathLike[str]] = (),
+    ) -> None:
         """Deliver `text` at the next step, or begin a new turn with it. `notify_parent` defaults to `start`'s."""
-        portal.run(self._subagent.message(text, notify_parent=notify_parent, key=key))
+        portal.run(self._subagent.message(text, notify_parent=notify_parent, key=key, files=files))
 
     def cancel(self) -> None:
         """Stop the session and its descendants. `wait` returns once their processes are gone."""

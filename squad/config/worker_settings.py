@@ -29,6 +29,8 @@ class ModelFacts(_Strict):
     output_price: float | None = Field(None, ge=0)
     window: int | None = Field(None, ge=1000)
     max_output: int | None = Field(None, gt=0)
+    vision: bool | None = None
+    """Whether it takes images and PDFs."""
 
     @model_validator(mode="after")
     def _both_prices(self) -> Self:

@@ -15,6 +15,7 @@ from typing import Annotated, Any, Literal, Self, TypedDict
 from pydantic import AfterValidator, Field, JsonValue, ValidationError, model_validator
 
 from squad.core.errors import InvalidInputError
+from squad.core.limits import ATTACHED_FILES
 from squad.core.model_options import Effort, checked_model_options
 from squad.core.output_types import schema_of
 from squad.core.reports import Budget, Record
@@ -44,6 +45,7 @@ class StartOptions(TypedDict, total=False):
     label: str | None
     model: str | None
     cwd: str | os.PathLike[str] | None
+    files: Sequence[str | os.PathLike[str]]
     max_iterations: int | None
     effort: Effort | None
     model_options: Mapping[str, Any] | None
@@ -129,6 +131,11 @@ class Options(RunOptions):
 
     label: Annotated[str | None, Option("A short name for displays.", "--label", incidental=True)] = None
     instructions: Annotated[str | None, Option("Added to the preset's prompt.", "--instructions")] = None
+    files: Annotated[
+        tuple[Path, ...],
+        Field(max_length=ATTACHED_FILES),
+        Option("An image, PDF or text to attach. Repeatable.", "--file PATH"),
+    ] = ()
     timeout: Annotated[
         float | None,
         Field(gt=0, le=365 * 24 * 3600),

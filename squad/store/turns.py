@@ -83,6 +83,9 @@ class Turns:
     async def fix_files(self, lease: Lease, files: str) -> None:
         await self._run("fix_files", lease=lease, files=files)
 
+    async def attach(self, lease: Lease, blobs: Sequence[Blob]) -> None:
+        await self._run("attach", *(blob.data for blob in blobs), lease=lease, digests=[blob.digest for blob in blobs])
+
     async def begin_call(self, lease: Lease) -> None:
         await self._run("begin_call", lease=lease)
 

@@ -25,7 +25,6 @@ class LaterRun(RunOptions):
     tries: Annotated[int, Option("", "--tries N")] = 3
     asks: Annotated[bool, Option("", "--asks", inherited=True)] = False
     approve: Annotated[tuple[str, ...], Option("", "--approve TOOL", inherited=True)] = ()
-    files: Annotated[tuple[Path, ...] | None, Option("", "--file PATH")] = None
     extras: Annotated[dict[str, Any] | None, Option("", "--extras JSON")] = None
     tidy: Annotated[bool, Option("", "--no-tidy")] = True
 
@@ -42,6 +41,7 @@ def parse(*arguments):
 def test_start_options_names_every_option_with_its_type():
     wider = {"cwd": str | os.PathLike[str] | None, "metadata": Mapping[str, Any] | None}
     wider |= {"model_options": Mapping[str, Any] | None, "fallbacks": Sequence[str]}
+    wider |= {"files": Sequence[str | os.PathLike[str]]}
     declared = {name: Options.model_fields[name].annotation for name in Options.declared()}
 
     assert StartOptions.__annotations__ == declared | wider

@@ -15,21 +15,22 @@ from squad.core.reports import Report
 @click.command()
 @click.argument("id")
 @click.argument("text")
+@click.option("--file", "files", multiple=True, metavar="PATH", help="An image, PDF or text to attach. Repeatable.")
 @click.option("--wait", "then_wait", is_flag=True, help="Wait for the answer and print it.")
 @flags.together(flags.key, flags.as_json)
-def message(id: str, text: str, then_wait: bool, key: str | None, as_json: bool) -> Exit:
+def message(id: str, text: str, files: tuple[str, ...], then_wait: bool, key: str | None, as_json: bool) -> Exit:
     """Send a follow-up to a session, running or settled.
 
     A TEXT of - is read from standard input.
     """
-    return _message(id, flags.text_or_stdin("message", text), then_wait, key, as_json)
+    return _message(id, flags.text_or_stdin("message", text), files, then_wait, key, as_json)
 
 
 @flags.asynchronous
-async def _message(id: str, text: str, then_wait: bool, key: str | None, as_json: bool) -> Exit:
+async def _message(id: str, text: str, files: tuple[str, ...], then_wait: bool, key: str | None, as_json: bool) -> Exit:
     async with connect() as squad:
         subagent = await squad.subagent(id)
-        await subagent.message(text, key=key)
+        await subagent.message(text, files=files, key=key)
         if then_wait:
             return await _wait(squad, id, None, as_json)
         if as_json:

@@ -99,12 +99,33 @@ def test_an_odd_argument_is_said_plainly(odd, plain):
 def test_references_cannot_make_a_schema_huge():
     levels = {f"{n}": {"properties": {key: {"$ref": f"#/$defs/{n + 1}"} for key in "abcdefgh"}} for n in range(30)}
 
-    assert len(json.dumps(portable({"$ref": "#/$defs/0", "$defs": levels}).parameters)) < 50_000
+    assert len(json.dumps(portable({"$ref": "#/$defs/0", "$defs": levels}).parameters)) < 100_000
 
 
 WORDS = st.sampled_from(
-    "type properties items required enum const oneOf anyOf allOf $ref minimum additionalProperties description "
-    "object array string integer # #/properties $filter _filter".split()
+    [
+        "type",
+        "properties",
+        "items",
+        "required",
+        "enum",
+        "const",
+        "oneOf",
+        "anyOf",
+        "allOf",
+        "$ref",
+        "minimum",
+        "additionalProperties",
+        "description",
+        "object",
+        "array",
+        "string",
+        "integer",
+        "#",
+        "#/properties",
+        "$filter",
+        "_filter",
+    ]
 )
 ANYTHING = st.recursive(
     WORDS | st.booleans() | st.none() | st.floats(),

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from squad.config.routes import vendor_name
+from squad_workers.agent.attachments import Sight
 
 _PRICES = {
     "input_price": "input_cost_per_token",
@@ -31,6 +32,8 @@ class Facts:
     cache_write_price: float | None = None
     tiers: tuple[tuple[int, "Facts"], ...] = ()
     """The prices of a whole call whose prompt is longer than so many tokens, in rising order."""
+    sight: Sight = Sight()
+    """An unknown model is tried, and its provider says if it cannot see."""
 
     @property
     def priced(self) -> bool:
@@ -55,12 +58,14 @@ def model_facts(name: str) -> Facts:
     """What is known about a concrete model. The first call reads a large file, unless `preload` has run."""
     if name.startswith(("ollama/", "ollama_chat/")):
         # Ollama's window is a setting of the server, whatever the model could hold.
-        return Facts(input_price=0.0, output_price=0.0)
+        # Its protocol has no place for a PDF, which would be dropped in silence.
+        return Facts(input_price=0.0, output_price=0.0, sight=Sight(pdfs=False))
     entry = _entry(vendor_name(name)) or _entry(name) or _entry(name.removeprefix("cline/"))
     base = Facts(entry.get("max_input_tokens"), entry.get("max_output_tokens"), **_prices(entry))
     thresholds = sorted(int(match[1]) for key in entry if (match := _TIER.fullmatch(key)))
     tiers = tuple((k * 1000, replace(base, **_prices(entry, f"_above_{k}k_tokens"))) for k in thresholds)
-    return replace(base, tiers=tiers)
+    sight = Sight(bool(entry.get("supports_vision")), bool(entry.get("supports_pdf_input"))) if entry else Sight()
+    return replace(base, tiers=tiers, sight=sight)
 
 
 def lacks_reasoning(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 
 from squad.config import routes
 from squad.core import limits, tool_names
@@ -13,6 +14,7 @@ from squad.store.codec import ClaimedSession
 from squad.store.conversations import Terms
 from squad.tools.table import SHARED_TOOLS
 from squad_workers.agent import answers
+from squad_workers.agent.attachments import Showing
 from squad_workers.agent.loop import Agent
 from squad_workers.agent.prompt import SITUATION, system_prompt
 from squad_workers.agent.toolbox import Granted, Toolbox
@@ -68,9 +70,11 @@ class Assembly:
         model = Streaming(model, self.journal)
         # Retries go through admission, so they count against budgets and limits like any other call.
         admitting = Admitting(model, name, facts, paces, services.store.admission, self.holding.lease, self.journal)
+        read_blob = partial(services.store.conversations.blob, self.session.conversation)
+        showing = Showing(admitting, facts.sight, read_blob, self.journal.announce)
         run, attempts = self.session.spec.run, services.settings.model_attempts
         has_fallback = bool(run.fallbacks and next_model(self.session, name, services.info.routes))
-        retrying = Retrying(admitting, attempts, self._note_retry, self.session.attempts, has_fallback)
+        retrying = Retrying(showing, attempts, self._note_retry, self.session.attempts, has_fallback)
         tuned = Tuned(retrying, run.effort, run.model_options or {}, efforts, self.journal.announce)
         toolbox = self._toolbox(name, own)
         max_iterations = run.max_iterations or limits.MODEL_CALLS_PER_TURN

@@ -9,6 +9,7 @@ from cachetools import LRUCache
 from squad.config.worker_settings import WorkerSettings
 from squad.store.admission import Pace
 from squad_workers import llm
+from squad_workers.agent.attachments import Sight
 from squad_workers.agent.model import Model
 from squad_workers.llm.tuning import Efforts
 from squad_workers.turn.admission_gate import paces_for
@@ -42,8 +43,10 @@ class Models:
         if given := self._settings.model_facts.get(name):
             if given.input_price is not None and given.output_price is not None:
                 prices = given.input_price / _MILLION, given.output_price / _MILLION
-                facts = own_prices = llm.Facts(facts.window, facts.max_output, *prices)
+                facts = own_prices = llm.Facts(facts.window, facts.max_output, *prices, sight=facts.sight)
             facts = replace(facts, window=given.window or facts.window, max_output=given.max_output or facts.max_output)
+            if given.vision is not None:
+                facts = replace(facts, sight=Sight(given.vision, given.vision and not name.startswith("ollama")))
         timeout, force_litellm = self._settings.model_timeout_seconds, self._settings.force_litellm
         model = llm.open_model(name, timeout=timeout, facts=own_prices, force_litellm=force_litellm)
         return Opened(model, facts, paces_for(name, self._settings.rate_limits), {})

@@ -148,6 +148,8 @@ class StoreJournal:
         event = {"type": "tool_result", "name": shorten(call.name, 80), "ok": result.ok, "text": preview}
         seen = dict(self._seen.copy().items() - self._stored_seen.items())  # A copy, as other reads may be running.
         self._stored_seen |= seen
+        if result.files:
+            await self._turns.attach(self._holding.lease, [file.blob for file in result.files])
         message, still_open = result_message(call.id, result, seen), open_calls(self.messages)[1:]
         await self._record([message], still_open, events=[event], tool_returned=ran, files=checkpoint)
         if unsaved:

@@ -8,13 +8,14 @@ from typing import Any, NoReturn
 from squad.core.messages import Message, as_chat_message
 from squad_workers.agent.prompt import SITUATION
 from squad_workers.llm.endpoint import Endpoint
+from squad_workers.llm.wires.chat_format.tool_media import with_media_after_results
 
 _CACHE = {"type": "ephemeral"}
 
 
 def outgoing(messages: Sequence[Message], endpoint: Endpoint) -> list[Message]:
     """Messages that need no change are shared, not copied."""
-    sent = [_mended(as_chat_message(message)) for message in messages]
+    sent = [_mended(as_chat_message(message)) for message in with_media_after_results(messages)]
     if endpoint.needs_cache_marks:
         for index in _cache_points(sent):
             sent[index] = copy.deepcopy(sent[index])
