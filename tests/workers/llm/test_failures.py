@@ -11,6 +11,11 @@ from squad_workers.llm.failures import UnavailableError, model_error
 ENDPOINT = Endpoint("openai", "m", None, None, frozenset())
 
 
+@pytest.fixture
+def route():
+    """These tests send nothing, so they need not run once for each route."""
+
+
 def error(status, /, message="No.", headers=None, **fields):
     return model_error(ENDPOINT, json.dumps({"error": {"message": message, **fields}}), status=status, headers=headers)
 
