@@ -188,10 +188,10 @@ def test_a_reply_that_is_no_completion_is_an_error(wire, body, stream):
 
 
 @both_ways
-def test_the_lean_route_carries_only_what_needs_no_translation(wire, stream, route):
+def test_squad_makes_the_call_itself_unless_litellm_must(wire, stream, route):
     ask(wire, stream=stream)
 
-    is_lean = route == "lean" and wire.name.startswith("openrouter/")
+    is_lean = route == "lean" and provider.wire_for(Endpoint.of(wire.name, wire.environment)) != "via_litellm"
     assert ("aiohttp" in wire.requests[0].headers["User-Agent"]) == is_lean
 
 

@@ -76,10 +76,11 @@ def lacks_reasoning(name: str) -> bool:
 
 @functools.cache
 def model_map() -> dict[str, dict[str, Any]]:
+    """Empty if a release of LiteLLM has moved the file."""
     spec = importlib.util.find_spec("litellm")
     assert spec and spec.origin, "LiteLLM is a required dependency"
     path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
-    return dict(json.loads(path.read_bytes()))
+    return dict(json.loads(path.read_bytes())) if path.exists() else {}
 
 
 def _entry(name: str) -> dict[str, Any]:
