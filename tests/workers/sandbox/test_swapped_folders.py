@@ -48,4 +48,4 @@ def test_a_search_skips_the_file(machine):
     swap(machine)
     query = scan.Query(None, "decoy")
     request = scan.Request(str(machine.workspace), str(machine.workspace / "sub"), query, 9000, 5, [])
-    assert scan.answer(request)[1].endswith("left out.\n[Files skipped: 1 unreadable.]")
+    assert scan.answer(request)[1] == "No matches.\n[Files skipped: 1 unreadable.]"
