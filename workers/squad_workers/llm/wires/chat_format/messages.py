@@ -13,10 +13,10 @@ from squad_workers.llm.wires.chat_format.tool_media import with_media_after_resu
 _CACHE = {"type": "ephemeral"}
 
 
-def outgoing(messages: Sequence[Message], endpoint: Endpoint) -> list[Message]:
-    """Messages that need no change are shared, not copied."""
+def outgoing(messages: Sequence[Message], endpoint: Endpoint, *, marks: bool = True) -> list[Message]:
+    """A transcript, or one step of it: a reply and what follows up to the next. Unchanged messages are shared."""
     sent = [_mended(as_chat_message(message)) for message in with_media_after_results(messages)]
-    if endpoint.needs_cache_marks:
+    if marks and endpoint.needs_cache_marks:
         for index in _cache_points(sent):
             sent[index] = copy.deepcopy(sent[index])
             _mark(sent[index], in_content=endpoint.is_gateway)

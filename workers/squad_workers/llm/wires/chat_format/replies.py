@@ -18,6 +18,7 @@ from squad_workers.llm.wires.chat_format.messages import call_ids
 Json = dict[str, Any]
 
 _FINISHES: dict[str, Literal["length", "filtered"]] = {"length": "length", "content_filter": "filtered"}
+_NO_ANSWER = {"model_context_window_exceeded": Failure.OVERFLOW, "schema_enforcement_failed": Failure.TRANSIENT}
 
 
 @contextmanager
@@ -33,6 +34,10 @@ def read_reply(completion: Json, request: Request) -> Reply:
     if not completion.get("choices"):
         raise ModelError("The provider's reply holds no answer.", Failure.TRANSIENT)
     choice, usage = completion["choices"][0], completion.get("usage") or {}
+    # LiteLLM and the gateways keep the vendor's reason beside one of OpenAI's, which may look like an answer.
+    own_reason = (choice.get("provider_specific_fields") or choice).get("native_finish_reason")
+    if own_reason in _NO_ANSWER:
+        raise ModelError(f"The model gave no answer, and stopped with {own_reason}.", _NO_ANSWER[own_reason])
     raw = choice.get("message") or {}
     # LiteLLM moves the fields that it does not know aside, and providers read them back only from the top level.
     raw = {**(raw.get("provider_specific_fields") or {}), **_filled(raw)}
