@@ -15,6 +15,7 @@ from pydantic_core import core_schema
 from squad.core.attachments import Attached
 from squad.core.errors import InvalidInputError
 from squad.core.limits import NESTING_LEVELS, is_too_deep
+from squad.core.placeholders import without_placeholders
 
 Context = TypeVar("Context")
 
@@ -102,10 +103,14 @@ class Tool(Generic[Context]):
         return {"type": "function", "function": function}
 
     async def call(self, context: Context, arguments: str | Mapping[str, Any] | None) -> Result:
+        parameters = self.schema["function"]["parameters"]
+        # To a user's own tool, empty text may mean something, such as "clear this field".
+        text_counts = not issubclass(self.arguments, Arguments)
+        meant = without_placeholders(parse_arguments(arguments), parameters, text_counts=text_counts)
         try:
-            checked = self.arguments.model_validate(parse_arguments(arguments))
+            checked = self.arguments.model_validate(meant)
         except ValidationError as error:
-            accepted = ", ".join(self.schema["function"]["parameters"]["properties"]) or "no arguments"
+            accepted = ", ".join(parameters["properties"]) or "no arguments"
             raise ToolError(f"Bad arguments for {self.name}: {describe(error)}. It takes: {accepted}.") from None
         return await self.function(context, checked)
 

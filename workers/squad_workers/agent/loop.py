@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import NamedTuple
 
 from squad.core.messages import Message
 from squad.core.tool import Effect, ToolResult
@@ -10,13 +11,13 @@ from squad_workers.agent.answers import Verdict, judge
 from squad_workers.agent.context import Context
 from squad_workers.agent.journal import Ending, Journal, TurnFailedError
 from squad_workers.agent.model import Model, Reply
+from squad_workers.agent.non_answers import is_written_call, without_reasoning
 from squad_workers.agent.repeats import reason_to_stop, with_warning
 from squad_workers.agent.toolbox import Toolbox
 from squad_workers.agent.transcript import Call, calls_of, open_calls, text_of
 
 _PARALLEL_READS = 8
-_EMPTY_REPLIES = 3
-_NUDGE: Message = {"role": "user", "content": "Your reply was empty. Call a tool, or give your final answer."}
+_TRIES = 3
 _UNKNOWN_OUTCOME = ToolResult.failure(
     "the worker stopped while this call ran, so its outcome is unknown. "
     "It was not run again. Check what it did before you repeat it."
@@ -26,6 +27,34 @@ _CUT_SHORT = {
     "budget": Ending("budget", "The reply was cut off where the budget ran out."),
     "filtered": Ending("error", "The provider's content filter stopped the reply."),
 }
+
+
+class _Unusable(NamedTuple):
+    """A kind of reply that is neither a call nor an answer: what the model is told, and how the last try ends."""
+
+    nudge: str
+    ending: Ending
+
+
+_EMPTY = _Unusable(
+    "Your reply was empty. Call a tool, or give your final answer.",
+    Ending("error", f"The model gave {_TRIES} empty replies in a row. Try another model."),
+)
+_CUT = _Unusable(
+    "Your reply was cut off at the output limit, so it was dropped and no tool ran. Try again with less: think "
+    "briefly, make fewer calls at once, and write a long file in several parts.",
+    _CUT_SHORT["length"],
+)
+_WRITTEN_CALL = _Unusable(
+    "Your reply held a tool call written as text, so it was dropped and no tool ran. Make a real tool call, or give "
+    "your final answer. If the call was an example in your answer, put it in a code block and add a sentence after it.",
+    Ending(
+        "error",
+        "The model keeps writing tool calls as text. Turn on its server's parsing of tool calls (llama.cpp: --jinja; "
+        "vLLM: --enable-auto-tool-choice and --tool-call-parser), or try another model.",
+    ),
+)
+_NUDGES: list[Message] = [{"role": "user", "content": each.nudge} for each in (_EMPTY, _CUT, _WRITTEN_CALL)]
 
 
 @dataclass
@@ -56,21 +85,35 @@ class Agent:
             raise TurnFailedError("error", reason)
 
     async def _record(self, reply: Reply) -> None:
-        text = text_of(reply.message)
-        if reply.finish in _CUT_SHORT:
+        text, calls = without_reasoning(text_of(reply.message)), calls_of(reply.message)
+        message = reply.message if text == text_of(reply.message) else reply.message | {"content": text}
+        if reply.finish == "length" and (calls or not text.strip() or self._is_written_call(text)):
+            await self._ask_again(_CUT, reply)
+        elif reply.finish in _CUT_SHORT:
             # Its tool calls may be incomplete, so only the text is kept.
             kept = [{"role": "assistant", "content": text}] if text.strip() else []
             await self.journal.record_step(kept, reply.usage, ending=_CUT_SHORT[reply.finish])
-        elif calls_of(reply.message):
-            await self.journal.record_step([reply.message], reply.usage)
-        elif text.strip():
-            verdict = await asyncio.to_thread(judge, text, self.output_schema) if self.output_schema else Verdict()
-            await self.journal.record_step([reply.message], reply.usage, answer=verdict)
-        elif list(self.journal.messages[1 - _EMPTY_REPLIES :]) == [_NUDGE] * (_EMPTY_REPLIES - 1):
-            ending = Ending("error", f"The model gave {_EMPTY_REPLIES} empty replies in a row. Try another model.")
-            await self.journal.record_step([], reply.usage, ending=ending)
+        elif calls:
+            await self.journal.record_step([message], reply.usage)
+        elif not text.strip():
+            await self._ask_again(_EMPTY, reply)
         else:
-            await self.journal.record_step([_NUDGE], reply.usage)
+            verdict = await asyncio.to_thread(judge, text, self.output_schema) if self.output_schema else Verdict()
+            if verdict.output is None and self._is_written_call(text):
+                await self._ask_again(_WRITTEN_CALL, reply)
+            else:
+                await self.journal.record_step([message], reply.usage, answer=verdict)
+
+    def _is_written_call(self, text: str) -> bool:
+        return is_written_call(text, [schema["function"]["name"] for schema in self.toolbox.schemas])
+
+    async def _ask_again(self, unusable: _Unusable, reply: Reply) -> None:
+        """The reply is not kept, since a model imitates its own earlier ones."""
+        latest = self.journal.messages[1 - _TRIES :]
+        if [message in _NUDGES for message in latest] == [True] * (_TRIES - 1):
+            await self.journal.record_step([], reply.usage, ending=unusable.ending)
+        else:
+            await self.journal.record_step([{"role": "user", "content": unusable.nudge}], reply.usage)
 
     async def _run_next(self, calls: list[Call]) -> None:
         call, effect = calls[0], self.toolbox.effect(calls[0])

@@ -32,6 +32,12 @@ class Request:
     memo: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """The same one for each step of a turn. A wire keeps there what it has already translated."""
 
+    def fit_output(self, tokens: int) -> int:
+        """Many servers refuse a request whose input and output limit together exceed the window."""
+        if not self.window:
+            return tokens
+        return min(tokens, max(round(self.window * 0.9) - self.size.estimate, self.window // 10))
+
 
 @dataclass(frozen=True)
 class Reply:

@@ -60,10 +60,7 @@ class Admitting:
 
     async def complete(self, request: Request) -> Reply:
         known_most = min(self.facts.max_output or _MOST_OUTPUT_OF_AN_UNKNOWN_MODEL, _MOST_OUTPUT)
-        wanted = request.max_tokens or known_most
-        if window := request.window:
-            # Many servers refuse a request whose input and output limit together exceed the window.
-            wanted = min(wanted, max(round(window * 0.9) - request.size.estimate, window // 10))
+        wanted = request.fit_output(request.max_tokens or known_most)
         allowed = await self._admit(request, wanted) if self.paces or self.gate.is_gated else None
         try:
             reply = await self.model.complete(replace(request, max_tokens=allowed) if allowed else request)
