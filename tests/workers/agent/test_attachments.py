@@ -102,8 +102,9 @@ def test_an_image_that_the_provider_refuses_does_not_end_the_session(squad, mode
     assert "You cannot see blue.png: the model's provider refused it" in agent.wait(30).text
     assert colours(model.requests[-1].messages) == [RED]
     assert [event.kind for event in agent.events(follow=False) if event.type == "notice"].count("file_not_shown") == 1
-    agent.message("Go on")
-    assert agent.wait(30).text == "Go on"
+    agent.message("Go on", files=["spec.pdf"])
+    assert agent.wait(30).status == "completed"
+    assert (colours(model.requests[-1].messages), len(parts(model.requests[-1].messages, "file"))) == ([RED], 1)
 
 
 def test_a_budget_reserves_for_a_pdf(hub, squad, model, files):
@@ -199,3 +200,12 @@ def test_files_count_in_the_window_and_one_that_cannot_fit_is_left_out():
     assert 20_000 < roomy.size.estimate < 20_200
     assert tight.size.estimate < 200
     assert "You cannot see file0: it does not fit your context" in tight.messages[1]["content"]
+
+
+def test_the_commands_attach_files(hub, model, files):
+    model.script = lambda request: str(colours(request.messages))
+
+    first = json.loads(hub.command("run", "Look", "--preset", "phantom", "--file", "red.png", "--json").stdout)
+    second = hub.command("message", first["id"], "And this", "--file", "blue.png", "--wait")
+
+    assert (first["text"], second.stdout) == (str([RED]), f"{[RED, BLUE]}\n")

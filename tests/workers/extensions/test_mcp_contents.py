@@ -102,31 +102,9 @@ def test_references_cannot_make_a_schema_huge():
     assert len(json.dumps(portable({"$ref": "#/$defs/0", "$defs": levels}).parameters)) < 100_000
 
 
-WORDS = st.sampled_from(
-    [
-        "type",
-        "properties",
-        "items",
-        "required",
-        "enum",
-        "const",
-        "oneOf",
-        "anyOf",
-        "allOf",
-        "$ref",
-        "minimum",
-        "additionalProperties",
-        "description",
-        "object",
-        "array",
-        "string",
-        "integer",
-        "#",
-        "#/properties",
-        "$filter",
-        "_filter",
-    ]
-)
+KEYWORDS = "type properties items required enum const oneOf anyOf allOf $ref minimum additionalProperties description"
+VALUES = "object array string integer # #/properties $filter _filter"
+WORDS = st.sampled_from([*KEYWORDS.split(), *VALUES.split()])
 ANYTHING = st.recursive(
     WORDS | st.booleans() | st.none() | st.floats(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),

@@ -4,7 +4,6 @@ import base64
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 from squad.core import limits
@@ -14,6 +13,7 @@ from squad_workers.agent.model import Failure, Model, ModelError, Reply, Request
 
 # Providers count a picture in many ways. A budget reserves this many times our guess.
 _MOST_PER_GUESS = 4
+_MESSAGES_SUSPECTED = 4
 _NO_ROOM = "it does not fit your context"
 _CROWDED_OUT = "one request cannot hold it beside the newer files"
 _REFUSED = "the model's provider refused it"
@@ -78,9 +78,7 @@ class Showing:
                 raise
             refusal = error
         # A file that the provider cannot take would otherwise fail every later request too.
-        unseen = list(takewhile(lambda message: message["role"] != "assistant", reversed(request.messages)))
-        newest, every = (_pictures(messages) - hidden.keys() for messages in (unseen, request.messages))
-        for suspects in filter(None, [newest] if newest == every else [newest, every]):
+        for suspects in _suspects(request.messages, hidden):
             try:
                 reply = await self._ask(request, hidden | dict.fromkeys(suspects, _REFUSED), refusal)
             except ModelError as error:
@@ -166,8 +164,15 @@ def _text(text: str) -> dict[str, Any]:
     return {"type": "text", "text": text}
 
 
-def _pictures(messages: Sequence[Message]) -> set[str]:
-    return {file["digest"] for message in messages for file in attachments_of(message) if file["media_type"] != TEXT}
+def _suspects(messages: Sequence[Message], hidden: Mapping[str, str]) -> list[frozenset[str]]:
+    """The digests to leave out in each further try. A refusal costs nothing, so begin with those that lose least."""
+    pictures = [
+        frozenset(file["digest"] for file in attachments_of(message) if file["media_type"] != TEXT).difference(hidden)
+        for message in reversed(messages)
+    ]
+    groups = [group for group in pictures if group]
+    older, every = frozenset[str]().union(*groups[1:]), frozenset[str]().union(*groups)
+    return [each for each in dict.fromkeys([*groups[:_MESSAGES_SUSPECTED], older, every]) if each]
 
 
 def _may_be_about_a_file(error: ModelError) -> bool:

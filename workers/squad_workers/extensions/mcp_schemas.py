@@ -58,9 +58,9 @@ def portable(schema: Schema) -> Portable:
 
 def well_formed(schema: Any) -> Schema:
     """With the top as the protocol wants it. The SDK refuses a server's whole list for one tool that differs."""
-    schema = {key: value for key, value in _mapping(schema).items() if key != "$schema"}
-    properties = {name: _mapping(each) for name, each in _mapping(schema.get("properties")).items()}
-    return schema | {"type": "object", "properties": properties, "required": _required(schema)}
+    top = {key: value for key, value in _mapping(schema).items() if key != "$schema"}
+    properties = {name: _mapping(each) for name, each in _mapping(top.get("properties")).items()}
+    return top | {"type": "object", "properties": properties, "required": _required(top)}
 
 
 class _Rewriter:
