@@ -16,9 +16,10 @@ def chat_model(wire, url):
     """Without a wire, it speaks OpenAI's chat format."""
     name = workload.PROVIDERS_MODELS[wire][1] if wire else workload.MODEL
     if wire == "Anthropic":
+        from anthropic import DefaultAioHttpClient
         from langchain_anthropic import ChatAnthropic
 
-        return ChatAnthropic(model=name, base_url=url, api_key="none")
+        return ChatAnthropic(model=name, base_url=url, api_key="none", http_async_client=DefaultAioHttpClient())
     if wire == "Gemini":
         from langchain_google_genai import ChatGoogleGenerativeAI
 

@@ -24,7 +24,7 @@ class Fault(NamedTuple):
 
 
 def worker_of(request):
-    return request.headers["Authorization"].removeprefix("Bearer ")
+    return request.headers.get("x-api-key") or request.headers["Authorization"].removeprefix("Bearer ")
 
 
 async def soon(condition, seconds):
@@ -45,7 +45,8 @@ class Faults:
     async def add_worker(self):
         # Each has a key of its own, by which the model server's log tells them apart.
         key = f"sk-chaos-worker-{len(self._fleet.workers)}"
-        self._workers[key] = await asyncio.to_thread(self._fleet.worker, _SLOTS, OPENAI_API_KEY=key)
+        keys = {"OPENAI_API_KEY": key, "ANTHROPIC_API_KEY": key}
+        self._workers[key] = await asyncio.to_thread(self._fleet.worker, _SLOTS, **keys)
 
     def crashed(self):
         """The logs of workers that died without being killed."""

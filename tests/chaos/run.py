@@ -4,9 +4,10 @@ import asyncio
 import random
 import statistics
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 
 from squad.client.async_client import AsyncSquad
+from tests.chaos import claude
 from tests.chaos.audit import audit, given_up
 from tests.chaos.evidence import Evidence
 from tests.chaos.faults import WORKERS, Faults, recoveries
@@ -14,7 +15,7 @@ from tests.chaos.plan import EFFECTS, Script, plan_jobs
 from tests.chaos.workload import produce, read_sessions, read_steers
 from tests.harness import Fleet, RedisServer
 
-_CONVERSATIONS = 4
+_CONVERSATIONS_ON_A_WIRE = 2
 _ROUND_SECONDS = 1.5
 _SETTLE_SECONDS = 60
 _SHOWN = 5
@@ -31,7 +32,11 @@ def run(folder, *, seed, sessions, lease, wanted):
     )
     # With `everysec`, Redis may answer before it has written, and a SIGKILL then loses what it confirmed.
     redis = RedisServer(folder / "redis", "--appendfsync", "always")
-    with Fleet(folder, redis, SQUAD_LEASE_SECONDS=str(lease)) as fleet:
+    with (
+        Fleet(folder, redis, SQUAD_LEASE_SECONDS=str(lease)) as fleet,
+        closing(claude.Claude(fleet.model)) as anthropic,
+    ):
+        fleet.environment["ANTHROPIC_API_BASE"] = anthropic.url
         fleet.model.script = Script(seed, jobs)
         faults = Faults(fleet, fleet.model.script, lease, chance)
         (fleet.workspace / EFFECTS).touch()
@@ -53,9 +58,8 @@ async def _play(fleet, jobs, faults, kinds, chance, evidence):
     for _ in range(WORKERS):
         await faults.add_worker()
     async with AsyncExitStack() as stack:
-        squads = [
-            AsyncSquad(fleet.redis.url, cwd=fleet.workspace, model=fleet.model.name) for _ in range(_CONVERSATIONS)
-        ]
+        models = [fleet.model.name, claude.NAME] * _CONVERSATIONS_ON_A_WIRE
+        squads = [AsyncSquad(fleet.redis.url, cwd=fleet.workspace, model=model) for model in models]
         for squad in squads:
             await stack.enter_async_context(squad)
         finished, producers, rounds = asyncio.Event(), [], kinds or [None]
@@ -88,11 +92,12 @@ def _print_work(evidence):
     endings = [ending.status for session in sessions for ending in session.endings]
     results = [m["content"] for session in sessions for m in session.transcript if m["role"] == "tool"]
     steers = {delivery.id for delivery in evidence.deliveries}
+    on_claude = sum(request.model == claude.NAME for request in evidence.requests)
     print(
         f"sessions: {len(sessions)} ({sum(bool(session.parent) for session in sessions)} started by agents)",
         f"turns: {len(endings)} ({endings.count('cancelled')} cancelled)",
         f"follow-ups from producers: {sum(map(len, evidence.accepted.values()))}",
-        f"model calls: {len(evidence.requests)}",
+        f"model calls: {len(evidence.requests)} ({on_claude} streamed on Anthropic's wire)",
         f"side effects: {len(evidence.effects)}",
         f"commands cut short by a fault: {sum('worker stopped' in r or 'worker stalled' in r for r in results)}",
         f"steers to outside readers: {len(steers)} in {len(evidence.deliveries)} deliveries",

@@ -19,9 +19,10 @@ async def through_outages(operation, *arguments, **options):
 
 async def produce(squad, job, pause, evidence):
     name = job.root.name
+    options = {"preset": job.root.preset, "label": name, "key": name, "stream": int(name) % 2 == 0}
     await asyncio.sleep(pause)
     try:
-        subagent = await through_outages(squad.start, name, preset=job.root.preset, label=name, key=name)
+        subagent = await through_outages(squad.start, name, **options)
         for number, (pause, move) in enumerate(job.moves):
             await asyncio.sleep(pause)
             if move == "message":
@@ -32,7 +33,7 @@ async def produce(squad, job, pause, evidence):
                 await through_outages(subagent.message, text, key=text)
             else:
                 await through_outages(getattr(subagent, move))
-        await through_outages(squad.start, name, preset=job.root.preset, label=name, key=name)
+        await through_outages(squad.start, name, **options)
         await through_outages(subagent.wait)
     except SquadError as error:
         evidence.producer_errors.append(f"{name}: {error}")
