@@ -21,6 +21,10 @@ Message = dict[str, Any]
 CHAT = "chat"
 """The key of every wire in OpenAI's chat format, since workers that use different ones may take turns at a session."""
 
+ANTHROPIC = "anthropic"
+"""A reply of Claude's keeps its blocks, as they came, in `content` there, unless the chat format says the same."""
+THINKING_BLOCKS = ("thinking", "redacted_thinking")
+
 _EXTRAS = "squad"
 
 
@@ -72,6 +76,9 @@ def kept_in(reply: Message, key: str) -> Any:
 def as_chat_message(stored: Message) -> Message:
     """Without the extras, and with a reply's reasoning and signatures back in the fields that they came in."""
     message = without_extras(stored)
+    blocks = (kept_in(stored, ANTHROPIC) or {}).get("content", ())
+    if thinking := [block for block in blocks if block["type"] in THINKING_BLOCKS]:
+        message = message | {"thinking_blocks": thinking}
     if kept := kept_in(stored, CHAT):
         message = message | kept.get("fields", {})
         if by_id := kept.get("calls"):

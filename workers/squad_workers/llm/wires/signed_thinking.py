@@ -12,14 +12,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from squad.core.json_bytes import encode
-from squad.core.messages import CHAT, Message, keeping, kept_in, without_extras
+from squad.core.messages import ANTHROPIC, CHAT, THINKING_BLOCKS, Message, keeping, kept_in, without_extras
 from squad_workers.agent.model import Failure, ModelError
 from squad_workers.llm.claude import signs_the_prefix
-from squad_workers.llm.wires.anthropic.messages import ANTHROPIC
 from squad_workers.llm.wires.base import Reply, Request, Wire
 from squad_workers.llm.wires.encoding import translated
 
-_BLOCKS = ("thinking", "redacted_thinking")
 _FIELDS = ("thinking_blocks", "reasoning_details", "reasoning_content")
 _REFUSAL = re.compile(r"signature|thinking.{0,80}(cannot be modified|prefix)|prefix.mismatch", re.IGNORECASE)
 _REFUSED = "refused thinking"
@@ -59,9 +57,8 @@ class SignedThinking(Wire):
 
         def as_sent(message: Message, earlier: Sequence[_Sent]) -> _Sent:
             prefix = earlier[-1].digest if earlier else self._digest("", start)
-            if message["role"] == "assistant":
-                is_stale = self._signs_the_prefix and _kept(message)[1].get("prefix") != prefix
-                message = _without_thinking(message) if is_stale or message in refused else _for_any_wire(message)
+            if (self._signs_the_prefix and _kept(message)[1].get("prefix") != prefix) or message in refused:
+                message = _without_thinking(message)
             return _Sent(message, self._digest(prefix, message))
 
         sent = translated(request, "signed thinking", request.messages, as_sent, basis=(start, refused))
@@ -80,17 +77,10 @@ def _kept(reply: Message) -> tuple[str, Message]:
     return key, kept_in(reply, key) or {}
 
 
-def _for_any_wire(reply: Message) -> Message:
-    """With Anthropic's thinking blocks also where the chat format has them."""
-    content = (kept_in(reply, ANTHROPIC) or {}).get("content", ())
-    thinking = [block for block in content if block["type"] in _BLOCKS]
-    return reply | {"thinking_blocks": thinking} if thinking else reply
-
-
 def _without_thinking(message: Message) -> Message:
     if message["role"] != "assistant":
         return message
     bare = {key: value for key, value in without_extras(message).items() if key not in _FIELDS}
     content = (kept_in(message, ANTHROPIC) or {}).get("content", ())
-    blocks = [block for block in content if block["type"] not in _BLOCKS]
+    blocks = [block for block in content if block["type"] not in THINKING_BLOCKS]
     return keeping(bare, ANTHROPIC, {"content": blocks} if blocks else None)

@@ -7,14 +7,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from squad.core.json_bytes import encode
-from squad.core.messages import Message, as_chat_message, kept_in, succeeded
+from squad.core.messages import ANTHROPIC, Message, as_chat_message, kept_in, succeeded
 from squad_workers.agent.prompt import SITUATION
 from squad_workers.llm.wires.base import Request
 from squad_workers.llm.wires.encoding import translated
 from squad_workers.llm.wires.transport import Json
-
-ANTHROPIC = "anthropic"
-"""A reply keeps its blocks, as they came, in `content` under this key, unless the chat format says the same."""
 
 _CACHE = {"type": "ephemeral"}
 _MARK = b',"cache_control":%s}' % encode(_CACHE)

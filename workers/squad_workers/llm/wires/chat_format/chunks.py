@@ -8,6 +8,7 @@ Json = dict[str, Any]
 
 _TEXTS = ("content", "reasoning_content", "refusal")
 _LISTS = ("tool_calls", "thinking_blocks", "reasoning_details", "reasoning_items", "thought_signatures")
+_REASONS = ("finish_reason", "native_finish_reason")
 _REASONING_TEXTS = ("thinking", "text", "summary")
 
 
@@ -31,7 +32,7 @@ def join_chunks(chunks: list[Json]) -> Json:
     for key in ("thinking_blocks", "reasoning_details"):
         message[key] = _join_reasoning(message[key])
     return {
-        "choices": [{"message": message, "finish_reason": _last(choices, "finish_reason")}],
+        "choices": [{"message": message, **{key: _last(choices, key) for key in _REASONS}}],
         "usage": _last(chunks, "usage"),
     }
 
