@@ -51,7 +51,7 @@ def test_effort_is_put_in_each_providers_terms(name, expected, monkeypatch):
 
 
 def test_a_model_without_reasoning_gets_only_the_options(monkeypatch):
-    body = sent("mistral/codestral-latest", monkeypatch, effort="high", model_options={"temperature": 0})
+    body = sent("groq/llama-3.3-70b-versatile", monkeypatch, effort="high", model_options={"temperature": 0})
 
     assert (body["temperature"], "reasoning_effort" in body) == (0, False)
 
