@@ -22,6 +22,7 @@ def run(quick):
     short, long = zip(*costs, strict=True)
     short = show_median("Worker CPU a step, one session at a time, with a short transcript", short, "ms")
     long = show_median(f"The same with a request of {megabytes:.1f} MB", long, "ms")
+    show("What the length adds", long - short, "ms")
     show("The long against the short", long / short, "x", at_most=2)
 
 

@@ -35,9 +35,8 @@ def _squads(cleanup, model, warm_up):
     worker = cleanup.enter_context(stack.worker(model, "providers"))
     for row, wire in ROWS.items():
         module = "squad_watch" if row == WATCHED else "squad_map"
-        driver = start_driver(
-            cleanup, module, store=stack.redis.url, project=str(stack.project), model=squad_name(wire)
-        )
+        settings = {"store": stack.redis.url, "project": str(stack.project), "model": squad_name(wire)}
+        driver = start_driver(cleanup, module, **settings)
         contender = Contender(model, driver, producer=driver, worker=worker, store=stack.redis.process)
         contender.run(warm_up)
         check_wire(model, wire)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -115,7 +116,12 @@ def _exchange(call: Call, result: Message) -> _Exchange:
 
 def _normalised(arguments: str) -> str:
     """Spacing and the order of keys make no new call. Long arguments are not worth parsing again at every step."""
+    return arguments if len(arguments) > 1000 else _with_sorted_keys(arguments)
+
+
+@lru_cache(4096)
+def _with_sorted_keys(arguments: str) -> str:
     try:
-        return arguments if len(arguments) > 1000 else json.dumps(parse_arguments(arguments), sort_keys=True)
+        return json.dumps(parse_arguments(arguments), sort_keys=True)
     except ToolError:
         return arguments

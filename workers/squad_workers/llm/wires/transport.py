@@ -10,6 +10,7 @@ from typing import Any
 
 import aiohttp
 
+from squad.core.json_bytes import decode
 from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.failures import classify, model_error
 from squad_workers.llm.wires.base import Reply, Request, Wire
@@ -89,7 +90,7 @@ class HttpWire(Wire):
                 block = await response.content.readany()
                 for data in stream.feed(block):
                     take = reader.take_whole if stream.is_document else reader.take
-                    if data != b"[DONE]" and (text := take(json.loads(data))) and on_text:
+                    if data != b"[DONE]" and (text := take(decode(data))) and on_text:
                         on_text(text)
                 if not block:
                     break
