@@ -20,7 +20,8 @@ RESULT = "result for "
 
 
 def squad_name(wire):
-    return "/".join(PROVIDERS_MODELS[wire])
+    """Behind another address than OpenAI's, squad starts with chat completions unless the name says otherwise."""
+    return ("/responses/" if wire == "Responses" else "/").join(PROVIDERS_MODELS[wire])
 
 
 def task(steps=STEPS):

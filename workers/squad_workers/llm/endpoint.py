@@ -14,8 +14,10 @@ _COMPATIBLE = {
     name: Provider((f"{name.upper()}_API_KEY",), (f"{name.upper()}_API_BASE",))
     for name in ("hosted_vllm", "llamafile", "lm_studio")
 }
-# Even behind a proxy these need other parameters, or another API.
-_OPENAIS_OWN = re.compile(r"o\d|gpt-([5-9]|\d\d)|codex|responses/")
+_OPENAIS_HOST = re.compile(r"//([\w-]+\.)*api\.openai\.com\b")
+_OPENAIS_REASONING_MODEL = re.compile(r"o\d|gpt-([5-9]|\d\d)|codex")
+_ONLY_RESPONSES = re.compile(r"responses/|codex|(o\d|gpt-\d).*-(codex|pro|deep-research)\b")
+_ONLY_CHAT = re.compile(r"-search-|-audio\b")
 _CLAUDE_HOSTS = ("anthropic", "bedrock", "vertex_ai", "azure_ai", *GATEWAYS)
 _SECRET_VARIABLE = re.compile(r".*(KEY|KEY_ID|TOKEN|SECRET|JWT|PASSWORD|TOKEN_BEDROCK)")
 
@@ -56,9 +58,23 @@ class Endpoint:
         """The base URL, if this is a server that takes OpenAI's chat format as it is."""
         if self.provider == "openrouter":
             return self.url or _OPENROUTER_URL
-        if self.provider == "openai" and ("//api.openai.com" in (self.url or "") or _OPENAIS_OWN.match(self.model_id)):
+        if self.provider == "openai" and (self._is_at_openai or self.takes_responses):
             return None
         return self.url if self.provider in ("openai", *_COMPATIBLE) else None
+
+    @property
+    def takes_responses(self) -> bool:
+        """Whether to use OpenAI's Responses API, which a server other than OpenAI's may not have."""
+        is_offered = self._is_at_openai and not _ONLY_CHAT.search(self.model_id)
+        return self.provider == "openai" and (is_offered or bool(_ONLY_RESPONSES.match(self.model_id)))
+
+    @property
+    def is_openais_reasoning_model(self) -> bool:
+        return self.provider == "openai" and bool(_OPENAIS_REASONING_MODEL.match(self.model_id))
+
+    @property
+    def _is_at_openai(self) -> bool:
+        return not self.url or bool(_OPENAIS_HOST.search(self.url))
 
     @property
     def must_stream(self) -> bool:

@@ -60,7 +60,7 @@ def model_facts(name: str) -> Facts:
         # Ollama's window is a setting of the server, whatever the model could hold.
         # Its protocol has no place for a PDF, which would be dropped in silence.
         return Facts(input_price=0.0, output_price=0.0, sight=Sight(pdfs=False))
-    entry = _entry(vendor_name(name)) or _entry(name) or _entry(name.removeprefix("cline/"))
+    entry = map_entry(vendor_name(name)) or map_entry(name) or map_entry(name.removeprefix("cline/"))
     base = Facts(entry.get("max_input_tokens"), entry.get("max_output_tokens"), **_prices(entry))
     thresholds = sorted(int(match[1]) for key in entry if (match := _TIER.fullmatch(key)))
     tiers = tuple((k * 1000, replace(base, **_prices(entry, f"_above_{k}k_tokens"))) for k in thresholds)
@@ -70,7 +70,7 @@ def model_facts(name: str) -> Facts:
 
 def lacks_reasoning(name: str) -> bool:
     """False of a model that the map does not know."""
-    entry = _entry(vendor_name(name))
+    entry = map_entry(vendor_name(name))
     return bool(entry) and not entry.get("supports_reasoning")
 
 
@@ -83,7 +83,9 @@ def model_map() -> dict[str, dict[str, Any]]:
     return dict(json.loads(path.read_bytes())) if path.exists() else {}
 
 
-def _entry(name: str) -> dict[str, Any]:
+def map_entry(name: str) -> dict[str, Any]:
+    """Empty for a model that the map does not know."""
+    name = name.replace("openai/responses/", "openai/")
     if name in model_map():
         return model_map()[name]
     provider, _, model = name.partition("/")

@@ -5,6 +5,7 @@ import logging
 import os
 import pkgutil
 from collections.abc import Mapping
+from dataclasses import replace
 
 from squad.config.routes import available_routes
 from squad.core.errors import SettingsError
@@ -14,6 +15,7 @@ from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.facts import Facts, model_facts, model_map
 from squad_workers.llm.failures import model_error
 from squad_workers.llm.wires import base
+from squad_workers.llm.wires.responses.chat_first import ChatFirst
 from squad_workers.llm.wires.signed_thinking import SignedThinking
 from squad_workers.llm.wires.via_litellm.translators import MovedError
 
@@ -21,6 +23,8 @@ _log = logging.getLogger(__name__)
 
 WIRES = {
     "anthropic": "squad_workers.llm.wires.anthropic.wire:AnthropicWire",
+    "gemini": "squad_workers.llm.wires.gemini.wire:GeminiWire",
+    "responses": "squad_workers.llm.wires.responses.wire:ResponsesWire",
     "openai_chat": "squad_workers.llm.wires.openai_chat:OpenAIChatWire",
     "via_litellm": "squad_workers.llm.wires.via_litellm.wire:LiteLLMWire",
 }
@@ -43,8 +47,10 @@ def open_model(
 
 def wire_for(endpoint: Endpoint) -> str:
     """The cheapest one that reaches it."""
-    if endpoint.provider == "anthropic":
-        return "anthropic"
+    if endpoint.provider in ("anthropic", "gemini"):
+        return endpoint.provider
+    if endpoint.takes_responses:
+        return "responses"
     return "openai_chat" if endpoint.plain_url else "via_litellm"
 
 
@@ -59,6 +65,9 @@ def is_likely_needed(environ: Mapping[str, str]) -> bool:
 
 def _open_wire(name: str, endpoint: Endpoint, timeout: float) -> base.Wire:
     wire: base.Wire = pkgutil.resolve_name(WIRES[name])(endpoint, timeout)
+    if endpoint.provider == "openai" and endpoint.plain_url:
+        other = replace(endpoint, model_id=f"responses/{endpoint.model_id}")
+        return ChatFirst(wire, _open_wire(name if name == "via_litellm" else "responses", other, timeout))
     return SignedThinking(wire) if endpoint.needs_cache_marks or endpoint.provider == "anthropic" else wire
 
 

@@ -34,6 +34,8 @@ class OpenAIChatWire(HttpWire):
         if request.max_tokens:
             body["max_tokens"] = request.max_tokens
         body |= chat_parameters(request, self.endpoint)
+        if "max_tokens" in body and self.endpoint.is_openais_reasoning_model:
+            body["max_completion_tokens"] = body.pop("max_tokens")
         if self.streams(request):
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         tools: Sequence[bytes] = translated(request, "chat tools", request.tools, lambda tool, _: encode(tool))

@@ -12,8 +12,11 @@ from squad_workers.llm.wires.chat_format.chunks import join_chunks, text_of
 from squad_workers.llm.wires.chat_format.messages import outgoing
 from squad_workers.llm.wires.chat_format.parameters import chat_parameters
 from squad_workers.llm.wires.chat_format.replies import Json, read_reply, reading
+from squad_workers.llm.wires.gemini.replies import finish_of
+from squad_workers.llm.wires.transport import ProviderError
 from squad_workers.llm.wires.via_litellm.exceptions import translate
 from squad_workers.llm.wires.via_litellm.preload import loaded
+from squad_workers.llm.wires.via_litellm.responses_bridge import bridged_arguments, bridged_reply, is_commentary
 
 
 class LiteLLMWire(Wire):
@@ -28,10 +31,17 @@ class LiteLLMWire(Wire):
             litellm.model_cost.setdefault(self.endpoint.name, {"litellm_provider": "ollama_chat", "mode": "chat"})
         arguments = self._arguments(request)
         with self._translating():
-            arguments |= self._tuning(request)
+            if self.endpoint.takes_responses:
+                arguments |= _own_copy(bridged_arguments(request, self.endpoint))
+            else:
+                arguments |= self._tuning(request)
             response: Any = await litellm.acompletion(**arguments)
         with reading(self.endpoint):
-            completion = await self._read_stream(response, request) if arguments.get("stream") else _plain(response)
+            chunks = await self._read_stream(response, request) if arguments.get("stream") else []
+            completion = self._joined(chunks, response) if arguments.get("stream") else _plain(response)
+            if self.endpoint.takes_responses:
+                return bridged_reply(completion, chunks, request, self.endpoint)
+            self._restore_geminis_reason(completion, chunks)
             return read_reply(completion, request)
 
     def _arguments(self, request: Request) -> Json:
@@ -65,7 +75,7 @@ class LiteLLMWire(Wire):
         effort = {"reasoning_effort": request.effort} if "reasoning_effort" in (supported or ()) else {}
         return copy.deepcopy(dict(request.model_options)) | effort
 
-    async def _read_stream(self, stream: Any, request: Request) -> Json:
+    async def _read_stream(self, stream: Any, request: Request) -> list[Json]:
         chunks: list[Json] = []
         try:
             while True:
@@ -74,7 +84,7 @@ class LiteLLMWire(Wire):
                 if chunk is None:
                     break
                 chunks.append(_plain(chunk))
-                if request.on_text and (text := text_of(chunks[-1])):
+                if request.on_text and (text := text_of(chunks[-1])) and not is_commentary(chunks[-1]):
                     request.on_text(text)
         finally:
             await stream.aclose()
@@ -83,12 +93,26 @@ class LiteLLMWire(Wire):
             stream.received_finish_reason or stream.intermittent_finish_reason or stream.received_any_finish_reason
         ):
             raise model_error(self.endpoint, "the stream ended before the answer did")
+        return chunks
+
+    def _joined(self, chunks: list[Json], stream: Any) -> Json:
         completion = join_chunks(chunks)
         # LiteLLM's closing chunk holds its own estimate of the cost; a gateway's figures are in what it received.
         if self.endpoint.is_gateway:
             reported = [_plain(each.usage) for each in stream.chunks if getattr(each, "usage", None)]
             completion["usage"] = reported[-1] if reported else {**(completion["usage"] or {}), "cost": None}
         return completion
+
+    def _restore_geminis_reason(self, completion: Json, chunks: list[Json]) -> None:
+        """LiteLLM calls a reply that ended with MALFORMED_FUNCTION_CALL, and the like, a normal stop."""
+        choices = [choice for each in (completion, *chunks) for choice in each.get("choices") or ()]
+        reasons = [(choice.get("provider_specific_fields") or {}).get("native_finish_reason") for choice in choices]
+        if "gemini" not in self.endpoint.name or not (reason := next(filter(None, reasons), "")).isupper():
+            return
+        try:
+            choices[0]["finish_reason"] = finish_of(reason).replace("filtered", "content_filter")
+        except ProviderError as error:
+            raise model_error(self.endpoint, str(error)) from None
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
@@ -99,7 +123,7 @@ class LiteLLMWire(Wire):
             raise translate(error, self.endpoint) from None
 
 
-def _own_copy(value: list[Json]) -> Any:
+def _own_copy(value: Json | list[Json]) -> Any:
     """LiteLLM changes what it is given. This is several times quicker than `deepcopy`."""
     return pickle.loads(pickle.dumps(value))
 
