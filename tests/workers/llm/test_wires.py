@@ -56,7 +56,7 @@ def test_a_tool_call_and_its_reasoning_round_trip(wire, stream):
     messages = answered(first)
     before = copy.deepcopy(messages)
     second = ask(wire, messages, stream)
-    assert (second.message, second.finish) == ({"role": "assistant", "content": "Done"}, "stop")
+    assert (without_extras(second.message), second.finish) == ({"role": "assistant", "content": "Done"}, "stop")
     assert messages == before
     assert len(wire.requests) == 2
 

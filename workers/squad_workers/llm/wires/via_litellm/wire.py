@@ -70,7 +70,9 @@ class LiteLLMWire(Wire):
         if endpoint.plain_url or endpoint.is_gateway:
             # LiteLLM would judge these by what OpenAI takes, and this server may take more.
             parameters = chat_parameters(request, endpoint)
-            return {"extra_body": copy.deepcopy(parameters)} if parameters else {}
+            # With an effort it would also turn to the Responses API, which this server may lack.
+            stay = {"_skip_responses_api_bridge": True} if endpoint.is_openais_reasoning_model else {}
+            return {"extra_body": copy.deepcopy(parameters), **stay} if parameters else {}
         supported = request.effort and litellm.get_supported_openai_params(endpoint.model_id, endpoint.provider)
         effort = {"reasoning_effort": request.effort} if "reasoning_effort" in (supported or ()) else {}
         return copy.deepcopy(dict(request.model_options)) | effort
