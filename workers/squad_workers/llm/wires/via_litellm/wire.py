@@ -75,6 +75,13 @@ class LiteLLMWire(Wire):
             return {"extra_body": copy.deepcopy(parameters), **stay} if parameters else {}
         supported = request.effort and litellm.get_supported_openai_params(endpoint.model_id, endpoint.provider)
         effort = {"reasoning_effort": request.effort} if "reasoning_effort" in (supported or ()) else {}
+        if effort and request.max_tokens and "claude" in endpoint.model_id:
+            # An older Claude thinks within a number of tokens, and refuses one that the output limit cannot hold.
+            translated = litellm.get_optional_params(
+                endpoint.model_id, custom_llm_provider=endpoint.provider, reasoning_effort=request.effort
+            )
+            if (translated.get("thinking") or {}).get("budget_tokens", 0) >= request.max_tokens:
+                effort = {}
         return copy.deepcopy(dict(request.model_options)) | effort
 
     async def _read_stream(self, stream: Any, request: Request) -> list[Json]:
