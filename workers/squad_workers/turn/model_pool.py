@@ -11,6 +11,8 @@ from squad.store.admission import Pace
 from squad_workers import llm
 from squad_workers.agent.attachments import Sight
 from squad_workers.agent.model import Model
+from squad_workers.llm.quirks import Accommodating
+from squad_workers.llm.stated_limits import OLLAMA_WINDOW, StatingLimits
 from squad_workers.llm.tuning import Efforts
 from squad_workers.turn.admission_gate import paces_for
 
@@ -49,4 +51,9 @@ class Models:
                 facts = replace(facts, sight=Sight(given.vision, given.vision and not name.startswith("ollama")))
         timeout, force_litellm = self._settings.model_timeout_seconds, self._settings.force_litellm
         model = llm.open_model(name, timeout=timeout, facts=own_prices, force_litellm=force_litellm)
+        ollama_window = None
+        if name.startswith("ollama"):
+            ollama_window = facts.window or OLLAMA_WINDOW
+            facts = replace(facts, window=ollama_window)
+        model = StatingLimits(Accommodating(model), given.max_output if given else None, ollama_window)
         return Opened(model, facts, paces_for(name, self._settings.rate_limits), {})

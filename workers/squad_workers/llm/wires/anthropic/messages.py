@@ -10,6 +10,7 @@ from squad.core.json_bytes import encode
 from squad.core.messages import ANTHROPIC, Message, as_chat_message, kept_in, succeeded
 from squad_workers.agent.prompt import SITUATION
 from squad_workers.llm.wires.base import Request
+from squad_workers.llm.wires.chat_format.messages import sendable_arguments, sendable_name
 from squad_workers.llm.wires.encoding import translated
 from squad_workers.llm.wires.transport import Json
 
@@ -57,13 +58,7 @@ def reply_blocks(reply: Message) -> list[Json]:
 
 
 def tool_input(arguments: str) -> Json:
-    """Anthropic takes only an object. The model still gets to see what it wrote."""
-    try:
-        parsed = json.loads(arguments or "{}")
-        json.dumps(parsed, allow_nan=False)
-    except (ValueError, RecursionError):
-        parsed = None
-    return parsed if isinstance(parsed, dict) else {"malformed_arguments": arguments}
+    return dict(json.loads(sendable_arguments(arguments)))
 
 
 def _tool(tool: Json, _: Sequence[bytes]) -> bytes:
@@ -120,7 +115,7 @@ def _source(data_url: str) -> Json:
 
 
 def _tool_use(call: Json) -> Json:
-    name, arguments = call["function"].get("name") or "unnamed", call["function"].get("arguments")
+    name, arguments = sendable_name(call["function"].get("name")), call["function"].get("arguments")
     return {"type": "tool_use", "id": _call_id(call["id"]), "name": name, "input": tool_input(arguments)}
 
 
