@@ -25,6 +25,18 @@ def check_typed_dict(body, name):
         raise AssertionError(f"{error.json_path}: {error.message[:500]}")
 
 
+def check_responses(body):
+    """The API takes an assistant's text without the id, status and annotations that the SDK's type requires."""
+
+    def filled(item):
+        if item.get("role") != "assistant" or isinstance(item["content"], str):
+            return item
+        parts = [{"annotations": [], **part} if part["type"] == "output_text" else part for part in item["content"]]
+        return {"type": "message", "id": "msg", "status": "completed", **item, "content": parts}
+
+    check_typed_dict(body | {"input": list(map(filled, body["input"]))}, RESPONSES)
+
+
 def check_gemini(body):
     _gemini_request().model_validate_json(json.dumps(body))
 

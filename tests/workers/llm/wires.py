@@ -318,7 +318,7 @@ class Responses(Wire):
     def check(self, seen):
         assert (seen.path, seen.headers["Authorization"]) == ("/v1/responses", f"Bearer {KEY}")
         assert seen.body["model"] == self.name.rpartition("/")[2]
-        vendor_types.check_typed_dict(seen.body, vendor_types.RESPONSES)
+        vendor_types.check_responses(seen.body)
         given_out = {f"rs_{number:03}": vendor_rules.sign(number) for number in range(len(self.requests))}
         vendor_rules.check_responses(seen.body, {"rs_1": SIGNATURE, **given_out})
 
