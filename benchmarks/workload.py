@@ -6,7 +6,7 @@ Peers import this from their own environments, so it imports nothing.
 MODEL = "gpt-4o-mini"
 PROVIDERS_MODELS = {
     "Anthropic": ("anthropic", "claude-sonnet-4-6"),
-    "Responses": ("openai", "gpt-5.5"),
+    "Responses": ("openai/responses", "gpt-5.5"),  # A server other than OpenAI's gets the chat format unless told.
     "Gemini": ("gemini", "gemini-3-flash-preview"),
 }
 SYSTEM_PROMPT = "You are helpful."
