@@ -50,7 +50,7 @@ class CandidateReader(Reader):
         if candidate.get("finishReason") not in _UNFINISHED:
             self._reason = candidate["finishReason"]
             self.continuation = candidate.get("continuationToken") if self._reason == "CONTINUATION" else None
-        parts = (candidate.get("content") or {}).get("parts") or ()
+        parts = (candidate.get("content") or {}).get("parts") or []
         self._parts += parts
         return _text(parts)
 

@@ -55,7 +55,8 @@ def is_commentary(chunk: Json) -> bool:
 def bridged_reply(completion: Json, chunks: Sequence[Json], request: Request, endpoint: Endpoint) -> Reply:
     reply, raw = read_reply(completion, request), completion["choices"][0]["message"]
     holders = [raw, *(choice.get("delta") or {} for chunk in chunks for choice in chunk.get("choices") or ())]
-    order = next((found for each in holders if (found := (each.get("provider_specific_fields") or {}).get(_ORDER))), {})
+    fields = [each.get("provider_specific_fields") or {} for each in holders]
+    order: Json = next((each[_ORDER] for each in fields if each.get(_ORDER)), {})
     if not order.get("items"):
         return reply
     items, text = [], raw.get("content") or ""
