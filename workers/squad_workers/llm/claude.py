@@ -33,7 +33,7 @@ class Claude:
         is_recent = "claude" in model_id.lower() and _version(model_id) >= _FIRST_LISTED
         self._entry: Mapping[str, Any] = model_map().get(model_id) or (_NEWEST if is_recent else {})
         self.max_output: int = self._entry.get("max_output_tokens") or _UNKNOWN_OUTPUT
-        self.takes_sampling: bool = self._entry.get("supports_sampling_params", True)
+        self.takes_sampling = bool(self._entry.get("supports_sampling_params", True))
 
     def thinking(self, effort: str | None, max_tokens: int) -> dict[str, Any]:
         """The parameters for an effort, or for the nearest one that the model has."""

@@ -22,6 +22,7 @@ def translated(
     The items with which the turn's previous request began too are not translated again. `key` names this list in the
     request's memo, and `basis` is whatever else the pieces depend on, such as the model.
     """
+    pieces: list[Piece]
     old_basis, old_items, pieces = request.memo.get(key) or (basis, [], [])
     items = list(items)
     same = len(old_items) if old_basis == basis else 0

@@ -51,7 +51,8 @@ class HttpWire(Wire):
     def __init__(self, endpoint: Endpoint, timeout: float, url: str, headers: Mapping[str, str]) -> None:
         super().__init__(endpoint, timeout)
         self._url = url
-        self._options = connection_options(url) | {"headers": {"Content-Type": "application/json", **headers}}
+        self._options = connection_options(url)
+        self._options["headers"] = {"Content-Type": "application/json", **headers}
         self._silence = max(timeout / 2, LEAST_SILENCE_SECONDS)
 
     @abstractmethod
