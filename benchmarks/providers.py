@@ -14,7 +14,7 @@ ROWS = {wire: wire for wire in PROVIDERS_MODELS} | {WATCHED: "Anthropic"}
 
 
 def run(quick, with_peers=True):
-    warm_up, turns, rounds = (2, 8, 1) if quick else (CONCURRENCY, 3 * CONCURRENCY, 3)
+    warm_up, turns, rounds = (2, 8, 1) if quick else (8, CONCURRENCY, 3)
     with model_server() as model, ExitStack() as cleanup:
         contenders = dict(_squads(cleanup, model, warm_up))
         if with_peers:

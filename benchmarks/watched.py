@@ -13,7 +13,7 @@ from benchmarks.stack import Stack, check_wire
 from benchmarks.workload import PIECES_A_SECOND, WORD, squad_name
 from squad import AsyncSquad
 
-_TO_START_SECONDS = 5
+_TO_START_SECONDS = 6
 
 
 def run(quick):
@@ -25,7 +25,8 @@ def run(quick):
     print(f"  {count} agents, each getting {pace:.1f} pieces a second, for {seconds} s")
     for role, cores in spent.items():
         show(f"The {role}'s share of a core", 100 * cores, "%")
-    show("Watched agents that would fill a worker's core", count / max(spent["worker"], 0.01), "", at_least=300)
+    most = pieces / PIECES_A_SECOND / max(spent["worker"], 0.01)
+    show(f"Agents that would fill a worker's core, at {PIECES_A_SECOND} pieces a second", most, "", at_least=300)
 
 
 async def _measure(model, stack, worker, count, seconds):
