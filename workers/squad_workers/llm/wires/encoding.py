@@ -22,15 +22,14 @@ def translated(
     The items with which the turn's previous request began too are not translated again. `key` names this list in the
     request's memo, and `basis` is whatever else the pieces depend on, such as the model.
     """
-    pieces: list[Piece]
-    old_basis, old_items, pieces = request.memo.get(key) or (basis, [], [])
+    old_basis, old_items, old_pieces = request.memo.get(key) or (basis, [], [])
     items = list(items)
     same = len(old_items) if old_basis == basis else 0
     # Comparing is quick, because nearly all of the items, and the texts in the others, are the same objects.
     if items[:same] != old_items[:same]:
         pairs = enumerate(zip(items, old_items, strict=False))
         same = next((index for index, (new, old) in pairs if new != old), len(items))
-    pieces = pieces[:same]
+    pieces: list[Piece] = old_pieces[:same]
     for item in items[same:]:
         pieces.append(translate(item, pieces))
     request.memo[key] = basis, items, pieces
