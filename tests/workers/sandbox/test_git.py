@@ -18,7 +18,6 @@ KINDS = {
     "alternates": ["clone --shared origin middle", "clone --shared middle kind"],
     "submodule": ["init outer", "-C outer submodule add {folder}/origin kind"],
 }
-KEPT_ELSEWHERE = ["worktree", "worktree of a bare clone", "sparse worktree", "separate git dir", "submodule"]
 
 
 @pytest.fixture
@@ -37,7 +36,7 @@ def make(machine, kind):
     return machine.folder / ("outer/kind" if kind == "submodule" else "kind")
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in KEPT_ELSEWHERE])
+@pytest.mark.parametrize("kind", KINDS)
 def test_commits_are_the_users_and_settings_and_hooks_stay(machine, origin, kind):
     folder = make(machine, kind)
     shell = machine.shell(folder)
@@ -49,34 +48,16 @@ def test_commits_are_the_users_and_settings_and_hooks_stay(machine, origin, kind
     assert shell.fails("touch $(git rev-parse --git-path hooks)/pre-commit || mv $(git rev-parse --git-dir) /tmp/moved")
 
 
-@pytest.mark.parametrize("kind", KEPT_ELSEWHERE)
-def test_a_git_directory_outside_the_workspace_is_only_read(machine, origin, kind):
-    shell = machine.shell(make(machine, kind))
-
-    assert shell("echo new > top; git status --short; git log --format=%s") == "M top\nFirst"
-    assert shell("find $(git rev-parse --git-dir --git-common-dir) .git -writable") == ""
+def test_a_worktree_cannot_change_the_main_one_or_where_its_settings_come_from(machine, origin):
+    shell = machine.shell(make(machine, "worktree"))
+    for path in ("HEAD", "index", "worktrees/kind/commondir", "worktrees/kind/gitdir"):
+        assert shell.fails(f"echo >> {origin}/.git/{path} || rm {origin}/.git/{path}")
 
 
-def test_the_git_directories_of_submodules_and_other_worktrees_are_only_read(machine, origin):
-    outer = make(machine, "submodule").parent
-    machine.git("commit", "-qm", "Outer", cwd=outer)
-    machine.git("worktree", "add", "-q", "../linked", cwd=outer)
-    shell = machine.shell(outer)
-
-    assert shell("git -C kind log --format=%s") == "First"
-    assert shell("find .git/modules .git/worktrees -writable") == ""
-
-
-def test_a_command_cannot_lead_the_users_git_in_a_worktree_to_settings_of_its_own(machine, origin):
-    folder, ran = make(machine, "worktree"), machine.folder / "ran"
-    shell = machine.shell(folder)
-    shell(f"git init -q in; cd in; git commit -q --allow-empty -m In; git config core.fsmonitor 'touch {ran}; false'")
-    shell(f"cp -r {origin}/.git copy; git config -f copy/config core.fsmonitor 'touch {ran}; false'")
-    shell.result(f"git add in; echo $PWD/copy > {origin}/.git/commondir")
-
-    for each in (folder, origin):
-        machine.git("status", cwd=each)
-    assert not ran.exists()
+def test_a_submodule_takes_commits_from_the_repository_around_it(machine, origin):
+    shell = machine.shell(make(machine, "submodule").parent)
+    assert shell("cd kind; echo new > top; git commit -qam Change; git log -1 --format=%s") == "Change"
+    assert shell.fails("git -C kind config a.b c || touch .git/modules/kind/hooks/pre-commit")
 
 
 def test_the_users_conditional_address_and_ignore_rules_hold(machine, origin):

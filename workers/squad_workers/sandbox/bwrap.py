@@ -95,12 +95,13 @@ class Sandbox:
         ]
 
     def _given(self, access: Access, workspace: Path, secrets: set[Path]) -> Iterator[Mount]:
-        for path in (*self._repository(workspace, secrets), *access.readable):
+        for_git = list(self._repository(workspace, secrets))
+        for path in (*for_git, *access.readable):
             if path.exists():
                 yield in_place("read", path)
         yield in_place("write" if access.writable else "layer", workspace)
         if access.writable:
-            yield from (in_place("read", path) for path in repository.protected(workspace))
+            yield from repository.for_commits(workspace, for_git)
 
     def _repository(self, workspace: Path, secrets: set[Path]) -> Iterator[Path]:
         """To git, the files beside a sub-folder would otherwise look deleted."""

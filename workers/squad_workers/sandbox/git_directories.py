@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from squad.core.errors import SquadError
 from squad.snapshots.git import HERMETIC, Git
@@ -21,25 +22,32 @@ _FILES_TO_TRY = 500
 _proven: set[tuple[Path, Path]] = set()
 
 
-def linked(top: Path, workspace: Path) -> Path | None:
-    """Where a linked worktree, a submodule, or a repository made with --separate-git-dir has its objects and refs."""
+class Linked(NamedTuple):
+    common: Path
+    """Holds the objects, refs and settings."""
+    own: Path
+    """Holds HEAD and the index. Only a linked worktree's differs from `common`."""
+
+
+def linked(top: Path, workspace: Path) -> Linked | None:
+    """For a linked worktree, a submodule, or a repository made with --separate-git-dir."""
     if not (pointer := _read(top / ".git")).startswith("gitdir: "):
         return None
     own = real(top / pointer.removeprefix("gitdir: "))
     if own.is_relative_to(workspace):
         return None
     if own.parent.name == "worktrees" and real(own / _read(own / "gitdir")) == top / ".git":
-        return own.parent.parent if is_git_directory(own.parent.parent) else None
+        return Linked(own.parent.parent, own) if is_git_directory(own.parent.parent) else None
     if not is_git_directory(own):
         return None
     # A sparse checkout moves this setting to the second file.
     lines = [line for name in ("config", "config.worktree") for line in _read(own / name).splitlines()]
     settings = (line.partition("=") for line in lines)
     if any(key.strip() == "worktree" and real(own / value.strip().strip('"')) == top for key, _, value in settings):
-        return own
+        return Linked(own, own)
     if (top, own) in _proven or _has_indexed(own, top) or _is_new(own):
         _proven.add((top, own))
-        return own
+        return Linked(own, own)
     return None
 
 
