@@ -57,8 +57,9 @@ async def read_git(bench: Workbench, arguments: GitArguments) -> str:
     changes, staged or not, and names the untracked files."""
     command = _command(arguments)
     paths = await asyncio.to_thread(_pathspecs, bench, arguments.path or ".")
-    # This also fails outside a repository, where `git diff` would compare any two files.
-    await _git(bench, _SETTINGS, "rev-parse", "--git-dir")
+    if arguments.command != "status":  # A session's first request waits for that one, so it is spared a process.
+        # This also fails outside a repository, where `git diff` would compare any two files.
+        await _git(bench, _SETTINGS, "rev-parse", "--git-dir")
     settings = _SETTINGS | await _without_filters(bench)
     if arguments.command in ("log", "show") and paths == [":(literal)."]:
         paths = []  # With a path, git leaves out merges and empty commits.
