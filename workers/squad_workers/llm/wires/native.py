@@ -1,4 +1,4 @@
-"""What the wires with a form of their own share, on the way to and from the chat format."""
+"""What the wires share, on the way to and from the chat format."""
 
 import json
 import re
@@ -6,21 +6,26 @@ import uuid
 from typing import Any
 
 from squad.core.messages import Message
+from squad.core.tool import ToolError, parse_arguments
 
 Json = dict[str, Any]
 
 _NOT_IN_A_NAME = re.compile(r"[^\w-]", re.ASCII)
 _LONGEST_NAME = 64
+_STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+
+
+def sendable_arguments(arguments: str | None) -> str:
+    """Providers take only an object, without NaN or half a surrogate pair. The model still sees what it wrote."""
+    try:
+        _STRICT.encode(parse_arguments(arguments)).encode()
+    except (ToolError, ValueError):
+        return json.dumps({"malformed_arguments": (arguments or "").encode(errors="backslashreplace").decode()})
+    return arguments or "{}"
 
 
 def tool_input(arguments: str | None) -> Json:
-    """Providers take only an object. The model still gets to see what it wrote."""
-    try:
-        parsed = json.loads(arguments or "{}")
-        json.dumps(parsed, allow_nan=False)
-    except (ValueError, RecursionError):
-        parsed = None
-    return parsed if isinstance(parsed, dict) else {"malformed_arguments": arguments}
+    return dict(json.loads(sendable_arguments(arguments)))
 
 
 def tool_name(name: str | None) -> str:

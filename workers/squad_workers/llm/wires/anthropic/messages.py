@@ -1,7 +1,6 @@
 """A stored transcript in Anthropic's form. Each message is encoded once."""
 
 import hashlib
-import json
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,8 +9,8 @@ from squad.core.json_bytes import encode
 from squad.core.messages import ANTHROPIC, Message, as_chat_message, kept_in, succeeded
 from squad_workers.agent.prompt import SITUATION
 from squad_workers.llm.wires.base import Request
-from squad_workers.llm.wires.chat_format.messages import sendable_arguments, sendable_name
 from squad_workers.llm.wires.encoding import translated
+from squad_workers.llm.wires.native import tool_input, tool_name
 from squad_workers.llm.wires.transport import Json
 
 _CACHE = {"type": "ephemeral"}
@@ -55,10 +54,6 @@ def reply_blocks(reply: Message) -> list[Json]:
     """What the chat format says of a reply, which may have come over any wire."""
     thinking = as_chat_message(reply).get("thinking_blocks") or ()
     return [*thinking, *_parts(reply.get("content")), *map(_tool_use, reply.get("tool_calls") or ())]
-
-
-def tool_input(arguments: str) -> Json:
-    return dict(json.loads(sendable_arguments(arguments)))
 
 
 def _tool(tool: Json, _: Sequence[bytes]) -> bytes:
@@ -115,7 +110,7 @@ def _source(data_url: str) -> Json:
 
 
 def _tool_use(call: Json) -> Json:
-    name, arguments = sendable_name(call["function"].get("name")), call["function"].get("arguments")
+    name, arguments = tool_name(call["function"].get("name")), call["function"].get("arguments")
     return {"type": "tool_use", "id": _call_id(call["id"]), "name": name, "input": tool_input(arguments)}
 
 

@@ -6,9 +6,10 @@ from collections import defaultdict
 from typing import Literal
 
 from squad.core.messages import ANTHROPIC, keeping
-from squad_workers.llm.wires.anthropic.messages import reply_blocks, tool_input
+from squad_workers.llm.wires.anthropic.messages import reply_blocks
 from squad_workers.llm.wires.base import Reply, Request, Tokens
 from squad_workers.llm.wires.chat_format.messages import call_ids
+from squad_workers.llm.wires.native import tool_input
 from squad_workers.llm.wires.transport import Json, ProviderError, Reader
 
 _FINISHES: dict[str | None, Literal["stop", "length", "filtered"]] = {

@@ -1,20 +1,16 @@
 """A stored transcript, made fit to send. The stored messages are never changed."""
 
 import copy
-import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from squad.core.messages import Message, as_chat_message
-from squad.core.tool import ToolError, parse_arguments
 from squad_workers.agent.prompt import SITUATION
 from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.wires.chat_format.tool_media import with_media_after_results
+from squad_workers.llm.wires.native import sendable_arguments, tool_name
 
 _CACHE = {"type": "ephemeral"}
-_NOT_IN_A_NAME = re.compile(r"[^\w-]", re.ASCII)
-_STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 
 
 def outgoing(messages: Sequence[Message], endpoint: Endpoint, *, marks: bool = True) -> list[Message]:
@@ -42,21 +38,7 @@ def _mended(message: Message) -> Message:
 
 
 def _mended_function(function: dict[str, Any]) -> dict[str, Any]:
-    return {"name": sendable_name(function.get("name")), "arguments": sendable_arguments(function.get("arguments"))}
-
-
-def sendable_name(name: str | None) -> str:
-    """Models make up names such as `functions.read_file`, which their own providers then refuse."""
-    return _NOT_IN_A_NAME.sub("_", name or "unnamed")[:64]
-
-
-def sendable_arguments(arguments: str | None) -> str:
-    """Providers take only an object, without NaN or half a surrogate pair. The model still sees what it wrote."""
-    try:
-        _STRICT.encode(parse_arguments(arguments)).encode()
-    except (ToolError, ValueError):
-        return json.dumps({"malformed_arguments": (arguments or "").encode(errors="backslashreplace").decode()})
-    return arguments or "{}"
+    return {"name": tool_name(function.get("name")), "arguments": sendable_arguments(function.get("arguments"))}
 
 
 def _cache_points(messages: list[Message]) -> set[int]:

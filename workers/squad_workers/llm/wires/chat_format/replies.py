@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
+from squad.core.json_bytes import encode
 from squad.core.messages import CHAT, Message, keeping
 from squad_workers.agent.model import Failure, ModelError
 from squad_workers.llm.endpoint import Endpoint
@@ -72,7 +73,8 @@ def _message(raw: Json, taken_ids: set[str]) -> Message:
     calls = [_tool_call(call, taken_ids) for call in raw_calls]
     message = {"role": "assistant", **(_filled({"content": text, "tool_calls": calls}) or {"content": ""})}
     signatures = {call["id"]: _signatures(raw_call) for call, raw_call in zip(calls, raw_calls, strict=True)}
-    return keeping(message, CHAT, _filled({"fields": _reasoning(raw), "calls": _filled(signatures)}))
+    kept = _filled({"fields": _reasoning(raw), "calls": _filled(signatures)})
+    return keeping(message, CHAT, kept and json.loads(encode(kept)))  # Likewise without lone surrogates.
 
 
 def _signatures(raw_call: Json) -> Json:
