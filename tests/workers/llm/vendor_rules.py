@@ -46,7 +46,7 @@ def check_claude(body):
     assert turns[0][0] == turns[-1][0] == "user", "the first and last messages must be the user's"
     assert all(message["content"] for message in body["messages"]), "an empty message"
     assert json.dumps(body).count('"cache_control"') <= 4, "too many cache marks"
-    assert 1024 <= body.get("thinking", {}).get("budget_tokens", 1024), "too small a thinking budget"
+    assert body.get("thinking", {}).get("budget_tokens", 1024) >= 1024, "too small a thinking budget"
     assert body.get("thinking", {}).get("budget_tokens", 0) < body["max_tokens"], "the thinking budget leaves no room"
     for tool in body.get("tools", ()):
         assert _TOOL_NAME.fullmatch(tool["name"]), "a bad tool name"
