@@ -8,6 +8,7 @@ from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.wires.base import Reply, Request
 from squad_workers.llm.wires.chat_format.messages import call_ids, outgoing
 from squad_workers.llm.wires.chat_format.replies import Json, read_reply
+from squad_workers.llm.wires.native import well_formed
 from squad_workers.llm.wires.responses.items import call_item, own_items, said, text_in
 from squad_workers.llm.wires.responses.replies import reply_message
 from squad_workers.llm.wires.responses.wire import model_of, parameters
@@ -63,7 +64,7 @@ def bridged_reply(completion: Json, chunks: Sequence[Json], request: Request, en
     for entry in order["items"]:
         if entry["type"] == "message":
             length = sum(entry["parts"])
-            items.append(said(text[:length], entry.get("phase")))
+            items.append(said(well_formed(text[:length]), entry.get("phase")))
             text = text[length:]
         elif entry["type"] == "reasoning":
             items.append(raw["reasoning_items"][entry["index"]])
