@@ -1,1 +1,1 @@
-"""Confines a session's commands with bubblewrap."""
+"""Confines a session's commands, with bubblewrap or Landlock."""

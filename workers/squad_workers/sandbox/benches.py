@@ -18,13 +18,15 @@ from squad.core.spec import SessionSpec
 from squad.store.address import Address
 from squad_workers.processes import CommandRunner
 from squad_workers.processes.environment import command_environment
-from squad_workers.sandbox.bwrap import Access, Sandbox
+from squad_workers.sandbox.backend import Access, Backend
+from squad_workers.sandbox.bwrap import Bubblewrap
 from squad_workers.sandbox.git_settings import GitSettings
 from squad_workers.sandbox.loopback import Loopback
 from squad_workers.sandbox.mounts import real
 from squad_workers.sandbox.private import Private
 from squad_workers.sandbox.scratch import Scratch
 from squad_workers.sandbox.temp_folder import TempFolder
+from squad_workers.sandbox.view import View
 from squad_workers.sandbox.workbench import Workbench
 
 
@@ -52,7 +54,8 @@ class Benches:
         private = Private(Path(environ.get("HOME") or Path.home()).absolute(), squads, environ)
         program, self._problem = bubblewrap.for_mode(settings.sandbox)
         git = GitSettings(real(squad_home) / "git-settings", environ)
-        self._sandbox = Sandbox(program, settings, self.environment, private, git) if program else None
+        self._view = View(settings, self.environment, private)
+        self._sandbox: Backend | None = Bubblewrap(program, self._view, git) if program else None
 
     @property
     def are_sandboxed(self) -> bool:
@@ -106,15 +109,15 @@ class Benches:
         access = access._replace(directory=bench.root, readable=[real(path) for path in access.readable])
         hidden = self._hidden.get(access.directory)
         if hidden is None:
-            hidden = self._hidden[access.directory] = await asyncio.to_thread(self._sandbox.hidden, access.directory)
+            hidden = self._hidden[access.directory] = await asyncio.to_thread(self._view.hidden, access.directory)
         inside = tuple(path for path in hidden if path.is_relative_to(access.directory))
-        loopback = None if access.network else Loopback(self._sandbox.program)
+        loopback = None if access.network else self._sandbox.loopback()
         confine = partial(self._confine, self._sandbox, session, access, loopback)
-        temp = TempFolder(make_temp, self._sandbox.temp(access))
+        temp = TempFolder(make_temp, self._sandbox.temp(access, self.scratch.folder(session)))
         return replace(bench, confine=confine, hidden=inside, temp=temp, loopback=loopback)
 
     def _confine(
-        self, sandbox: Sandbox, session: str, access: Access, loopback: Loopback | None, argv: list[str]
+        self, sandbox: Backend, session: str, access: Access, loopback: Loopback | None, argv: list[str]
     ) -> list[str]:
         try:
             return sandbox.confine(access, self.scratch.use(session), argv, loopback.entry if loopback else ())
