@@ -25,11 +25,13 @@ if TYPE_CHECKING:
     from squad.client.batch_reports import AsyncReports, Reports
     from squad.client.outside_tools import AsyncTools
     from squad.client.sync_client import Squad, Steer, Subagent, Tools
+    from squad.core.asks import Ask
     from squad.core.reports import Budget, Report, Usage
     from squad.events import Event
     from squad.store.fleet import WorkerInfo
 
 __all__ = [
+    "Ask",
     "AsyncReports",
     "AsyncSquad",
     "AsyncSteer",

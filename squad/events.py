@@ -5,9 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from squad.core.asks import AskKind, AskOutcome
 from squad.core.reports import FinishReason, Record, Status, Usage
 
 __all__ = [
+    "Answered",
+    "Asked",
     "Event",
     "MessageReceived",
     "ModelReplied",
@@ -77,6 +80,25 @@ class ToolReturned(_Event):
     text: str
 
 
+class Asked(_Event):
+    """The session waits for a person. `Report.asks` has the whole ask."""
+
+    type: Literal["ask"] = "ask"
+    ask_id: str
+    kind: AskKind
+    tool: str
+    text: str
+
+
+class Answered(_Event):
+    """An ask is closed. `text` is the answer, or the reason for a denial."""
+
+    type: Literal["answer"] = "answer"
+    ask_id: str
+    outcome: AskOutcome
+    text: str = ""
+
+
 class Notice(_Event):
     """Something that squad did on its own, such as choosing another model or retrying a call."""
 
@@ -86,6 +108,15 @@ class Notice(_Event):
 
 
 Event = Annotated[
-    SessionCreated | StatusChanged | MessageReceived | TextDelta | ModelReplied | ToolCalled | ToolReturned | Notice,
+    SessionCreated
+    | StatusChanged
+    | MessageReceived
+    | TextDelta
+    | ModelReplied
+    | ToolCalled
+    | ToolReturned
+    | Asked
+    | Answered
+    | Notice,
     Field(discriminator="type"),
 ]

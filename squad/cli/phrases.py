@@ -50,6 +50,10 @@ def describe(event: events.Event) -> str:
             return f"{event.name} {event.summary}".rstrip()
         case events.ToolReturned():
             return f"{event.name} {'returned' if event.ok else 'failed'}: {event.text}"
+        case events.Asked():
+            return f"waits for a person ({event.kind} {event.ask_id})"
+        case events.Answered():
+            return f"{event.ask_id} {event.outcome}"
         case events.Notice():
             return f"notice: {event.text}"
     assert_never(event)

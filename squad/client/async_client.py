@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Generic, Self, Unpack
 
 from squad.catalog import Preset, Skill
+from squad.client.answers import AsyncAnswers, answerable_in
 from squad.client.batch import DEFAULT_CONCURRENCY, Batch, Item
 from squad.client.batch_reports import AsyncReports
 from squad.client.cancellation import cancel_and_settle
@@ -18,6 +19,7 @@ from squad.client.diagnostics import Diagnostics, diagnose
 from squad.client.outside_tools import AsyncTools
 from squad.client.producer import Producer
 from squad.core import limits
+from squad.core.asks import Ask, answerable
 from squad.core.errors import InvalidInputError, NotFoundError
 from squad.core.options import Options, StartOptions
 from squad.core.output_types import typed
@@ -59,7 +61,9 @@ class AsyncSubagent(Generic[Output]):
         return f"AsyncSubagent({self.id!r})"
 
     async def get(self) -> Report[Output]:
-        return typed(await (await self._producer.store()).sessions.get(self.id), self._output)
+        report = await (await self._producer.store()).sessions.get(self.id)
+        answerable(report.asks, AsyncAnswers(self._producer))
+        return typed(report, self._output)
 
     async def wait(self, timeout: float | None = None) -> Report[Output]:
         """Return when the session has settled, however it did. A `TimeoutError` leaves it running."""
@@ -195,13 +199,14 @@ class AsyncSquad:
 
     async def subagents(self, *, patches: bool = True) -> list[Report]:
         """This conversation's sessions, descendants included, oldest first. It is quicker without `patches`."""
-        return await (await self._producer.store()).sessions.of_conversation(self.conversation, patches=patches)
+        store = await self._producer.store()
+        return answerable_in(await store.sessions.of_conversation(self.conversation, patches=patches), self)
 
     async def recent(self, limit: int = 20, *, patches: bool = False) -> list[Report]:
         """The latest sessions of all conversations, newest first. Their patches are left out unless asked for."""
         if type(limit) is not int or limit < 1:
             raise InvalidInputError("The limit must be a whole number above 0.")
-        return await (await self._producer.store()).sessions.recent(limit, patches=patches)
+        return answerable_in(await (await self._producer.store()).sessions.recent(limit, patches=patches), self)
 
     async def conversation_of(self, id: str) -> str:
         """The conversation that a session is in. A conversation's own id is returned as it is."""
@@ -221,6 +226,24 @@ class AsyncSquad:
         """
         limits.check_type("session id", session, str | None)
         return await cancel_and_settle(self._producer, session)
+
+    async def asks(self, *, everywhere: bool = False) -> list[Ask]:
+        """The open approvals and questions of this conversation, or of all, beginning with the next to expire."""
+        store = await self._producer.store()
+        asks = await store.asks.open(None if everywhere else self.conversation)
+        return answerable(asks, self)
+
+    async def approve(self, id: str, *, always: bool = False) -> None:
+        """Let an ask's call run, once. `always` also covers the same request for the rest of its tree."""
+        await AsyncAnswers(self._producer).approve(id, always=always)
+
+    async def deny(self, id: str, reason: str = "") -> None:
+        """Refuse an ask's call, or decline its question. The model reads the reason."""
+        await AsyncAnswers(self._producer).deny(id, reason)
+
+    async def answer(self, id: str, text: str) -> None:
+        """Answer a question. As with `approve` and `deny`, a second answer is a `ConflictError`."""
+        await AsyncAnswers(self._producer).answer(id, text)
 
     async def steers(
         self,

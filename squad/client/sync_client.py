@@ -9,6 +9,7 @@ from typing import Any, Generic, Self, Unpack
 
 from squad.catalog import Preset, Skill
 from squad.client import portal
+from squad.client.answers import answerable_in
 from squad.client.async_client import AsyncSquad, AsyncSteer, AsyncSubagent
 from squad.client.batch import DEFAULT_CONCURRENCY, Batch, Item
 from squad.client.batch_reports import Reports
@@ -16,6 +17,7 @@ from squad.client.diagnostics import Diagnostics
 from squad.client.outside_tools import AsyncTools
 from squad.client.producer import Producer
 from squad.core import limits
+from squad.core.asks import Ask, answerable
 from squad.core.options import StartOptions
 from squad.core.reports import Budget, Output, Report
 from squad.events import Event
@@ -48,7 +50,9 @@ class Subagent(Generic[Output]):
         return f"Subagent({self.id!r})"
 
     def get(self) -> Report[Output]:
-        return portal.run(self._subagent.get())
+        report = portal.run(self._subagent.get())
+        answerable(report.asks, self._squad)
+        return report
 
     def wait(self, timeout: float | None = None) -> Report[Output]:
         """Return when the session has settled, however it did. A `TimeoutError` leaves it running."""
@@ -188,11 +192,11 @@ class Squad:
 
     def subagents(self, *, patches: bool = True) -> list[Report]:
         """This conversation's sessions, descendants included, oldest first. It is quicker without `patches`."""
-        return portal.run(self._squad.subagents(patches=patches))
+        return answerable_in(portal.run(self._squad.subagents(patches=patches)), self)
 
     def recent(self, limit: int = 20, *, patches: bool = False) -> list[Report]:
         """The latest sessions of all conversations, newest first. Their patches are left out unless asked for."""
-        return portal.run(self._squad.recent(limit, patches=patches))
+        return answerable_in(portal.run(self._squad.recent(limit, patches=patches)), self)
 
     def conversation_of(self, id: str) -> str:
         """The conversation that a session is in. A conversation's own id is returned as it is."""
@@ -204,6 +208,22 @@ class Squad:
         Returns the reports of what it cancelled, once they have settled or after 10 s.
         """
         return portal.run(self._squad.cancel(session))
+
+    def asks(self, *, everywhere: bool = False) -> list[Ask]:
+        """The open approvals and questions of this conversation, or of all, beginning with the next to expire."""
+        return answerable(portal.run(self._squad.asks(everywhere=everywhere)), self)
+
+    def approve(self, id: str, *, always: bool = False) -> None:
+        """Let an ask's call run, once. `always` also covers the same request for the rest of its tree."""
+        portal.run(self._squad.approve(id, always=always))
+
+    def deny(self, id: str, reason: str = "") -> None:
+        """Refuse an ask's call, or decline its question. The model reads the reason."""
+        portal.run(self._squad.deny(id, reason))
+
+    def answer(self, id: str, text: str) -> None:
+        """Answer a question. As with `approve` and `deny`, a second answer is a `ConflictError`."""
+        portal.run(self._squad.answer(id, text))
 
     def steers(
         self,

@@ -50,6 +50,8 @@ class StartOptions(TypedDict, total=False):
     effort: Effort | None
     model_options: Mapping[str, Any] | None
     fallbacks: Sequence[str]
+    asks: bool
+    approve: Sequence[str]
     notify_parent: bool
     timeout: float | None
     queue: str | None
@@ -84,11 +86,19 @@ class PresetOptions(Record):
         Field(max_length=10),
         Option("A model to go on with if this one is down. Repeatable.", "--fallback MODEL", incidental=True),
     ] = ()
+    approve: Annotated[
+        tuple[Annotated[str, Field(min_length=1, max_length=200)], ...],
+        Field(max_length=200),
+        Option("A tool whose every call needs approval. Repeatable.", "--approve TOOL", inherited=True),
+    ] = ()
 
 
 class RunOptions(PresetOptions):
     """The options that only the worker reads."""
 
+    asks: Annotated[
+        bool, Option("Somebody will answer approvals and questions.", "--asks", incidental=True, inherited=True)
+    ] = False
     # It gets the network, so neither a preset nor a tool's argument may ever supply it.
     setup: Annotated[
         str | None,

@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 from typing_extensions import TypeVar
 
+from squad.core.asks import Ask
 from squad.core.errors import InvalidInputError
 
 Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled"]
@@ -86,6 +87,8 @@ class Report(Record, Generic[Output]):
     error: str | None = None
     note: str | None = None
     """Why an unsettled session is not moving, when squad knows."""
+    asks: list[Ask] = Field(default_factory=list)
+    """The open approvals and questions of this session and its descendants."""
     patch: str | None = Field(None, repr=False)
     """All that an isolated session has changed since its starting tree, for `git apply`. None if it is not isolated."""
     usage: Usage

@@ -14,6 +14,8 @@ DELEGATE = (
     "list_agent_presets",
     "apply_changes",
 )
+ASK = "ask_user"
+"""No preset grants it: a session has it exactly when it has `asks`."""
 ALWAYS = ("list_skills", "get_skill", "save_handoff", "read_handoff", "list_handoffs")
 
 # Not "read" and "write": in presets written for other programs, each of those names a single tool.

@@ -12,6 +12,7 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter
 
+from squad.core.asks import Ask
 from squad.core.reports import FinishReason, Report, Status, Usage
 from squad.core.spec import SessionSpec
 from squad.events import Event
@@ -79,10 +80,16 @@ def to_claimed_session(fields: dict[str, Any]) -> ClaimedSession:
     )
 
 
+def to_ask(stored: str | bytes) -> Ask:
+    fields = json.loads(stored)
+    return Ask.model_validate(fields | json.loads(fields["shown"]))
+
+
 def to_report(fields: dict[str, Any]) -> Report:
     values = {name: fields[name] for name in _COPIED if name in fields} | _known_state(fields)
     values |= {name: _to_time(fields[field]) for name, field in _TIMES.items() if field in fields}
     values |= {name: json.loads(fields[name]) for name in ("metadata", "output") if name in fields}
+    values["asks"] = [to_ask(ask) for ask in fields.get("asks", ())]
     task = json.loads(fields["first_message"])["content"]
     return Report(task=task, usage=_to_usage(fields), note=_note(fields), patch=fields.get("patch"), **values)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from squad.store.address import Address
 from squad.store.admission import Admission
+from squad.store.asks import Asks
 from squad.store.connection import Connection
 from squad.store.conversations import Conversations
 from squad.store.fleet import Fleet
@@ -20,6 +21,7 @@ class Store:
         self.conversations = Conversations(self.connection)
         self.mailboxes = Mailboxes(self.connection)
         self.turns = Turns(self.connection)
+        self.asks = Asks(self.connection)
         self.admission = Admission(self.connection)
         self.workspaces = Workspaces(self.connection)
         self.fleet = Fleet(self.connection)

@@ -31,7 +31,7 @@ else
     begin_turn(s, notify)
   else
     want_steer(s, notify)
-    if s.status == 'waiting' then
+    if s.status == 'waiting' and not s.ask then
       set(s, {steps = false})
       enqueue(s)
     end

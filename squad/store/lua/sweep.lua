@@ -42,6 +42,7 @@ end
 
 if args.recover then each_due(key.leases, now, recover) end
 each_due(key.deadlines, now, time_out)
+each_due(key.asks, now, expire_ask)
 each_due(key.delayed, now, enqueue)
 for _, lane in ipairs(call('SMEMBERS', key.lanes)) do resend_vanished(lane) end
 

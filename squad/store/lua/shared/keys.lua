@@ -12,6 +12,7 @@ local key = {
   leases = 'squad:leases',              -- zset: running session -> when its lease runs out
   delayed = 'squad:delayed',            -- zset: postponed session -> when it is due
   deadlines = 'squad:deadlines',        -- zset: session -> when its timeout ends it
+  asks = 'squad:asks',                  -- zset: session with an open ask -> when that expires
   unsettled = 'squad:unsettled',        -- hash: queue -> number of unsettled sessions
   lanes = 'squad:lanes',                -- set: lanes that hold queued sessions or wake-ups
   workers = 'squad:workers',            -- hash: worker -> what it advertises
@@ -33,6 +34,7 @@ local key = {
   patch = under('patch'),               -- string, if isolated: all its changes
   applied = under('applied'),           -- hash, if isolated: destination -> the trees that were applied there
   events = under('events'),             -- list, for a root session: the whole tree's events
+  always = under('always'),             -- set, for a root session: requests that are approved for the whole tree
 
   conversation = under('conversation'), -- hash: state
   members = under('members'),           -- list: its sessions

@@ -6,10 +6,23 @@ local REPORTED = {
   'nanodollars', 'unpriced', 'metadata',
 }
 
+-- Adds the sessions of the subtree that have an open ask to `found`.
+local function askers(s, found)
+  if s.ask then found[#found + 1] = s end
+  for _, child in ipairs(s.asking and call('LRANGE', key.children(s.id), 0, -1) or {}) do
+    if call('HEXISTS', key.session(child), 'asking') == 1 then askers(session(child), found) end
+  end
+  return found
+end
+
 local function report(s)
   local fields = {first_message = call('LINDEX', key.transcript(s.id), 0)}
   for _, field in ipairs(REPORTED) do fields[field] = s[field] end
   if s.status == 'queued' and number(call('ZSCORE', key.served, s.queue)) < now then fields.unserved = true end
+  if s.asking then
+    fields.asks = {}
+    for i, asker in ipairs(askers(s, {})) do fields.asks[i] = asker.ask end
+  end
   return fields
 end
 
@@ -29,6 +42,7 @@ local function page_of_reports(ids, describe)
     if fields then
       reports[#reports + 1] = fields
       bytes = bytes + #fields.first_message + #(fields.text or '') + #(fields.patch or '') + #(fields.metadata or '')
+      for _, ask in ipairs(fields.asks or {}) do bytes = bytes + #ask end
     end
     if bytes > MOST_BYTES then return {reports = reports, looked_at = i} end
   end

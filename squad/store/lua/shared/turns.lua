@@ -78,7 +78,7 @@ local function settle(s)
   set(s, {
     stop = false, stop_error = false, notify = false, next_turn = false, lost = false, suspicion = false,
     died_in_tool = false, attempts = false, watched = false, mismatch = false, mismatches = false,
-    failed_models = false,
+    failed_models = false, answer = false,
   })
   count_live(s, -1)
   call('PUBLISH', channel.settled(s.id), '')
@@ -113,11 +113,14 @@ end
 
 -- Decide what becomes of a session that has nothing to do itself: it has answered, or it must stop.
 function rest(s)
+  if s.ask and not s.stop then return end
+  if s.ask then close_ask(s, 'cancelled') end
   detach(s)
   if not s.stop and call('EXISTS', key.unread(s.id)) == 1 then
     enqueue(s)
   elseif has_children_to_wait_for(s) then
     set_status(s, 'waiting')
+    set_waiting_clock(s)
   elseif s.mismatch and not s.stop then
     reject_answer(s)
   else
