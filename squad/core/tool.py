@@ -19,6 +19,7 @@ from squad.core.placeholders import without_placeholders
 
 Context = TypeVar("Context")
 
+_LONGEST_STATED_LENGTH = 1000
 ERROR_PREFIX = "Error: "
 """Tells the model that a call failed. Code reads `ToolResult.ok`, since any file or log may begin so too."""
 
@@ -99,6 +100,10 @@ class Tool(Generic[Context]):
         """In OpenAI's function format."""
         parameters = self.arguments.model_json_schema(schema_generator=PlainSchema)
         parameters.pop("title", None)
+        for each in parameters["properties"].values():
+            # llama.cpp cannot make its grammar for calls with so high a limit. It is checked all the same.
+            if each.get("maxLength", 0) > _LONGEST_STATED_LENGTH:
+                del each["maxLength"]
         function = {"name": self.name, "description": self.description, "parameters": parameters}
         return {"type": "function", "function": function}
 
