@@ -10,6 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from squad import ConflictError, InvalidInputError, NotFoundError
 from squad.core import limits
+from squad.core.blobs import Blob
 from squad.store.conversations import Terms
 from squad.store.refusals import LeaseLostError, TurnStoppedError
 from tests.store import raw
@@ -136,6 +137,24 @@ class Machine(RuleBasedStateMachine):
                 before["model"] if "system" in before else model
             )
 
+    @rule(pick=picks)
+    def change_model(self, pick):
+        for session in self.held(pick):
+            before, model = self.play.dump()[f"session:{session.id}"], self.play.name("model")
+            self.play.twice(partial(self.store.turns.change_model, session.lease, model, "{}", [{"type": "notice"}]))
+            after = self.play.dump()[f"session:{session.id}"]
+            assert (after["model"], after["first_model"]) == (model, before.get("first_model", before["model"]))
+            assert after["failed_models"].split() == [*before.get("failed_models", "").split(), before["model"]]
+            assert int(after["model_since"]) == len(session.transcript)
+
+    @rule(pick=picks)
+    def attach(self, pick):
+        for session in self.held(pick):
+            blobs = [Blob(self.play.name("image").encode()), Blob(b"the same each time")]
+            self.play.twice(partial(self.store.turns.attach, session.lease, blobs))
+            for blob in blobs:
+                assert self.run(self.store.conversations.blob(session.conversation, blob.digest)) == blob.data
+
     @rule(pick=picks, calls=st.integers(0, 2), failed=st.sampled_from([False, False, False, True]))
     def record(self, pick, calls, failed):
         for session in self.held(pick):
@@ -217,6 +236,8 @@ class Machine(RuleBasedStateMachine):
             for write in (
                 partial(turns.record, lease, position, [{"role": "assistant", "content": "Stale."}]),
                 partial(turns.prepare, lease, "stale", PROMPT, []),
+                partial(turns.change_model, lease, "stale", "{}", []),
+                partial(turns.attach, lease, [Blob(b"stale")]),
                 partial(turns.begin_call, lease),
                 partial(turns.notice, lease, [{"type": "notice"}]),
                 partial(turns.release, lease),

@@ -26,14 +26,20 @@ pytestmark = [
 ]
 
 
-@pytest.fixture(params=["false", "true"], ids=["default route", "LiteLLM forced"])
-def command(tmp_path, request):
+@pytest.fixture(params=["lean", "litellm"])
+def route(request):
+    """In place of the directory's own, since here a setting forces LiteLLM."""
+    return request.param
+
+
+@pytest.fixture
+def command(tmp_path, route):
     """Runs `squad` in a project of its own, on a local stack of its own."""
     project = tmp_path / "project"
     (project / ".squad" / "agents").mkdir(parents=True)
     (project / ".squad" / "agents" / "reader.md").write_text(PRESET)
     own = {"SQUAD_MODE": "local", "SQUAD_HOME": str(tmp_path / "home"), "SQUAD_CWD": str(project)}
-    own["SQUAD_FORCE_LITELLM"] = request.param
+    own["SQUAD_FORCE_LITELLM"] = str(route == "litellm").lower()
 
     def run(*arguments):
         program = [sys.executable, "-m", "squad", *arguments]
