@@ -1,6 +1,6 @@
 """A stored message: OpenAI's chat format, and one more key for what that format has no place for.
 
-Neither a provider nor a reader of `transcript()` sees the key: both get `as_chat_message`.
+Neither a provider nor a reader of `transcript()` sees the key: they get `as_chat_message` and `as_shown`.
 
     ok       On a tool's result: whether the call succeeded. The store's Lua writes it too.
     files    On a user's message or a tool's result: an `Attachment` for each file that goes with it.
@@ -24,6 +24,12 @@ CHAT = "chat"
 ANTHROPIC = "anthropic"
 """A reply of Claude's keeps its blocks, as they came, in `content` there, unless the chat format says the same."""
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
+
+GEMINI = "gemini"
+"""A reply keeps its `parts`, as they came, under this key, and the `model` that wrote them."""
+
+RESPONSES = "responses"
+"""A reply keeps its items, as they came, in `output` under this key, and the `model` that wrote them."""
 
 _EXTRAS = "squad"
 
@@ -84,3 +90,18 @@ def as_chat_message(stored: Message) -> Message:
         if by_id := kept.get("calls"):
             message["tool_calls"] = [call | by_id.get(call["id"], {}) for call in message["tool_calls"]]
     return message
+
+
+def as_shown(stored: Message) -> Message:
+    """Also with the reasoning of Gemini and the Responses API, in LiteLLM's fields. No other wire may send that."""
+    parts = (kept_in(stored, GEMINI) or {}).get("parts", ())
+    items = [item for item in (kept_in(stored, RESPONSES) or {}).get("output", ()) if item["type"] == "reasoning"]
+    thoughts = "".join(part.get("text") or "" for part in parts if part.get("thought"))
+    pieces = [piece for item in items for piece in item.get("summary") or item.get("content") or ()]
+    signatures = [part["thoughtSignature"] for part in parts if "thoughtSignature" in part]
+    fields = {
+        "reasoning_content": thoughts or "\n\n".join(piece.get("text") or "" for piece in pieces),
+        "reasoning_items": items,
+        "provider_specific_fields": signatures and {"thought_signatures": signatures},
+    }
+    return as_chat_message(stored) | {name: value for name, value in fields.items() if value}

@@ -1,10 +1,11 @@
 """Budgets and rate limits, which hold across workers because each model call asks the store first."""
 
+import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
-from squad.core.reports import Budget
-from squad.store.codec import NANODOLLARS
+from squad.core.reports import Budget, Usage
+from squad.store.codec import NANODOLLARS, from_usage
 from squad.store.connection import Connection
 from squad.store.turns import Lease
 
@@ -67,6 +68,10 @@ class Admission:
             return Exhausted(result["exhausted"], result["limit"], result["spent"], result["needed"])
         return Unpriced() if "unpriced" in result else Admitted(result.get("output"))
 
-    async def call_failed(self, lease: Lease, *, was_refused: bool, pause_seconds: float | None) -> None:
+    async def call_failed(
+        self, lease: Lease, *, was_refused: bool, pause_seconds: float | None, usage: Usage | None = None
+    ) -> None:
+        """`usage` is what the provider billed, if it said."""
         pause_ms = pause_seconds and round(pause_seconds * 1000)
-        await self._run("call_failed", lease=lease, was_refused=was_refused, pause_ms=pause_ms)
+        bill = usage and {"id": secrets.token_hex(8), "usage": from_usage(usage)}
+        await self._run("call_failed", lease=lease, was_refused=was_refused, pause_ms=pause_ms, bill=bill)

@@ -12,7 +12,7 @@ from squad.core.blobs import Blob
 from squad.core.errors import ConflictError
 from squad.core.json_bytes import encode
 from squad.core.limits import shorten
-from squad.core.messages import as_chat_message, with_attachments
+from squad.core.messages import as_shown, with_attachments
 from squad.core.reports import Budget, Report
 from squad.store.admission import stored_limits
 from squad.store.codec import to_report
@@ -197,4 +197,4 @@ class Sessions:
 
     async def transcript(self, session: str) -> list[dict[str, Any]]:
         _, messages = await self._run("transcript", session=session)
-        return [as_chat_message(json.loads(message)) for message in messages]
+        return [as_shown(json.loads(message)) for message in messages]

@@ -34,4 +34,4 @@ def test_scripts_write_fields_in_no_other_way():
         return {name for name, source in LUA.items() if re.search(pattern, source)}
 
     assert having(r"'H(M?SET|INCRBY)\w*', key\.session") == {"basics.lua"}
-    assert having(r"(?<!function )\bset\((?!\w+, \{)") == {"start.lua", "record.lua"}
+    assert having(r"(?<!function )\bset\((?!\w+, \{)") == {"start.lua", "record.lua", "call_failed.lua"}

@@ -6,19 +6,6 @@ if not s then return refuse('fenced') end
 local count_of_messages = #ARGV - (args.files and 3 or 1)
 local transcript, gated = key.transcript(s.id), is_gated(s)
 
-local function account(usage, changes)
-  for field, amount in pairs(usage) do
-    changes[field] = number(s[field]) + amount
-    count(field, amount)
-  end
-  leave_line(s)
-  if not (gated or s.reservation) then return end
-  -- A provider that counts no input has reported no usage at all.
-  local tokens = usage.input_tokens + usage.output_tokens
-  local used = {requests = 1, tokens = tokens, nanodollars = usage.nanodollars}
-  charge(s, usage.input_tokens > 0 and used or {requests = 1})
-end
-
 local function save_files(files, changes)
   put_blobs(s.conversation, {files.layer}, #ARGV - 1)
   call('RPUSH', key.layers(s.id), files.layer)
@@ -35,7 +22,7 @@ local function append()
   if count_of_messages > 0 then call('RPUSH', transcript, unpack(ARGV, 2, count_of_messages + 1)) end
   if args.answered then changes.output, changes.mismatch = args.output or false, args.mismatch or false end
   if args.files then save_files(args.files, changes) end
-  if args.usage then account(args.usage, changes) end
+  if args.usage then account(s, args.usage, changes, gated) end
   if args.compaction then
     changes.compaction, changes.measure = args.compaction, false
   elseif args.usage then

@@ -231,3 +231,20 @@ def test_a_stream_may_hold_comments_crlf_and_very_long_events(wire):
     wire.frame = lambda event: f": still working\n\n{frame(event)}".replace("\n", "\r\n")
     wire.answer = lambda seen: wire.reply(seen.body, None, [{"content": text}, {"content": "."}], "stop")
     assert ask(wire, stream=True).message["content"] == text + "."
+
+
+@pytest.mark.parametrize(
+    ("wire", "route"),
+    [("anthropic", "lean"), ("responses", "lean"), ("gemini", "lean"), ("gemini", "litellm")],
+    indirect=True,
+)
+def test_a_reply_that_ends_as_no_answer_is_still_billed(wire, route):
+    """LiteLLM passes on the reason and the usage only for Gemini."""
+    endings = {
+        "anthropic": lambda seen: wire.reply(seen.body, [{"type": "text", "text": "Hm"}], "schema_enforcement_failed"),
+        "gemini": lambda seen: wire.reply(seen, [{"text": "Hm"}], "MALFORMED_FUNCTION_CALL"),
+        "openai": lambda seen: wire.reply(seen.body, [wire.message("Hm", None)], "interrupted"),
+    }
+    wire.answer = endings[wire.name.partition("/")[0]]
+    usage = failure(wire).usage
+    assert (usage.requests, usage.input_tokens, usage.output_tokens, usage.cost > 0) == (1, 100, 20, True)

@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 from squad.core.messages import Message
 from squad.core.reports import Usage
@@ -14,6 +14,17 @@ class Size(NamedTuple):
 
     estimate: int = 0
     bound: int = 0
+
+
+class Tokens(NamedTuple):
+    """As the provider counted them; all 0 if it did not."""
+
+    input: int = 0
+    """With those read from the cache and written to it."""
+    output: int = 0
+    """With reasoning."""
+    cache_reads: int = 0
+    cache_writes: int = 0
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,14 @@ class ModelError(Exception):
         self.status = status
         """The provider's HTTP status; None if it sent none, so that the call's outcome is unknown."""
         self.retry_after = retry_after
+        self.tokens = Tokens()
+        self.usage: Usage | None = None
+        """Its `tokens` with their price, if there are any."""
+
+    def costing(self, tokens: Tokens) -> Self:
+        """For a reply that came to its end and was no answer. The provider bills it all the same."""
+        self.tokens = tokens
+        return self
 
 
 class Model(Protocol):

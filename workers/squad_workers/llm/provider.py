@@ -10,7 +10,7 @@ from dataclasses import replace
 from squad.config.routes import available_routes
 from squad.core.errors import SettingsError
 from squad.core.reports import Usage
-from squad_workers.agent.model import Model, Reply, Request
+from squad_workers.agent.model import Model, ModelError, Reply, Request, Tokens
 from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.facts import Facts, model_facts, model_map
 from squad_workers.llm.failures import model_error
@@ -90,18 +90,23 @@ class ProviderModel:
             return await self.complete(request)
         except TimeoutError:
             raise model_error(wire.endpoint, f"no complete answer within {wire.timeout:g} s") from None
-        tokens = reply.tokens
-        usage = Usage(
+        except ModelError as error:
+            if error.tokens.input:
+                error.usage = self._usage(error.tokens)
+            raise
+        return Reply(reply.message, self._usage(reply.tokens, reply.reported_cost), reply.finish)
+
+    def _usage(self, tokens: Tokens, reported_cost: float | None = None) -> Usage:
+        return Usage(
             requests=1,
             input_tokens=tokens.input,
             output_tokens=tokens.output,
             cached_tokens=tokens.cache_reads,
-            cost=self._cost(reply),
+            cost=self._cost(tokens, reported_cost),
         )
-        return Reply(reply.message, usage, reply.finish)
 
-    def _cost(self, reply: base.Reply) -> float | None:
-        if self._trusts_cost and reply.reported_cost is not None:
-            return reply.reported_cost
+    def _cost(self, tokens: Tokens, reported: float | None) -> float | None:
+        if self._trusts_cost and reported is not None:
+            return reported
         is_free = self._facts.input_price == self._facts.output_price == 0
-        return self._facts.cost(*reply.tokens) if reply.tokens.input or reply.tokens.output or is_free else None
+        return self._facts.cost(*tokens) if tokens.input or tokens.output or is_free else None

@@ -105,7 +105,7 @@ class Admitting:
         if error.failure is Failure.RATE_LIMITED:
             pause = min(error.retry_after or _PAUSE_WITHOUT_RETRY_AFTER, LONGEST_RETRY_AFTER)
         was_refused = error.status is not None and error.status not in _GATEWAY_TIMEOUTS
-        await self.admission.call_failed(self.lease, was_refused=was_refused, pause_seconds=pause)
+        await self.admission.call_failed(self.lease, was_refused=was_refused, pause_seconds=pause, usage=error.usage)
         self.gate.is_gated = True
 
 

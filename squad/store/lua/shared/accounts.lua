@@ -69,3 +69,17 @@ end
 local function count(counter, amount)
   if amount ~= 0 then call('HINCRBY', key.counters, counter, amount) end
 end
+
+-- Add a call's `usage` to the fleet's counters, the budgets, and the `changes` that the caller will set.
+local function account(s, usage, changes, gated)
+  for field, amount in pairs(usage) do
+    changes[field] = number(s[field]) + amount
+    count(field, amount)
+  end
+  leave_line(s)
+  if not (gated or s.reservation) then return end
+  -- A provider that counts no input has reported no usage at all.
+  local tokens = usage.input_tokens + usage.output_tokens
+  local used = {requests = 1, tokens = tokens, nanodollars = usage.nanodollars}
+  charge(s, usage.input_tokens > 0 and used or {requests = 1})
+end

@@ -74,6 +74,7 @@
 --   measure        the last request's input tokens, a space, and the transcript's length then
 --   tree           if isolated: the git tree of its files now
 --   changes        if isolated: a line that sums up its patch
+--   bill           the id of the latest failed call that was counted, so that a repeat is not
 --   requests
 --   input_tokens
 --   output_tokens

@@ -5,24 +5,13 @@ To add one, subclass `transport.HttpWire`, give it a row in `provider.WIRES`, an
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from squad.core.messages import Message
-from squad_workers.agent.model import Request
+from squad_workers.agent.model import Request, Tokens
 from squad_workers.llm.endpoint import Endpoint
 
 __all__ = ["Reply", "Request", "Tokens", "Wire"]
-
-
-class Tokens(NamedTuple):
-    """As the provider counted them; all 0 if it did not."""
-
-    input: int = 0
-    """With those read from the cache and written to it."""
-    output: int = 0
-    """With reasoning."""
-    cache_reads: int = 0
-    cache_writes: int = 0
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import aiohttp
 from squad.core.json_bytes import decode
 from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.failures import classify, model_error
-from squad_workers.llm.wires.base import Reply, Request, Wire
+from squad_workers.llm.wires.base import Reply, Request, Tokens, Wire
 from squad_workers.llm.wires.connections import connection_options, shared_session
 from squad_workers.llm.wires.event_stream import EventStream
 
@@ -41,6 +41,11 @@ class Reader(ABC):
     def take_whole(self, document: Json) -> str | None:
         """The same for a reply that is one JSON document. Asked for a stream, a server may still send that."""
         return self.take(document)
+
+    @property
+    def tokens(self) -> Tokens:
+        """What the provider has counted so far."""
+        return Tokens()
 
     @abstractmethod
     def reply(self) -> Reply | None:
@@ -85,7 +90,7 @@ class HttpWire(Wire):
     async def _read(
         self, response: aiohttp.ClientResponse, reader: Reader, on_text: Callable[[str], None] | None
     ) -> Reply:
-        stream, data = EventStream(), b""
+        stream, data, tokens = EventStream(), b"", Tokens()
         try:
             while True:
                 block = await response.content.readany()
@@ -95,9 +100,11 @@ class HttpWire(Wire):
                         on_text(text)
                 if not block:
                     break
+            tokens = reader.tokens  # Before the end, they may fall short of the bill.
             reply = reader.reply()
         except ProviderError as error:
-            raise model_error(self.endpoint, str(error), failure=classify(error.status, str(error))) from None
+            failure = classify(error.status, str(error))
+            raise model_error(self.endpoint, str(error), failure=failure).costing(tokens) from None
         except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError):
             start = data[:200].decode(errors="replace")
             raise model_error(self.endpoint, f"the reply is not a chat completion: {start}") from None

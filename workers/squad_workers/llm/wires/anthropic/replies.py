@@ -9,7 +9,7 @@ from squad.core.messages import ANTHROPIC, keeping
 from squad_workers.llm.wires.anthropic.messages import reply_blocks
 from squad_workers.llm.wires.base import Reply, Request, Tokens
 from squad_workers.llm.wires.chat_format.messages import call_ids
-from squad_workers.llm.wires.native import tool_input
+from squad_workers.llm.wires.native import tool_input, well_formed
 from squad_workers.llm.wires.transport import Json, ProviderError, Reader
 
 _FINISHES: dict[str | None, Literal["stop", "length", "filtered"]] = {
@@ -40,7 +40,6 @@ class MessageReader(Reader):
         self._pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
         self._is_whole = False
         self.content: list[Json] = []
-        self.tokens = Tokens()
 
     @property
     def is_paused(self) -> bool:
@@ -83,7 +82,6 @@ class MessageReader(Reader):
         if reason not in _FINISHES:
             raise ProviderError(f"the model gave no answer, and stopped with {reason}")
         calls = self._finish_blocks()
-        self._add_up()
         text = _text(self.content)
         if reason == "refusal":
             details = self._message.get("stop_details") or {}
@@ -98,13 +96,13 @@ class MessageReader(Reader):
         """Later figures are totals, and replace the earlier ones."""
         self._usage |= {name: value for name, value in (holder.get("usage") or {}).items() if value}
 
-    def _add_up(self) -> None:
+    @property
+    def tokens(self) -> Tokens:
         reads = int(self._usage.get("cache_read_input_tokens", 0))
         writes = int(self._usage.get("cache_creation_input_tokens", 0))
         fresh, output = int(self._usage.get("input_tokens", 0)), int(self._usage.get("output_tokens", 0))
-        self.tokens = Tokens(fresh + reads + writes, output, reads, writes)
-        if self._paused:
-            self.tokens = Tokens(*map(sum, zip(self.tokens, self._paused.tokens, strict=True)))
+        own = Tokens(fresh + reads + writes, output, reads, writes)
+        return Tokens(*map(sum, zip(own, self._paused.tokens, strict=True))) if self._paused else own
 
     def _finish_blocks(self) -> list[Json]:
         """Fills `content`, and returns its calls in the chat format."""
@@ -120,10 +118,10 @@ class MessageReader(Reader):
                 if not block.get("id") or block["id"] in taken:
                     block["id"] = f"call_{uuid.uuid4().hex[:24]}"
                 taken.add(block["id"])
-                function = {"name": block["name"], "arguments": _well_formed(arguments)}
+                function = {"name": block["name"], "arguments": well_formed(arguments)}
                 calls.append({"id": block["id"], "type": "function", "function": function})
             if block["type"] == "text":
-                block["text"] = _well_formed(block["text"])
+                block["text"] = well_formed(block["text"])
             if _can_go_back(block):
                 self.content.append(block)
         return calls
@@ -137,8 +135,3 @@ def _can_go_back(block: Json) -> bool:
 
 def _text(blocks: list[Json]) -> str:
     return "".join(block["text"] for block in blocks if block["type"] == "text")
-
-
-def _well_formed(text: str) -> str:
-    """Joins the halves of a surrogate pair that came in two events, and replaces a half that stays alone."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -33,7 +33,8 @@ class AnthropicWire(HttpWire):
             if not reader.is_paused or "tool_calls" in reply.message:
                 return reply
             paused = reader
-        raise model_error(self.endpoint, f"the model paused {_MOST_PAUSES} times without an answer (pause_turn)")
+        problem = f"the model paused {_MOST_PAUSES} times without an answer (pause_turn)"
+        raise model_error(self.endpoint, problem).costing(reply.tokens)
 
     async def prepare(self, request: Request, paused: MessageReader | None = None) -> tuple[bytes, MessageReader]:
         fields: Json = {"model": self.endpoint.model_id, "stream": True, **await self._parameters(request)}

@@ -38,7 +38,8 @@ def read_reply(completion: Json, request: Request) -> Reply:
     # LiteLLM and the gateways keep the vendor's reason beside one of OpenAI's, which may look like an answer.
     own_reason = (choice.get("provider_specific_fields") or choice).get("native_finish_reason")
     if own_reason in _NO_ANSWER:
-        raise ModelError(f"The model gave no answer, and stopped with {own_reason}.", _NO_ANSWER[own_reason])
+        problem = f"The model gave no answer, and stopped with {own_reason}."
+        raise ModelError(problem, _NO_ANSWER[own_reason]).costing(_tokens(usage))
     raw = choice.get("message") or {}
     # LiteLLM moves the fields that it does not know aside, and providers read them back only from the top level.
     raw = {**(raw.get("provider_specific_fields") or {}), **_filled(raw)}

@@ -5,15 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from squad.core.json_bytes import encode
-from squad.core.messages import Message, as_chat_message, kept_in, succeeded
+from squad.core.messages import GEMINI, Message, as_chat_message, kept_in, succeeded
 from squad_workers.llm.wires.base import Request
 from squad_workers.llm.wires.encoding import translated
 from squad_workers.llm.wires.native import tool_input, tool_name
 from squad_workers.llm.wires.refused_signatures import refused_replies
 from squad_workers.llm.wires.transport import Json
-
-GEMINI = "gemini"
-"""A reply keeps its `parts`, as they came, under this key, and the `model` that wrote them."""
 
 _STAND_IN = base64.b64encode(b"skip_thought_signature_validator").decode()
 """Google's signature for a call that another model made."""

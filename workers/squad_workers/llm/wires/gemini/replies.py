@@ -4,10 +4,9 @@ import json
 from itertools import groupby
 from typing import Literal
 
-from squad.core.messages import keeping
+from squad.core.messages import GEMINI, keeping
 from squad_workers.llm.wires.base import Reply, Request, Tokens
 from squad_workers.llm.wires.chat_format.messages import call_ids
-from squad_workers.llm.wires.gemini.contents import GEMINI
 from squad_workers.llm.wires.native import chat_call, chat_reply, tool_input, tool_name, well_formed
 from squad_workers.llm.wires.transport import Json, ProviderError, Reader
 

@@ -3,12 +3,9 @@
 import hashlib
 
 from squad.core.json_bytes import encode
-from squad.core.messages import Message, as_chat_message, kept_in
+from squad.core.messages import RESPONSES, Message, as_chat_message, kept_in
 from squad_workers.llm.wires.native import tool_input, tool_name
 from squad_workers.llm.wires.transport import Json
-
-RESPONSES = "responses"
-"""A reply keeps its items, as they came, in `output` under this key, and the `model` that wrote them."""
 
 _LONGEST_CALL_ID = 64
 

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from squad.core.messages import Message, keeping
+from squad.core.messages import RESPONSES, Message, keeping
 from squad_workers.llm.wires.base import Reply, Request, Tokens
 from squad_workers.llm.wires.chat_format.messages import call_ids
 from squad_workers.llm.wires.native import chat_call, chat_reply, tool_name
-from squad_workers.llm.wires.responses.items import RESPONSES, call_item, text_in
+from squad_workers.llm.wires.responses.items import call_item, text_in
 from squad_workers.llm.wires.transport import Json, ProviderError, Reader
 
 _INCOMPLETE: dict[str, Literal["length", "filtered"]] = {"max_output_tokens": "length", "content_filter": "filtered"}
@@ -40,6 +40,10 @@ class ResponseReader(Reader):
     def take_whole(self, document: Json) -> None:
         self._response = document
 
+    @property
+    def tokens(self) -> Tokens:
+        return _tokens((self._response or {}).get("usage") or {})
+
     def reply(self) -> Reply | None:
         if (response := self._response) is None:
             return None
@@ -48,7 +52,7 @@ class ResponseReader(Reader):
         items = self._items or response["output"]
         finish = _finish(response, items)
         message = reply_message(items, self._model, call_ids(self._request.messages))
-        return Reply(message, _tokens(response.get("usage") or {}), finish)
+        return Reply(message, self.tokens, finish)
 
 
 def reply_message(items: list[Json], model: str, taken_ids: set[str]) -> Message:

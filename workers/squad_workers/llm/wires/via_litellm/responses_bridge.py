@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from squad.core.messages import Message
+from squad.core.messages import Message, as_chat_message
 from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.wires.base import Reply, Request
 from squad_workers.llm.wires.chat_format.messages import call_ids, outgoing
@@ -14,13 +14,14 @@ from squad_workers.llm.wires.responses.replies import reply_message
 from squad_workers.llm.wires.responses.wire import model_of, parameters
 
 _ITEMS = "output_items"
+_OTHERS_REASONING = ("thinking_blocks", "reasoning_content")
 _ORDER = "openai_responses_replay"
 """LiteLLM's record of a reply's items: their order, and each message's length and phase."""
 
 
 def bridged_arguments(request: Request, endpoint: Endpoint) -> Json:
     model = model_of(endpoint)
-    marked = [each | {_ITEMS: items} if (items := own_items(each, model)) else each for each in request.messages]
+    marked = [_marked(each, model) for each in request.messages]
     fields = parameters(request, model)
     return {
         "model": f"openai/responses/{model}",
@@ -29,6 +30,13 @@ def bridged_arguments(request: Request, endpoint: Endpoint) -> Json:
         "max_tokens": fields.pop("max_output_tokens", None),
         "extra_body": fields,
     }
+
+
+def _marked(message: Message, model: str) -> Message:
+    """LiteLLM would make a reasoning item of Claude's thinking, and OpenAI takes only those that it gave out."""
+    if items := own_items(message, model):
+        return message | {_ITEMS: items}
+    return {key: value for key, value in as_chat_message(message).items() if key not in _OTHERS_REASONING}
 
 
 def _split(message: Message) -> Iterator[Message]:

@@ -41,7 +41,7 @@ class LiteLLMWire(Wire):
             completion = self._joined(chunks, response) if arguments.get("stream") else _plain(response)
             if self.endpoint.takes_responses:
                 return bridged_reply(completion, chunks, request, self.endpoint)
-            self._restore_geminis_reason(completion, chunks)
+            self._restore_geminis_reason(completion, chunks, request)
             return read_reply(completion, request)
 
     def _arguments(self, request: Request) -> Json:
@@ -112,7 +112,7 @@ class LiteLLMWire(Wire):
             completion["usage"] = reported[-1] if reported else {**(completion["usage"] or {}), "cost": None}
         return completion
 
-    def _restore_geminis_reason(self, completion: Json, chunks: list[Json]) -> None:
+    def _restore_geminis_reason(self, completion: Json, chunks: list[Json], request: Request) -> None:
         """LiteLLM calls a reply that ended with MALFORMED_FUNCTION_CALL, and the like, a normal stop."""
         choices = [choice for each in (completion, *chunks) for choice in each.get("choices") or ()]
         reasons = [(choice.get("provider_specific_fields") or {}).get("native_finish_reason") for choice in choices]
@@ -121,7 +121,7 @@ class LiteLLMWire(Wire):
         try:
             choices[0]["finish_reason"] = finish_of(reason).replace("filtered", "content_filter")
         except ProviderError as error:
-            raise model_error(self.endpoint, str(error)) from None
+            raise model_error(self.endpoint, str(error)).costing(read_reply(completion, request).tokens) from None
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
