@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validat
 from squad.config import routes
 from squad.config.fetch_rules import Exemption
 from squad.config.settings import CommaList, Environment, Seconds, split_commas
+from squad.core import tool_names
 
 SandboxMode = Literal["auto", "required", "off"]
 
@@ -64,6 +65,9 @@ class WorkerSettings(Environment):
     sandbox: SandboxMode = "auto"
     sandbox_network: bool = False
     sandbox_readable: CommaList = []
+    sandbox_forbid: CommaList = []
+    approve: CommaList = []
+    ask_expiry_seconds: float = Field(24 * 3600, gt=0, le=365 * 24 * 3600)
     fetch_allow: CommaList = []
     tools: CommaList = []
     tools_directory: Path = Path()
@@ -76,6 +80,19 @@ class WorkerSettings(Environment):
         split_commas
     )
     _split_own_tools = field_validator("tools", "tool_env", mode="before")(split_commas)
+    _split_asks = field_validator("sandbox_forbid", "approve", mode="before")(split_commas)
+
+    @field_validator("sandbox_forbid")
+    @classmethod
+    def _ways_out(cls, ways: list[str]) -> list[str]:
+        if not set(ways) <= {"unsandboxed", "hosts"}:
+            raise ValueError("give unsandboxed, hosts or both, separated by a comma")
+        return ways
+
+    @field_validator("approve")
+    @classmethod
+    def _tool_names(cls, names: list[str]) -> list[str]:
+        return [tool_names.checked(name) for name in names]
 
     @field_validator("fetch_allow")
     @classmethod

@@ -14,6 +14,7 @@ from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import AfterValidator, Field, JsonValue, ValidationError, model_validator
 
+from squad.core import tool_names
 from squad.core.errors import InvalidInputError
 from squad.core.limits import ATTACHED_FILES
 from squad.core.model_options import Effort, checked_model_options
@@ -87,7 +88,7 @@ class PresetOptions(Record):
         Option("A model to go on with if this one is down. Repeatable.", "--fallback MODEL", incidental=True),
     ] = ()
     approve: Annotated[
-        tuple[Annotated[str, Field(min_length=1, max_length=200)], ...],
+        tuple[Annotated[str, AfterValidator(tool_names.checked)], ...],
         Field(max_length=200),
         Option("A tool whose every call needs approval. Repeatable.", "--approve TOOL", inherited=True),
     ] = ()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from squad.core import limits
 from squad.core.asks import Ask, AskKind, AskOutcome
+from squad.core.errors import InvalidInputError
 from squad.core.reports import Report
 from squad.store.codec import to_ask, to_report
 from squad.store.connection import Connection
@@ -71,8 +72,7 @@ class Asks:
         await self._close(id, "approved", "", kind="approval", always=always)
 
     async def deny(self, id: str, reason: str = "") -> None:
-        if reason != "":
-            limits.check_text("reason", reason)
+        limits.check_type("reason", reason, str)
         await self._close(id, "denied", reason)
 
     async def answer(self, id: str, text: str) -> None:
@@ -81,6 +81,9 @@ class Asks:
 
     async def _close(self, id: str, outcome: AskOutcome, text: str, **terms: Any) -> None:
         limits.check_type("ask id", id, str)
+        if len(text) > limits.ANSWER_CHARACTERS:
+            most = f"{limits.ANSWER_CHARACTERS:,} characters"
+            raise InvalidInputError(f"The text is over the limit of {most}. Put the bulk in a file, and name that.")
         preview = limits.shorten(text, PREVIEW_CHARACTERS)
         await self._run(
             "answer", id=id, call=secrets.token_hex(8), outcome=outcome, text=text, preview=preview, **terms

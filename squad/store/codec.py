@@ -44,6 +44,7 @@ class ClaimedSession:
     steps: int
     attempts: int
     begun: bool
+    answer: dict[str, Any]
     compaction: dict[str, Any]
     measure: tuple[int, int]
     streams: bool
@@ -73,6 +74,7 @@ def to_claimed_session(fields: dict[str, Any]) -> ClaimedSession:
         steps=int(fields.get("steps", 0)),
         attempts=int(fields.get("attempts", 0)),
         begun="begun" in fields,
+        answer=json.loads(fields.get("answer", "{}")),
         compaction=json.loads(fields.get("compaction", "{}")),
         measure=(tokens, position),
         streams="streams" in fields,

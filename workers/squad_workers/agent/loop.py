@@ -8,6 +8,7 @@ from typing import NamedTuple
 from squad.core.messages import Message
 from squad.core.tool import Effect, ToolResult
 from squad_workers.agent.answers import Verdict, judge
+from squad_workers.agent.approver import Approver, Cleared
 from squad_workers.agent.context import Context
 from squad_workers.agent.journal import Ending, Journal, TurnFailedError
 from squad_workers.agent.model import Model, Reply
@@ -66,6 +67,7 @@ class Agent:
     max_iterations: int
     window: int | None = None
     output_schema: str | None = None
+    approver: Approver | None = None
 
     async def run(self) -> None:
         context = Context(self.model, self.journal, self.system_prompt, self.toolbox, self.window)
@@ -119,13 +121,24 @@ class Agent:
         call, effect = calls[0], self.toolbox.effect(calls[0])
         if self.journal.call_was_begun:
             await self.journal.record_result(call, _UNKNOWN_OUTCOME, ran=False)
+        elif self.approver and (decision := await self.approver.decide(call)):
+            await self._follow(call, decision)
         elif effect is Effect.READ:
-            reads = takewhile(lambda call: self.toolbox.effect(call) is Effect.READ, calls[:_PARALLEL_READS])
-            await self._run_together(list(reads))
+            await self._run_together([call, *takewhile(self._is_free_read, calls[1:_PARALLEL_READS])])
         else:
             if effect is Effect.ONCE:
                 await self.journal.begin_call()
             await self._record_result(call, await self.toolbox.run(call))
+
+    def _is_free_read(self, call: Call) -> bool:
+        return self.toolbox.effect(call) is Effect.READ and not (self.approver and self.approver.watches(call))
+
+    async def _follow(self, call: Call, decision: Cleared | ToolResult) -> None:
+        if isinstance(decision, Cleared):
+            if decision.at_most_once:
+                await self.journal.begin_call()
+            decision = await self.toolbox.run(call, decision.context)
+        await self._record_result(call, decision)
 
     async def _record_result(self, call: Call, result: ToolResult) -> None:
         await self.journal.record_result(call, with_warning(self.journal.messages, result))

@@ -3,7 +3,10 @@
 import json
 import logging
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+from pydantic import BaseModel
 
 from squad.core.errors import SquadError
 from squad.core.limits import TOOL_OUTPUT_CHARACTERS, shorten
@@ -21,21 +24,35 @@ class Granted(NamedTuple):
 class Toolbox:
     def __init__(self, granted: Iterable[Granted]) -> None:
         self._granted = {grant.tool.name: grant for grant in granted}
+        self.names = self._granted.keys()
         self.schemas = [grant.tool.schema for grant in self._granted.values()]
 
     def effect(self, call: Call) -> Effect:
         return self._granted[call.name].tool.effect if call.name in self._granted else Effect.READ
 
-    async def run(self, call: Call) -> ToolResult:
-        result = await self._call(call)
+    def context(self, call: Call) -> object:
+        return self._granted[call.name].context
+
+    async def checked(self, call: Call) -> BaseModel:
+        """The very arguments that the tool's function would get. Raises `ToolError` if they are bad."""
+
+        async def give_back(_: object, arguments: Any) -> Any:
+            return arguments
+
+        tool = replace(self._granted[call.name].tool, function=give_back)
+        return cast(BaseModel, await tool.call(None, call.arguments))
+
+    async def run(self, call: Call, context: object = None) -> ToolResult:
+        """A `context` takes the place of the one that the tool was granted with."""
+        result = await self._call(call, context)
         return result.with_text(_fit(result.text) or "(no output)")
 
-    async def _call(self, call: Call) -> ToolResult:
+    async def _call(self, call: Call, context: object) -> ToolResult:
         if call.name not in self._granted:
             return ToolResult.failure(f"you have no tool '{shorten(call.name, 80)}'. Use: {', '.join(self._granted)}.")
-        tool, context = self._granted[call.name]
+        tool, usual = self._granted[call.name]
         try:
-            result = await tool.call(context, call.arguments)
+            result = await tool.call(usual if context is None else context, call.arguments)
             if isinstance(result, ToolResult):
                 return result
             return ToolResult.success(result if isinstance(result, str) else json.dumps(result, ensure_ascii=False))

@@ -33,6 +33,8 @@ class Workbench:
     background: Background = field(default_factory=Background)
     loopback: Loopback | None = None
     """None if commands are on the worker's network."""
+    approved_hosts: tuple[str, ...] = ()
+    """Each a host or host:port that a person has let this one command reach."""
     seen: dict[str, str] = field(default_factory=dict)
     """The version of each file that the agent last read or wrote, by its path. The journal stores it."""
 

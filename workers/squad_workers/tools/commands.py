@@ -2,10 +2,12 @@
 
 import asyncio
 import math
+import re
 import shutil
 from functools import partial
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from squad.core import limits
 from squad.core.tool import Arguments, Effect, ToolError, tool
@@ -20,6 +22,12 @@ FIRST_OUTPUT_SECONDS = 1
 WAIT_FOR_SECONDS = 30
 
 
+def _one_host(host: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,253}(:[1-9]\d{0,4})?", host, re.ASCII):
+        raise ValueError("give one host, such as pypi.org or example.com:8443")
+    return host
+
+
 class RunArguments(Arguments):
     command: str
     timeout: float | None = Field(
@@ -27,6 +35,12 @@ class RunArguments(Arguments):
     )
     background: bool = Field(False, description="Leave it running, as for a server or a watcher. Do not add `&`.")
     wait_for: str | None = Field(None, description="With background: return once it has printed this text.")
+    # The tool never reads these. Once a person approves, turn/approvals.py hands it a wider workbench.
+    hosts: list[Annotated[str, AfterValidator(_one_host)]] = Field(
+        [], max_length=20, description="Hosts that the sandbox refused it, as host or host:port. Needs approval."
+    )
+    unsandboxed: bool = Field(False, description="Run it outside the sandbox, as a last resort. Needs approval.")
+    reason: str | None = Field(None, max_length=2000, description="For the person who approves: why it is needed.")
 
 
 class CheckArguments(Arguments):

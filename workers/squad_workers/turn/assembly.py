@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from functools import partial
 
+from squad.catalog.tool_aliases import MEANINGS
 from squad.config import routes
 from squad.core import limits, tool_names
 from squad.core.blobs import Blob
@@ -12,6 +13,7 @@ from squad.sessions.plan import Origin
 from squad.sessions.route_check import can_route
 from squad.store.codec import ClaimedSession
 from squad.store.conversations import Terms
+from squad.tools.ask import ask_user
 from squad.tools.table import SHARED_TOOLS
 from squad_workers.agent import answers
 from squad_workers.agent.attachments import Showing
@@ -27,6 +29,7 @@ from squad_workers.tools import CODING_TOOLS, COMPANIONS
 from squad_workers.turn import situation, skill_files
 from squad_workers.turn.admission_gate import Admitting
 from squad_workers.turn.agent_caller import AgentCaller
+from squad_workers.turn.approvals import Approvals, tools_named
 from squad_workers.turn.briefing import Briefing
 from squad_workers.turn.fallbacks import next_model
 from squad_workers.turn.rules import RuleFiles
@@ -78,7 +81,20 @@ class Assembly:
         tuned = Tuned(retrying, run.effort, run.model_options or {}, efforts, self.journal.announce)
         toolbox = self._toolbox(name, own)
         max_iterations = run.max_iterations or limits.MODEL_CALLS_PER_TURN
-        return Agent(tuned, toolbox, self.journal, prompt, max_iterations, facts.window, schema)
+        approvals = await self._approvals(toolbox, own)
+        return Agent(tuned, toolbox, self.journal, prompt, max_iterations, facts.window, schema, approvals)
+
+    async def _approvals(self, toolbox: Toolbox, own: Selection) -> Approvals:
+        services, session, guarded = self.services, self.session, set[str]()
+        for name in (*session.spec.run.approve, *services.settings.approve):
+            tools = tools_named(name, toolbox.names)
+            if own.tools:
+                tools.update(tool.name for tool in (await services.extensions.select([name])).tools)
+            if not (tools or session.system or name.lower() in MEANINGS) and name in session.spec.run.approve:
+                await self.journal.announce("approve", f"`approve` names {name}, which is no tool of this session.")
+            guarded |= tools
+        bench = self.workplace.bench
+        return Approvals(services.store.asks, services.settings, session, self.journal, toolbox, bench, guarded)
 
     async def _brief(self, prompt: str) -> None:
         briefing = Briefing(self.journal, self.workplace.bench, prompt)
@@ -136,4 +152,5 @@ class Assembly:
             if name in CODING_TOOLS or name in SHARED_TOOLS
         ]
         built_in += [Granted(tool, bench) for name in self.session.spec.tools for tool in COMPANIONS.get(name, ())]
+        built_in += [Granted(ask_user, None)] if self.session.spec.run.asks else []
         return Toolbox([*built_in, *(Granted(tool, self.holding) for tool in own.tools)])

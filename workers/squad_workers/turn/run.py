@@ -16,6 +16,7 @@ from squad_workers.agent.model import ModelError
 from squad_workers.leases import Holding
 from squad_workers.llm.failures import UnavailableError
 from squad_workers.llm.retry import PostponedError
+from squad_workers.turn.approvals import AskedError
 from squad_workers.turn.assembly import Assembly, route
 from squad_workers.turn.fallbacks import fall_back, forget_other_models
 from squad_workers.turn.services import Services
@@ -77,6 +78,8 @@ async def _see_out(services: Services, holding: Holding, work: asyncio.Task[Repo
         return await turns.release(lease)
     except PostponedError as postponed:
         return await turns.postpone(lease, postponed.seconds, str(postponed))
+    except AskedError as asked:
+        return await services.store.asks.park(asked.actor, asked.ask, services.settings.ask_expiry_seconds)
     except TurnFailedError as failed:
         return await turns.release(lease, to_failure(failed.ending))
     except (ModelError, SquadError) as error:

@@ -49,6 +49,12 @@
 --   mismatch       how its answer fails the output schema
 --   mismatches     how many answers were sent back for that
 
+-- Asks.
+--   ask            JSON: its open ask
+--   answer         JSON: what became of this turn's latest ask, and which call that was about
+--   asked          how many it has opened, over all its turns
+--   asking         the open asks of it and its descendants
+
 -- Crashes.
 --   lost           the workers that lost it since its last checkpoint, with spaces between
 --   suspicion      how many deaths are held against it
