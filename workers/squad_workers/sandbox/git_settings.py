@@ -21,6 +21,8 @@ _FRESH_SECONDS = 10
 
 GIT_SETTINGS = Path("/dev/squad/git")
 """Where commands see them."""
+IN_PLACE = "config-in-place"
+"""The same as `config`, for a back end that cannot show the folder at another path."""
 
 
 class GitSettings:
@@ -56,14 +58,19 @@ class GitSettings:
             if ignore_file.startswith(("/", "~/")):
                 ignored = (self._home / ignore_file.removeprefix("~/")).read_bytes()
         folder = self._folder / hashlib.sha256(repr((settings, ignored)).encode()).hexdigest()[:16]
-        if not (folder / "config").exists():
+        if not (folder / IN_PLACE).exists():
             folder.mkdir(parents=True, exist_ok=True)
-            lines = [_line(*setting) for setting in (*settings, ("core.excludesfile", str(GIT_SETTINGS / "ignore")))]
-            for name, content in {"ignore": ignored, "config": os.fsencode("".join(lines))}.items():
+            files = {"ignore": ignored, "config": _config(settings, GIT_SETTINGS), IN_PLACE: _config(settings, folder)}
+            for name, content in files.items():
                 with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
                     file.write(content)
                 os.replace(file.name, folder / name)
         return folder
+
+
+def _config(settings: list[tuple[str, str]], seen_at: Path) -> bytes:
+    lines = [_line(*setting) for setting in (*settings, ("core.excludesfile", str(seen_at / "ignore")))]
+    return os.fsencode("".join(lines))
 
 
 def _line(name: str, value: str) -> str:

@@ -74,7 +74,7 @@ class View:
         """A read-only cache would stop downloads, or cover what the set-up command has downloaded."""
         for cache in () if access.network else self._caches:
             own = scratch / "home" / os.path.relpath(cache.target, self.home)
-            if not (cache.target.is_relative_to(self.home) and any(own.glob("*"))):
+            if own.is_symlink() or not (cache.target.is_relative_to(self.home) and any(own.glob("*"))):
                 yield cache
 
 
