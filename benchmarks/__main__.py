@@ -22,6 +22,7 @@ from benchmarks import (
     startup,
     steps,
     thousand,
+    undo,
     watched,
 )
 from tests.harness import clean_environment
@@ -44,6 +45,7 @@ SUITE = {
     "latency": latency.run,
     "enqueue": enqueue.run,
     "startup": startup.run,
+    "undo": undo.run,
     "scale": scale.run,
     "sizing": sizing.run,
     "soak": soak.run,

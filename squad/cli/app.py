@@ -28,6 +28,8 @@ COMMANDS = {
     "logs": "logs",
     "handoffs": "handoffs",
     "apply": "apply",
+    "diff": "undo",
+    "undo": "undo",
     "rm": "cancel",
     "presets": "catalog",
     "skills": "catalog",

@@ -27,6 +27,7 @@ from squad.core.reports import Budget, Output, Report
 from squad.events import Event
 from squad.sessions.apply import Applier
 from squad.sessions.plan import existing_directory
+from squad.sessions.undo import Undoer
 from squad.store.event_log import EventReader
 from squad.store.fleet import WorkerInfo
 from squad.store.mailboxes import inbox_mailbox
@@ -115,10 +116,34 @@ class AsyncSubagent(Generic[Output]):
         `cwd` defaults to the one given to the `start` that returned this handle, or else to the client's.
         Returns the paths that changed. A `ConflictError` names the files, and changes nothing.
         """
-        limits.check_type("cwd", cwd, str | os.PathLike | None)
-        directory = existing_directory(os.fspath(cwd or self._cwd or "."), self._producer.origin.cwd)
+        directory = self._directory(cwd)
         applier = Applier(await self._producer.store(), self.id)
         return await applier.to_repository(directory, branch=branch, message=message)
+
+    async def diff(self) -> str:
+        """The patch of what the session and its descendants changed, and that was not undone.
+
+        It needs a git repository, and leaves out ignored files. Doubts about who changed a file are logged as warnings.
+        """
+        return await Undoer(await self._producer.store(), self.id).diff()
+
+    async def changed_files(self) -> list[str]:
+        """The files that `diff` shows changed in your own directory. There are none if it is isolated or untracked."""
+        return await Undoer(await self._producer.store(), self.id).changed_files()
+
+    async def undo(self, *, force: bool = False, cwd: str | os.PathLike[str] | None = None) -> list[str]:
+        """Take the changes of `diff` back out of your files, keeping later edits. Returns the paths that changed.
+
+        A `ConflictError` changes nothing. Without `force`, changes that somebody else may have made also raise one.
+        `cwd` is where an isolated session's changes were applied, as for `apply`.
+        """
+        limits.check_type("force", force, bool | None)
+        directory = self._directory(cwd)
+        return await Undoer(await self._producer.store(), self.id).undo(directory, force=force)
+
+    def _directory(self, cwd: str | os.PathLike[str] | None) -> Path:
+        limits.check_type("cwd", cwd, str | os.PathLike | None)
+        return existing_directory(os.fspath(cwd or self._cwd or "."), self._producer.origin.cwd)
 
     async def transcript(self) -> list[dict[str, Any]]:
         """Every message so far, in OpenAI's format, without the system prompt."""

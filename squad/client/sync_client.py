@@ -93,6 +93,25 @@ class Subagent(Generic[Output]):
         """
         return portal.run(self._subagent.apply(branch=branch, message=message, cwd=cwd))
 
+    def diff(self) -> str:
+        """The patch of what the session and its descendants changed, and that was not undone.
+
+        It needs a git repository, and leaves out ignored files. Doubts about who changed a file are logged as warnings.
+        """
+        return portal.run(self._subagent.diff())
+
+    def changed_files(self) -> list[str]:
+        """The files that `diff` shows changed in your own directory. There are none if it is isolated or untracked."""
+        return portal.run(self._subagent.changed_files())
+
+    def undo(self, *, force: bool = False, cwd: str | os.PathLike[str] | None = None) -> list[str]:
+        """Take the changes of `diff` back out of your files, keeping later edits. Returns the paths that changed.
+
+        A `ConflictError` changes nothing. Without `force`, changes that somebody else may have made also raise one.
+        `cwd` is where an isolated session's changes were applied, as for `apply`.
+        """
+        return portal.run(self._subagent.undo(force=force, cwd=cwd))
+
     def transcript(self) -> list[dict[str, Any]]:
         """Every message so far, in OpenAI's format, without the system prompt."""
         return portal.run(self._subagent.transcript())

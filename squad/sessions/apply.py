@@ -3,7 +3,7 @@
 import asyncio
 import re
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -35,7 +35,7 @@ class Applier:
         if message is not None:
             _check_message(message, branch)
         repository = await asyncio.to_thread(Repository.around, directory)
-        destination = f"{socket.gethostname()} {str(repository.root)!a} {branch or ''}"
+        destination = destination_of(repository, branch)
         stored = await self._read(destination)
         inside = directory if confined else repository.root
         merge: Merge = partial(merge_into_files, inside=inside, guard=self.guard, repository=repository)
@@ -75,10 +75,7 @@ class Applier:
             return []
         if start.repo and start.commit and not await asyncio.to_thread(tracker.git.has, start.commit):
             raise ConflictError(f"This repository lacks commit {start.commit}. Fetch it from {start.repo} first.")
-        for layer in files.layers:
-            if not await asyncio.to_thread(tracker.git.has, layer_ends(layer)[0]):
-                pack = await self.store.conversations.blob(stored.conversation, layer)
-                await asyncio.to_thread(tracker.git.add_pack, pack)
+        await add_layers(self.store, stored.conversation, files.layers, tracker)
         if repository and not await asyncio.to_thread(_is_related, repository, tracker, start):
             source = repr(start.source) if start.source else "another repository"
             raise ConflictError(
@@ -88,6 +85,16 @@ class Applier:
         paths = await asyncio.to_thread(merge, tracker, [start.tree, *stored.applied], files.tree)
         await self.store.workspaces.note_applied(self.session, destination, files.tree)
         return paths
+
+
+def destination_of(repository: Repository, branch: str | None = None) -> str:
+    return f"{socket.gethostname()} {str(repository.root)!a} {branch or ''}"
+
+
+async def add_layers(store: Store, conversation: str, layers: Iterable[str], tracker: Tracker) -> None:
+    for layer in layers:
+        if not await asyncio.to_thread(tracker.git.has, layer_ends(layer)[0]):
+            await asyncio.to_thread(tracker.git.add_pack, await store.conversations.blob(conversation, layer))
 
 
 def _check_message(message: str, branch: str | None) -> None:

@@ -4,11 +4,13 @@ import fcntl
 import os
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from squad.core import limits
 from squad.core.errors import ConflictError, InvalidInputError, SettingsError
 from squad.snapshots.changes import name_some
+from squad.snapshots.edits import Round, paths_of, sides
 from squad.snapshots.git import Git, GitError
 from squad.snapshots.permissions import permissions_kept
 from squad.snapshots.tracker import Repository, Tracker
@@ -35,14 +37,40 @@ def merge_into_files(
         paths = tracker.changed_paths(ours, merged)
         if outside := [path for path in paths if not (tracker.root / path).is_relative_to(inside)]:
             raise ConflictError(f"Nothing was applied: these are outside your directory: {name_some(outside)}.")
-        if repository:
-            _refuse_filtered(repository.filtered(tracker, paths, "smudge"))
-        _spare_ignored_files(tracker, ours, merged)
-        _spare_hidden_edits(tracker, ours, paths)
+        _check_writable(tracker, ours, merged, paths, repository)
         guard()
-        with permissions_kept(tracker, ours, merged):
-            tracker.write(merged, {*paths}, limits.SNAPSHOT_BYTES)
-        return paths
+        return _write(tracker, ours, merged, paths)
+
+
+@contextmanager
+def reverting(tracker: Tracker, rounds: Sequence[Round], repository: Repository) -> Iterator[Callable[[], list[str]]]:
+    """Checks that the changes can be taken out of the files, and gives the function that does it."""
+    with _alone_in(tracker.root):
+        merged = ours = tracker.snapshot("uncommitted files", limits.SNAPSHOT_BYTES, even_if_ignored=paths_of(rounds))
+        for changes in reversed(rounds):
+            old, new = sides(tracker, changes, merged)
+            merged, conflicts = _three_way(tracker, new, merged, old)
+            if conflicts:
+                raise ConflictError(
+                    f"Nothing was undone, because later edits conflict in: {name_some(conflicts)}. "
+                    "Take those edits back first, or work from the diff by hand."
+                )
+        paths = tracker.changed_paths(ours, merged)
+        _check_writable(tracker, ours, merged, paths, repository)
+        yield partial(_write, tracker, ours, merged, paths)
+
+
+def _check_writable(tracker: Tracker, ours: str, merged: str, paths: list[str], repository: Repository | None) -> None:
+    if repository:
+        _refuse_filtered(repository.filtered(tracker, paths, "smudge"))
+    _spare_ignored_files(tracker, ours, merged)
+    _spare_hidden_edits(tracker, ours, paths)
+
+
+def _write(tracker: Tracker, ours: str, merged: str, paths: list[str]) -> list[str]:
+    with permissions_kept(tracker, ours, merged):
+        tracker.write(merged, {*paths}, limits.SNAPSHOT_BYTES)
+    return paths
 
 
 def commit_to_branch(

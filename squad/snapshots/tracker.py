@@ -8,6 +8,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Set
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -59,12 +60,12 @@ class Repository(NamedTuple):
         return [path for path, name in zip(paths, found[2::3], strict=True) if os.fsdecode(name) in names]
 
     @contextmanager
-    def tracker(self) -> Iterator["Tracker"]:
+    def tracker(self, scratch: Path | None = None) -> Iterator["Tracker"]:
         """One that starts from this repository's index, ignore rules and objects."""
         paths = ("--git-path", "objects", "--git-path", "index", "--git-path", "info/exclude")
         object_format, *places = self.git.line("rev-parse", "--show-object-format", *paths).rsplit("\n", 3)
         objects, index, exclude = (self.root / place for place in places)
-        with tempfile.TemporaryDirectory(prefix="squad-") as folder:
+        with tempfile.TemporaryDirectory(prefix="squad-", dir=scratch) as folder:
             tracker = Tracker.create(self.root, Path(folder), object_format)
             (tracker.git_dir / "objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
             # copy2 keeps the index's time, by which git knows which files may have changed since.
@@ -91,19 +92,34 @@ class Tracker(NamedTuple):
         (git_dir / "info").mkdir(exist_ok=True)
         return cls(root, git_dir, git)
 
-    def snapshot(self, what: str, limit: int, even_if_ignored: Set[str] = frozenset()) -> str:
-        """The tree of the files as they are now, without ignored ones. `limit` is for new and changed files."""
+    def snapshot(
+        self, what: str, limit: int, even_if_ignored: Set[str] = frozenset(), *, last: str | None = None
+    ) -> str:
+        """The tree of the files as they are now, without ignored ones. `limit` is for new and changed files.
+
+        `last` is the previous snapshot, which saves time if nothing has changed.
+        """
         # Not `git add`, which runs git inside any nested repository, under that one's configuration.
-        changes = self._changes(limit)
-        self._update_index("--force-remove", [path for path, status in changes.items() if status == "D"])
-        untracked = [path for path in self.untracked() if not path.endswith("/")]
+        with ThreadPoolExecutor(1) as beside:
+            listing = beside.submit(self.untracked)
+            changes = self._changes(limit)
+        deleted = [path for path, status in changes.items() if status == "D"]
+        self._update_index("--force-remove", deleted)
+        # git lists nothing in a folder that has taken the place of a file in the index.
+        is_stale = any(os.path.lexists(self.root / path) for path in deleted)
+        untracked = [path for path in (self.untracked() if is_stale else listing.result()) if not path.endswith("/")]
         if even_if_ignored:
             others = even_if_ignored - {*self.git.fields("ls-files", "-z"), *untracked}
             untracked += [path for path in others if _is_plain_file(self.root / path)]
         present = [*(path for path, status in changes.items() if status not in ("D", _VERBATIM)), *untracked]
         check_total(what, {path: _size(self.root / path) for path in present}, limit)
         self._update_index("--replace", present)
-        return self._write_tree()
+        return last if last and not present and not deleted else self._write_tree()
+
+    def ignore(self, paths: Iterable[str]) -> None:
+        patterns = ("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?") for path in paths)
+        with (self.git_dir / "info/exclude").open("ab") as exclude:
+            exclude.writelines(b"\n" + os.fsencode(pattern) + b"\n" for pattern in patterns)
 
     def reveal(self, paths: Set[str]) -> bool:
         """Makes snapshots see any of these files that are marked skip-worktree or assume-unchanged."""

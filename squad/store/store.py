@@ -7,6 +7,7 @@ from squad.store.admission import Admission
 from squad.store.asks import Asks
 from squad.store.connection import Connection
 from squad.store.conversations import Conversations
+from squad.store.edits import Edits
 from squad.store.fleet import Fleet
 from squad.store.mailboxes import Mailboxes
 from squad.store.sessions import Sessions
@@ -24,6 +25,7 @@ class Store:
         self.asks = Asks(self.connection)
         self.admission = Admission(self.connection)
         self.workspaces = Workspaces(self.connection)
+        self.edits = Edits(self.connection)
         self.fleet = Fleet(self.connection)
 
     async def close(self) -> None:

@@ -17,10 +17,12 @@ for _, member in ipairs(call('RPOP', key.members(id), BATCH) or {}) do
     call('ZREM', key.steers(mailbox), steer)
     call('ZREM', key.taken(mailbox), steer)
   end
+  local edit = call('HGET', key.edits(member), 'open')
+  if edit then call('SREM', key.editing(cjson.decode(edit).root), member) end
   call('ZREM', key.recent, member)
   call('UNLINK', key.session(member), key.transcript(member), key.unread(member), key.later(member),
     key.calls(member), key.children(member), key.outbox(member), key.events(member), key.layers(member),
-    key.patch(member), key.applied(member), key.always(member))
+    key.edits(member), key.patch(member), key.applied(member), key.always(member))
 end
 for _, retry in ipairs(call('SPOP', key.retry_keys(id), BATCH)) do
   -- Another conversation may have taken the key over since this deletion began.

@@ -55,7 +55,9 @@ async def _work(services: Services, holding: Holding, claim: Claim) -> Report:
         aclosing(workplace.bench) as bench,
     ):
         bench.background.recall(claim.messages)
-        journal = StoreJournal(services.store.turns, services.leases, holding, claim, workplace.isolated, bench)
+        journal = StoreJournal(
+            services.store.turns, services.leases, holding, claim, workplace.isolated, bench, workplace.watched
+        )
         agent = await Assembly(services, holding, journal, session, workplace).agent(model)
         try:
             await agent.run()

@@ -21,6 +21,7 @@ from squad_workers.agent.transcript import Call, calls_of, open_calls, text_of
 from squad_workers.leases import Holding, Leases
 from squad_workers.sandbox.workbench import Workbench
 from squad_workers.workspace.isolated import IsolatedWorkspace
+from squad_workers.workspace.watched import WatchedDirectory
 
 _TELLING_ARGUMENTS = ("command", "pattern", "path", "url", "label", "preset", "name", "sessionId")
 
@@ -46,7 +47,9 @@ class StoreJournal:
         claim: Claim,
         files: IsolatedWorkspace | None,
         bench: Workbench,
+        watched: WatchedDirectory | None = None,
     ) -> None:
+        self._directory = watched
         self._files, self._background = files, bench.background
         self._seen, self._stored_seen = bench.seen, files_seen(claim.messages)
         self._seen.update(self._stored_seen)
@@ -94,6 +97,8 @@ class StoreJournal:
             answer, ending = None, Ending("error", self._files.problem)
         if answer or ending:  # Whoever gets the result must find nothing still running.
             await self._background.stop_all()
+            if self._directory:
+                await self._directory.end()
         events = [_reply_event(text, usage)]
         draft, self._draft = self._draft, Draft(self._holding.lease)
         if last_words := draft.take():
@@ -130,10 +135,14 @@ class StoreJournal:
     async def begin_call(self) -> None:
         if self._files:
             self._files.is_saved = False
+        if self._directory:
+            await self._directory.begin(len(self.messages), open_calls(self.messages)[0])
         await self._turns.begin_call(self._holding.lease)
         await self._holding.renewed()
 
     async def record_result(self, call: Call, result: ToolResult, *, ran: bool = True) -> None:
+        if self._directory:
+            await self._directory.after_call(len(self.messages), was_interrupted=self.call_was_begun)
         unsaved = self._files if self._files and not self._files.is_saved else None
         checkpoint = await unsaved.changes() if unsaved else None
         if unsaved and unsaved.problem:

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -19,12 +19,14 @@ from squad_workers.turn.setup import set_up
 from squad_workers.workspace.environment import for_commands
 from squad_workers.workspace.isolated import IsolatedWorkspace
 from squad_workers.workspace.shared_directory import check_root, shared_directory
+from squad_workers.workspace.watched import WatchedDirectory
 
 
 class Workplace(NamedTuple):
     bench: Workbench
     isolated: IsolatedWorkspace | None = None
     is_set_up: bool = False
+    watched: WatchedDirectory | None = None
 
     @property
     def description(self) -> str:
@@ -52,7 +54,10 @@ async def open_workplace(
 ) -> AsyncIterator[Workplace]:
     open_bench = partial(services.benches.open, holding.lease["session"], spec, guard=holding.guard)
     if not is_isolated:
-        yield Workplace(await open_bench(shared_directory(spec.cwd, services.settings.workspace_roots)))
+        bench = await open_bench(shared_directory(spec.cwd, services.settings.workspace_roots))
+        watched = WatchedDirectory(services.store.edits, holding.lease, bench, services.checkouts)
+        async with aclosing(watched):
+            yield Workplace(bench, watched=watched)
         return
     async with _isolated_workspace(services, holding, spec) as workspace:
         checkout = workspace.checkout

@@ -1,7 +1,6 @@
 """One isolated session's files on this worker. Every method blocks."""
 
 import os
-import re
 import shutil
 import stat
 import tempfile
@@ -32,7 +31,7 @@ class Checkout:
         self.root.mkdir()
         self.tracker = Tracker.create(self.root, self._folder / "git", self._object_format, HERMETIC)
         self.objects = self.tracker.git_dir / "objects"
-        self._ignore(["__pycache__/"])
+        (self.tracker.git_dir / "info/exclude").write_text("__pycache__/\n")
         self._left_out: set[str] = set()
         self._submodules: dict[str, tuple[Tracker, str]] = {}
 
@@ -57,7 +56,7 @@ class Checkout:
     def disown_changes(self) -> None:
         """What the set-up command made is not the agent's work."""
         made = self.tracker.untracked("--directory", "--no-empty-directory")
-        self._ignore(["/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?") for path in made])
+        self.tracker.ignore(made)
         self.tracker.git.run("read-tree", "-u", "--reset", self._tree)
 
     def checkpoint(self) -> Checkpoint | None:
@@ -120,10 +119,6 @@ class Checkout:
             return tracker.snapshot("changed files", limits.CHANGES_BYTES) != tree
         except TooLargeError:
             return True
-
-    def _ignore(self, patterns: list[str]) -> None:
-        with (self.tracker.git_dir / "info/exclude").open("ab") as exclude:
-            exclude.writelines(os.fsencode(pattern) + b"\n" for pattern in patterns)
 
 
 def remove_tree(folder: Path) -> None:

@@ -3,12 +3,13 @@
 import asyncio
 import fcntl
 import tempfile
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from squad.snapshots.files import Files
+from squad.snapshots.watcher import Watcher
 from squad_workers.processes.shield import see_through
 from squad_workers.workspace.checkout import Checkout, remove_tree
 from squad_workers.workspace.repo_cache import Cache
@@ -39,6 +40,10 @@ class Checkouts:
             self.discard(checkout)
             raise
         return checkout
+
+    def watching(self, directory: Path, hidden: Sequence[Path]) -> Callable[[], Watcher]:
+        """A watcher's git directory lies with the checkouts, where no command can change it."""
+        return partial(Watcher, directory, self._folder, [*hidden, self._all_workers.parent.resolve()])
 
     def park(self, session: str, checkout: Checkout) -> None:
         """Keep it for a while, with what git ignores, in case the session goes on here."""

@@ -30,7 +30,8 @@ local key = {
   calls = under('calls'),               -- set: ids of producers' calls that were already applied
   children = under('children'),         -- list: sessions that it started
   outbox = under('outbox'),             -- hash: steer -> its text and report, until acknowledged
-  layers = under('layers'),             -- list, if isolated: the blobs that hold its changes, step by step
+  layers = under('layers'),             -- list: the blobs that hold its changes, step by step
+  edits = under('edits'),               -- hash, if not isolated: id or 'open' -> an Edit; 'problem' -> why one is missing
   patch = under('patch'),               -- string, if isolated: all its changes
   applied = under('applied'),           -- hash, if isolated: destination -> the trees that were applied there
   events = under('events'),             -- list, for a root session: the whole tree's events
@@ -46,6 +47,8 @@ local key = {
   steers = under('steers'),             -- zset, for a mailbox: unacknowledged steer -> its place
   taken = under('taken'),               -- zset, for an inbox: steer that a reader has -> when its loan ends
   coming = under('coming'),             -- set, for a mailbox: sessions that still owe it a steer
+
+  editing = under('editing'),           -- set, for a repository's path: sessions with an open edit there
 
   calling = under('calling'),           -- set, for a rate limit: sessions whose call is under way
   line = under('line'),                 -- zset, for a limit or budget: waiting session -> when it came

@@ -1,0 +1,37 @@
+import click
+
+from squad.cli import flags
+from squad.cli.changes import NO_CHANGES, undone
+from squad.cli.connect import connect
+from squad.cli.output import one_line, say, show, show_content, show_json
+
+
+@click.command()
+@click.argument("id")
+@flags.asynchronous
+async def diff(id: str) -> None:
+    """Print what a session and its subagents changed, as a patch."""
+    async with connect() as squad:
+        patch = await (await squad.subagent(id)).diff()
+    if patch:
+        show_content(patch)
+    else:
+        say(NO_CHANGES)
+
+
+@click.command()
+@click.argument("id")
+@click.option("--force", is_flag=True, help="Also take back changes that somebody else may have made.")
+@click.option("--cwd", metavar="DIR", help="Where an isolated session's changes were applied. Default: here.")
+@flags.as_json
+@flags.asynchronous
+async def undo(id: str, force: bool, cwd: str | None, as_json: bool) -> None:
+    """Take a session's changes back out of your files."""
+    async with connect(cwd=cwd) as squad:
+        paths = await (await squad.subagent(id)).undo(force=force)
+    if as_json:
+        show_json(paths)
+        return
+    say(undone(paths))
+    for path in paths:
+        show(one_line(path))
