@@ -1,4 +1,4 @@
-"""Which addresses fetch_url may connect to."""
+"""Which hosts sandboxed commands may name, and which addresses they and fetch_url may connect to."""
 
 import re
 from collections.abc import Sequence
@@ -35,6 +35,40 @@ class Exemption(NamedTuple):
 
     def covers(self, host: str, address: IPAddress, port: int) -> bool:
         is_here = self.place == host.lower().rstrip(".") if isinstance(self.place, str) else address in self.place
+        return is_here and self.port in (None, port)
+
+
+class Host(NamedTuple):
+    """One item of SQUAD_SANDBOX_HOSTS, or one that a person approved."""
+
+    name: str
+    """`*.example.com` stands for every name under example.com."""
+    port: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Host":
+        with suppress(ValueError):
+            if re.fullmatch(r"((\*\.)?[\w.-]+|\[[\w:.]+\])(:[1-9]\d*)?", text, re.ASCII):
+                parts = urlsplit(f"//{text.removeprefix('*.')}")
+                name = cls.checked_name(parts.hostname or "")
+                return cls(f"*.{name}" if text.startswith("*.") else name, parts.port)
+        raise ValueError(f"{text[:80]!r} is not a host such as pypi.org, *.example.com or example.com:8443")
+
+    @staticmethod
+    def checked_name(text: str) -> str:
+        """The one spelling of a name or an address."""
+        if re.fullmatch(r"[\da-f.]*:[\da-f:.]+", name := text.lower().removesuffix("."), re.ASCII):
+            return str(IPv6Address(name))
+        if len(name) > 253 or not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name, re.ASCII):
+            raise ValueError(f"{text[:80]!r} is not a host's name")
+        return name
+
+    def __str__(self) -> str:
+        return (f"[{self.name}]" if ":" in self.name else self.name) + (f":{self.port}" if self.port else "")
+
+    def covers(self, name: str, port: int) -> bool:
+        """`name` is a checked one."""
+        is_here = name.endswith(self.name[1:]) if self.name.startswith("*.") else name == self.name
         return is_here and self.port in (None, port)
 
 

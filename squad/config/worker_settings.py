@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from squad.config import routes
-from squad.config.fetch_rules import Exemption
+from squad.config.fetch_rules import Exemption, Host
 from squad.config.settings import CommaList, Environment, Seconds, split_commas
 from squad.core import tool_names
 
@@ -62,8 +62,13 @@ class WorkerSettings(Environment):
     workspace_roots: CommaList = []
     setup_command: str | None = None
     command_env: CommaList = []
+    command_memory_mib: int | None = Field(None, ge=0)
+    """None for half of the machine's. Here and in the next two, 0 means no limit."""
+    command_processes: int = Field(1024, ge=0, le=10**9)
+    command_temp_mib: int = Field(10_240, ge=0)
     sandbox: SandboxMode = "auto"
     sandbox_network: bool = False
+    sandbox_hosts: CommaList = []
     sandbox_readable: CommaList = []
     sandbox_forbid: CommaList = []
     approve: CommaList = []
@@ -93,6 +98,15 @@ class WorkerSettings(Environment):
     @classmethod
     def _tool_names(cls, names: list[str]) -> list[str]:
         return [tool_names.checked(name) for name in names]
+
+    _split_hosts = field_validator("sandbox_hosts", mode="before")(split_commas)
+
+    @field_validator("sandbox_hosts")
+    @classmethod
+    def _hosts(cls, hosts: list[str]) -> list[str]:
+        for host in hosts:
+            Host.parse(host)
+        return hosts
 
     @field_validator("fetch_allow")
     @classmethod

@@ -49,6 +49,8 @@ class Job:
             return "was stopped"
         if error := self.task.exception():
             return f"is gone: {str(error).rstrip('.')}"
+        if limit := self.task.result().limit:
+            return f"is gone: it met {limit.rstrip('.')}"
         if (code := self.task.result().exit_code) is None:
             return f"is gone: {_AFTER_CRASH}"
         return f"has ended with {f'signal {-code}' if code < 0 else f'exit status {code}'}"

@@ -14,6 +14,7 @@ from pathlib import Path
 from squad.core.errors import SquadError
 from squad_workers.processes.link import Watch, WatchdogLink
 from squad_workers.processes.output import Output
+from squad_workers.processes.resources import Limits, Meter
 from squad_workers.processes.shield import see_through
 from squad_workers.processes.watchdog import MARKER_VARIABLE, kill_commands
 
@@ -31,10 +32,12 @@ class CommandStartError(SquadError):
 class CommandResult:
     output: str
     exit_code: int | None
-    """Negative for a signal; None if the command timed out or was interrupted."""
+    """Negative for a signal; None if the command timed out, was interrupted or met a limit."""
     timed_out: bool = False
     interrupted: bool = False
     """The watchdog killed it, because the lease deadline passed or the runner was closed."""
+    limit: str | None = None
+    """The limit that it met, and the remedy."""
 
 
 class CommandRunner:
@@ -65,10 +68,13 @@ class CommandRunner:
         environment: Mapping[str, str],
         timeout: float,
         guard: Callable[[], None],
+        limits: Limits | None = None,
     ) -> CommandResult:
         """However this ends, the command's processes are gone. `guard` is called on the loop, so it must be quick."""
         output = Output()
-        result = await self.run_into(output, argv, cwd=cwd, environment=environment, timeout=timeout, guard=guard)
+        result = await self.run_into(
+            output, argv, cwd=cwd, environment=environment, timeout=timeout, guard=guard, limits=limits
+        )
         return replace(result, output=await output.take())
 
     async def run_into(
@@ -80,6 +86,7 @@ class CommandRunner:
         environment: Mapping[str, str],
         timeout: float,
         guard: Callable[[], None],
+        limits: Limits | None = None,
     ) -> CommandResult:
         """Like `run`, but what the command prints is left in `output`, from which it can be taken meanwhile."""
         if not self._link.is_open:
@@ -90,14 +97,18 @@ class CommandRunner:
         with process.stdin, process.stdout:
             watch = Watch(marker, process.pid)
             output.follow(process.stdout.fileno())
+            meter = Meter(limits or Limits(), process.pid, cwd)
+            metering = asyncio.create_task(meter.until_met())
             try:
+                meter.brace()
                 await self.adopt(watch)
                 guard()
                 if not watch.killed:
                     with suppress(BrokenPipeError):
                         process.stdin.write(b"\n")
-                ended = await wait_for_exit(process, output, timeout)
+                ended = await wait_for_exit(process, output, timeout, metering)
             finally:
+                metering.cancel()
                 try:
                     await self.kill(watch)
                 finally:
@@ -105,6 +116,8 @@ class CommandRunner:
                     output.finish()
         if watch.killed and process.returncode in (None, -signal.SIGKILL):
             return CommandResult("", None, interrupted=True)
+        if limit := await meter.settle():
+            return CommandResult("", None, limit=limit)
         return CommandResult("", process.returncode if ended else None, timed_out=not ended)
 
     async def adopt(self, watch: Watch) -> None:
@@ -160,11 +173,16 @@ async def wait_for_event(event: asyncio.Event, seconds: float) -> bool:
     return event.is_set()
 
 
-async def wait_for_exit(process: subprocess.Popen[bytes], output: Output, timeout: float) -> bool:
+async def wait_for_exit(
+    process: subprocess.Popen[bytes], output: Output, timeout: float, metering: asyncio.Task[None]
+) -> bool:
     """Polls, as asyncio's own wait takes a thread for each process on Python 3.11 and also waits for the pipe."""
     clock = asyncio.get_running_loop().time
     deadline, pause = clock() + timeout, 0.001
     while process.poll() is None:
+        if metering.done():
+            metering.result()
+            return False
         if (left := deadline - clock()) <= 0:
             return False
         if output.ended.is_set():  # The exit usually follows at once.

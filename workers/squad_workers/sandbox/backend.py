@@ -30,6 +30,8 @@ class Access(NamedTuple):
     readable: Sequence[Path] = ()
     writable: bool = False
     network: bool = False
+    proxy_port: int | None = None
+    """Without the network, the one port that the command may connect to."""
 
 
 class Backend(Protocol):

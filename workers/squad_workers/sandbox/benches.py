@@ -1,29 +1,34 @@
 """Gives each session its workbench: sandboxed if this worker can, and refused if the preset insists and it cannot."""
 
 import asyncio
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import psutil
 from cachetools import LRUCache, TTLCache
 
 from squad.catalog.entries import SKILLS_VARIABLE
 from squad.config import bubblewrap
-from squad.config.fetch_rules import Exemption
+from squad.config.fetch_rules import Exemption, Host
 from squad.config.worker_settings import WorkerSettings
 from squad.core import tool_names
 from squad.core.errors import SettingsError
+from squad.core.limits import MIB
 from squad.core.spec import SessionSpec
 from squad.store.address import Address
 from squad_workers.processes import CommandRunner
 from squad_workers.processes.environment import command_environment
+from squad_workers.processes.resources import Limits, TempDisk
 from squad_workers.sandbox.backend import Access, Backend
 from squad_workers.sandbox.bwrap import Bubblewrap
 from squad_workers.sandbox.git_settings import GitSettings
 from squad_workers.sandbox.loopback import Loopback
 from squad_workers.sandbox.mounts import real
 from squad_workers.sandbox.private import Private
+from squad_workers.sandbox.proxy import ProxyRules
 from squad_workers.sandbox.scratch import Scratch
 from squad_workers.sandbox.temp_folder import TempFolder
 from squad_workers.sandbox.view import View
@@ -45,6 +50,10 @@ class Benches:
         self._settings, self._runner = settings, runner
         self.environment = command_environment(environ, settings.command_env)
         self._exemptions = tuple(map(Exemption.parse, settings.fetch_allow))
+        self._hosts = tuple(map(Host.parse, settings.sandbox_hosts))
+        memory = settings.command_memory_mib
+        memory_bytes = psutil.virtual_memory().total // 2 if memory is None else memory * MIB
+        self._limits = Limits(memory_bytes or math.inf, settings.command_processes or math.inf)
         # A fan-out opens the same directory hundreds of times a second.
         self._hidden: TTLCache[Path, set[Path]] = TTLCache(64, ttl=1)
         self._warned = LRUCache[str, bool](10_000)
@@ -100,7 +109,9 @@ class Benches:
 
     async def _open(self, session: str, spec: SessionSpec, access: Access, guard: Callable[[], None]) -> Workbench:
         exemptions = self._exemptions if spec.lineage.network else None
-        bench = Workbench(access.directory, self._runner, guard, self.environment, fetch_exemptions=exemptions)
+        bench = Workbench(
+            access.directory, self._runner, guard, self.environment, fetch_exemptions=exemptions, limits=self._limits
+        )
         make_temp = partial(self.scratch.use_temp, session)
         if not self._sandbox:
             self._check_may_go_without(spec)
@@ -114,11 +125,23 @@ class Benches:
         loopback = None if access.network else self._sandbox.loopback()
         confine = partial(self._confine, self._sandbox, session, access, loopback)
         temp = TempFolder(make_temp, self._sandbox.temp(access, self.scratch.folder(session)))
+        if spec.lineage.network and not access.network and (self._hosts or spec.run.asks):
+            bench = replace(bench, proxy_rules=ProxyRules(self._hosts, self._exemptions))
+        if most := self._settings.command_temp_mib:
+            disk = TempDisk(self.scratch.folder(session), most * MIB, partial(self.scratch.empty, session))
+            bench = replace(bench, limits=replace(self._limits, disk=disk))
         return replace(bench, confine=confine, hidden=inside, temp=temp, loopback=loopback)
 
     def _confine(
-        self, sandbox: Backend, session: str, access: Access, loopback: Loopback | None, argv: list[str]
+        self,
+        sandbox: Backend,
+        session: str,
+        access: Access,
+        loopback: Loopback | None,
+        argv: list[str],
+        proxy_port: int | None = None,
     ) -> list[str]:
+        access = access._replace(proxy_port=proxy_port)
         try:
             return sandbox.confine(access, self.scratch.use(session), argv, loopback.entry if loopback else ())
         except OSError as error:

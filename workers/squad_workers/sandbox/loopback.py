@@ -2,12 +2,19 @@
 
 import os
 import shutil
+import socket
 import subprocess
+import sys
 import threading
 
 from squad.core.errors import SettingsError
 
 _NAMESPACES = ("user", "net")
+# A socket stays in the network where it was made, whoever holds it.
+_SEND_SOCKET = (
+    "from _socket import *; import sys; made = socket(); "
+    "socket(fileno=0).sendmsg([b'.'], [(SOL_SOCKET, SCM_RIGHTS, made.fileno().to_bytes(4, sys.byteorder))])"
+)
 
 
 class Loopback:
@@ -27,13 +34,29 @@ class Loopback:
             # Not by PATH, which may lead into a workspace: this runs outside the sandbox.
             if not (nsenter := shutil.which("nsenter", path=os.defpath)):
                 raise SettingsError(
-                    "Background commands need nsenter, from util-linux, which this worker lacks. "
-                    "Start the server and use it in one command."
+                    "Background commands and the sandbox's proxy need nsenter, from util-linux, which this worker "
+                    "lacks. Have it installed. Until then, start a server and use it in one command."
                 )
             self._descriptors = self._make_namespaces()
             paths = [f"/proc/{os.getpid()}/fd/{descriptor}" for descriptor in self._descriptors]
             options = [f"--{name}={path}" for name, path in zip(_NAMESPACES, paths, strict=True)]
             self.entry = [nsenter, *options, "--preserve-credentials", "--"]
+
+    def listen(self) -> socket.socket:
+        """A port in this network, on which the worker can accept connections from outside it."""
+        self.open()
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                argv = [*self.entry, sys.executable, "-I", "-S", "-c", _SEND_SOCKET]
+                maker = subprocess.run(argv, stdin=theirs, capture_output=True, text=True, env={})
+            if maker.returncode:
+                raise SettingsError(f"The sandbox could not make a port for its proxy: {maker.stderr[-300:]}")
+            listener = socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])
+        listener.set_inheritable(False)
+        listener.bind(("127.0.0.1", 0))
+        listener.listen()
+        return listener
 
     def close(self) -> None:
         with self._lock:
@@ -48,5 +71,5 @@ class Loopback:
         with subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, env={}, text=True) as maker:
             assert maker.stdout
             if not (pid := maker.stdout.readline().strip()).isdigit():
-                raise SettingsError(f"The sandbox could not make a network for background commands: {pid}")
+                raise SettingsError(f"The sandbox could not make a network for its commands: {pid}")
             return [os.open(f"/proc/{pid}/ns/{name}", os.O_RDONLY) for name in _NAMESPACES]

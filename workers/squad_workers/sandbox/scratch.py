@@ -34,6 +34,16 @@ class Scratch:
         folder.touch()
         return folder
 
+    def empty(self, session: str) -> None:
+        """`home` and `tmp` themselves stay, as a background command may have them mounted."""
+        for top in (self.folder(session) / "home", self.folder(session) / "tmp"):
+            for path in top.glob("*"):
+                with suppress(OSError):
+                    if path.is_dir() and not path.is_symlink():
+                        _remove(path)
+                    else:
+                        path.unlink()
+
     def sweep(self) -> None:
         """Takes those of other workers too, as they may have been killed."""
         for folder in self.root.glob("*"):
@@ -52,9 +62,12 @@ class Scratch:
 
 
 def _remove(folder: Path) -> None:
-    for parent, names, _ in os.walk(folder):
-        for path in (Path(parent, name) for name in names):
+    # By descriptors, so that a running command cannot swap in a link.
+    with suppress(OSError):
+        for _, names, _, parent in os.fwalk(folder):
             with suppress(OSError):
-                if not path.is_symlink():
-                    path.chmod(0o700)  # Go leaves folders that cannot be emptied.
+                os.chmod(parent, 0o700)  # Go leaves folders that cannot be emptied.
+            for name in names:
+                with suppress(OSError, NotImplementedError, ValueError):  # The last two are for a link.
+                    os.chmod(name, 0o700, dir_fd=parent, follow_symlinks=False)
     shutil.rmtree(folder, ignore_errors=True)

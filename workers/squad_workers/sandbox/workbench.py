@@ -8,7 +8,9 @@ from pathlib import Path
 from squad.config.fetch_rules import Exemption
 from squad_workers.processes import CommandRunner
 from squad_workers.processes.background import Background
+from squad_workers.processes.resources import Limits
 from squad_workers.sandbox.loopback import Loopback
+from squad_workers.sandbox.proxy import ProxyRules
 from squad_workers.sandbox.temp_folder import TempFolder
 
 
@@ -23,8 +25,8 @@ class Workbench:
     guard: Callable[[], None]
     """Raises if this worker has lost its lease. Called on the loop and in threads, so it must be quick."""
     environment: Mapping[str, str]
-    confine: Callable[[list[str]], list[str]] = unconfined
-    """Wraps a command line in the sandbox. It looks at the disk, so it is called in a thread."""
+    confine: Callable[..., list[str]] = unconfined
+    """Wraps a command line in the sandbox, given `proxy_port` too if there is one. It blocks: call it in a thread."""
     hidden: Sequence[Path] = ()
     """What the sandbox hides inside `root`. The file tools keep out of it too."""
     fetch_exemptions: Sequence[Exemption] | None = ()
@@ -35,6 +37,9 @@ class Workbench:
     """None if commands are on the worker's network."""
     approved_hosts: tuple[str, ...] = ()
     """Each a host or host:port that a person has let this one command reach."""
+    proxy_rules: ProxyRules | None = None
+    """None if commands have the whole network, or may be given none of it."""
+    limits: Limits = field(default_factory=Limits)
     seen: dict[str, str] = field(default_factory=dict)
     """The version of each file that the agent last read or wrote, by its path. The journal stores it."""
 

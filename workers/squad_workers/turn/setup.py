@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -45,7 +45,8 @@ async def set_up(
         )
         await holding.renewed()
         name = "The setup command" if spec.run.setup else "The worker's SQUAD_SETUP_COMMAND"
-        await _run(replace(bench, environment=for_set_up(bench.environment, place)), command, name, checkout.files)
+        async with aclosing(bench):
+            await _run(replace(bench, environment=for_set_up(bench.environment, place)), command, name, checkout.files)
         entry = await _whole(partial(result.keep, place, guests_home := home(guest)))
         if guests_home:
             await _whole(partial(remove_tree, guests_home))
@@ -85,7 +86,9 @@ async def _run(bench: Workbench, command: str, name: str, files: Files) -> None:
         bench.guard()
     if result.exit_code != 0:
         ending = "did not finish" if result.exit_code is None else f"failed with exit status {result.exit_code}"
-        if files.given:
+        if result.limit:
+            ending = f"met {result.limit.partition('. ')[0]}"
+        elif files.given:
             ending += ". It ran without agents' edits, and if they share your directory, without your uncommitted ones"
         elif files.is_edited:
             ending += ". It has the network only on a commit that was there when the first agent started"
