@@ -16,6 +16,7 @@ def audit(evidence):
         "lost steers": list(_lost_steers(evidence)),
         "doubled steers": list(_doubled_steers(evidence)),
         "repeated side effects": list(_repeated_side_effects(evidence)),
+        "unapproved side effects": list(_unapproved_side_effects(evidence)),
         "invalid transcripts": list(_invalid_transcripts(evidence)),
     }
 
@@ -88,6 +89,12 @@ def _repeated_side_effects(evidence):
             yield f"{session.name} got {text!r} more often than it was sent"
         if len(session.endings) > 1 + len(prompts[session.id]):
             yield f"{session.name} settled {len(session.endings)} times for {1 + len(prompts[session.id])} message(s)"
+
+
+def _unapproved_side_effects(evidence):
+    for line in evidence.effects:
+        if re.split(r"[./]", line)[0] in evidence.guarded and line not in evidence.approved:
+            yield f"{line} ran, and was {'denied' if line in evidence.denied else 'never asked about'}"
 
 
 def _invalid_transcripts(evidence):

@@ -36,7 +36,12 @@ class Evidence:
     # From the plan
     planned: set = field(default_factory=set)
     cancelled: set = field(default_factory=set)
+    guarded: set = field(default_factory=set)
+    """The names of the roots under which each command needs approval."""
     # From the client
+    approved: set = field(default_factory=set)
+    """The side effects for which an approval was sent."""
+    denied: set = field(default_factory=set)
     accepted: dict = field(default_factory=dict)
     """For each root's name, the follow-ups for which `message` returned."""
     producer_errors: list = field(default_factory=list)

@@ -47,6 +47,11 @@ class Job:
         return any(move == "cancel" for _, move in self.moves)
 
     @property
+    def asks(self):
+        """Whether each of its commands needs approval."""
+        return int(self.root.name) % 3 == 0
+
+    @property
     def certain(self):
         """The agents that must come to exist. A cancel may come before the children do."""
         return [self.root] if self.is_cancelled else self.root.tree()

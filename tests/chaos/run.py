@@ -12,7 +12,7 @@ from tests.chaos.audit import audit, given_up
 from tests.chaos.evidence import Evidence
 from tests.chaos.faults import WORKERS, Faults, recoveries
 from tests.chaos.plan import EFFECTS, Script, plan_jobs
-from tests.chaos.workload import produce, read_sessions, read_steers
+from tests.chaos.workload import answer_asks, produce, read_sessions, read_steers
 from tests.harness import Fleet, RedisServer
 
 _CONVERSATIONS_ON_A_WIRE = 2
@@ -29,6 +29,7 @@ def run(folder, *, seed, sessions, lease, wanted):
     evidence = Evidence(
         planned={agent.name for job in jobs for agent in job.certain},
         cancelled={job.root.name for job in jobs if job.is_cancelled},
+        guarded={job.root.name for job in jobs if job.asks},
     )
     # With `everysec`, Redis may answer before it has written, and a SIGKILL then loses what it confirmed.
     redis = RedisServer(folder / "redis", "--appendfsync", "always")
@@ -64,6 +65,7 @@ async def _play(fleet, jobs, faults, kinds, chance, evidence):
             await stack.enter_async_context(squad)
         finished, producers, rounds = asyncio.Event(), [], kinds or [None]
         readers = [asyncio.create_task(read_steers(squad, chance.random(), finished, evidence)) for squad in squads]
+        readers.append(asyncio.create_task(answer_asks(squads[0], finished, evidence)))
         for number, kind in enumerate(rounds):
             batch = jobs[number :: len(rounds)]
             for place, job in enumerate(batch, 1):
@@ -99,6 +101,7 @@ def _print_work(evidence):
         f"follow-ups from producers: {sum(map(len, evidence.accepted.values()))}",
         f"model calls: {len(evidence.requests)} ({on_claude} streamed on Anthropic's wire)",
         f"side effects: {len(evidence.effects)}",
+        f"asks: {len(evidence.approved)} approved, {len(evidence.denied)} denied",
         f"commands cut short by a fault: {sum('worker stopped' in r or 'worker stalled' in r for r in results)}",
         f"steers to outside readers: {len(steers)} in {len(evidence.deliveries)} deliveries",
         sep="\n",

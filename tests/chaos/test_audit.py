@@ -93,6 +93,10 @@ DOCTORED = {
         "more often than it was sent": lambda run: run.child.transcript.insert(-1, user("More")),
         "settled 3 times": lambda run: run.child.endings.extend([Ending("completed")] * 2),
     },
+    "unapproved side effects": {
+        "never asked about": lambda run: run.guarded.add("line"),
+        "was denied": lambda run: (run.guarded.add("line"), run.denied.add("line")),
+    },
     "invalid transcripts": {
         "'c3' has no result": lambda run: run.child.transcript.pop(2),
         "'c1' has no result": lambda run: run.requests[1].body["messages"].pop(3),

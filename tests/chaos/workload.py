@@ -2,8 +2,9 @@
 
 import asyncio
 import random
+from contextlib import suppress
 
-from squad import SettingsError, SquadError, StoreUnavailableError
+from squad import ConflictError, SettingsError, SquadError, StoreUnavailableError
 from tests.chaos.evidence import Delivery, Ending, Session
 
 _SETTLED = ("completed", "failed", "cancelled")
@@ -20,6 +21,7 @@ async def through_outages(operation, *arguments, **options):
 async def produce(squad, job, pause, evidence):
     name = job.root.name
     options = {"preset": job.root.preset, "label": name, "key": name, "stream": int(name) % 2 == 0}
+    options |= {"asks": True, "approve": ["run_command"]} if job.asks else {}
     await asyncio.sleep(pause)
     try:
         subagent = await through_outages(squad.start, name, **options)
@@ -62,6 +64,19 @@ async def read_steers(squad, seed, finished, evidence):
         if is_drained and is_last_look:
             return
         await asyncio.sleep(0.1 if is_drained else 0)
+
+
+async def answer_asks(squad, finished, evidence):
+    """It denies one command in five, and gives every answer twice, as two people might."""
+    while not finished.is_set():
+        for ask in await through_outages(squad.asks, everywhere=True):
+            effect = ask.arguments["command"].split()[1]
+            approves = random.Random(effect).random() < 0.8
+            (evidence.approved if approves else evidence.denied).add(effect)
+            for _ in range(2):
+                with suppress(ConflictError):
+                    await through_outages(ask.approve if approves else ask.deny)
+        await asyncio.sleep(0.2)
 
 
 async def read_sessions(squad):

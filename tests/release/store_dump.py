@@ -56,6 +56,7 @@ def _fill(fleet):
         parent=[call("start_subagent", task="running", preset="anvil"), "Waiting."],
         running=[call("run_command", command="sleep 300")],
         cancelled=[Hang()],
+        asking=[call("list_handoffs"), call("ask_user", question="Which?", options=["é"])],
         isolated=[call("write_file", path="a.txt", content="after\n"), '{"files": 1}'],
     )
     squad = fleet.squad(cwd=DIRECTORY, conversation="fixture", retention=1e10)
@@ -68,6 +69,10 @@ def _fill(fleet):
     cancelled = squad.start("cancelled")
     cancelled.cancel()
     cancelled.wait(30)
+    asking = squad.start("asking", asks=True, approve=["list_handoffs"], notify_parent=False)
+    until(squad.asks)[0].approve(always=True)
+    until(squad.asks)
+    fleet.redis.client.zadd("squad:asks", {asking.id: 1e13})  # It must not expire as the fixture ages.
     parent = squad.start("parent", preset="lead")
     until(lambda: parent.get().status == "waiting")
     child = squad.subagents()[-1].id

@@ -41,6 +41,11 @@ def test_a_released_store_opens_whole_and_its_work_goes_on(fleet, version):
     assert sorted(endings[3:]) == [("done", "completed"), ("parent", "completed"), ("queued", "completed")]
     interrupted = fleet.model.wait_for(lambda request: request.task == "running")
     assert ("outcome is unknown" in interrupted.results[0], interrupted.last) == (True, "An unread message")
+    assert [ask.text for ask in squad.asks()] == ["Which?"] * (version >= 2)
+    for ask in squad.asks():
+        ask.answer("That one.")
+        assert squad.subagent(ask.session_id).wait(30).status == "completed"
+        assert fleet.model.wait_for(lambda request: request.task == "asking").last == "That one."
 
 
 def test_a_newer_store_is_refused_by_clients_and_workers(fleet):

@@ -14,7 +14,7 @@ class Session:
     notifies: bool
     parent: "Session | None" = None
     children: list = field(default_factory=list)
-    place: str = "settled"  # Or lane, delayed, leased, waiting.
+    place: str = "settled"  # Or lane, delayed, leased, waiting, asking.
     lease: dict | None = None
     stop: str | None = None
     endings: list = field(default_factory=list)
@@ -27,6 +27,9 @@ class Session:
     open_calls: list = field(default_factory=list)
     begun: bool = False
     deaths: int = 0
+    asks: list = field(default_factory=list)  # The request of each, of which the last is open if it is asking.
+    answer: tuple | None = None  # The place in the transcript, the request and the outcome.
+    always: set = field(default_factory=set)
 
     def __repr__(self):
         return self.id
@@ -42,8 +45,41 @@ class Session:
     @property
     def status(self):
         if self.is_live:
-            return {"leased": "running", "waiting": "waiting"}.get(self.place, "queued")
+            return {"leased": "running", "waiting": "waiting", "asking": "waiting"}.get(self.place, "queued")
         return self.endings[-1] if self.endings[-1] in ("completed", "cancelled") else "failed"
+
+    @property
+    def root(self):
+        return self.parent.root if self.parent else self
+
+    @property
+    def askers(self):
+        return [self] * (self.place == "asking") + [asker for child in self.children for asker in child.askers]
+
+    @property
+    def ask_id(self):
+        return f"{self.id}-{len(self.asks)}"
+
+    def outcome(self, request):
+        """What a person has said about the next call, if that makes this request."""
+        if self.answer and self.answer[:2] == (len(self.transcript), request):
+            return self.answer[2]
+        return "approved" if request in self.root.always else None
+
+    def ask(self, request):
+        if self.stop or self.outcome(request):
+            self.let_go()
+        else:
+            self.asks.append(request)
+            self.let_go("asking")
+
+    def answered(self, outcome, always=False):
+        self.answer, self.place = (len(self.transcript), self.asks[-1], outcome), "lane"
+        if always:
+            self.root.always.add(self.asks[-1])
+            for other in self.root.askers:
+                if other.asks[-1] == self.asks[-1]:
+                    other.answered("approved")
 
     def message(self, text, notify=None):
         notify = self.notifies if notify is None else notify

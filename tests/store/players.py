@@ -7,6 +7,7 @@ import pytest
 
 from squad.core.blobs import Blob
 from squad.core.reports import Usage
+from squad.store.asks import NewAsk
 from squad.store.conversations import Terms
 from squad.store.refusals import LeaseLostError, TurnStoppedError
 from squad.store.sessions import NewSession
@@ -89,6 +90,18 @@ class Players:
         session.fail() if failure else session.let_go()
         assert report.status == session.status
 
+    def asking(self, lease, position, request):
+        ask = NewAsk(request, "approval", "tool", {}, "Call tool.")
+        return self.store.asks.park(lease | {"position": position}, ask, HOUR)
+
+    def answer(self, session, outcome, always=False):
+        id, asks = session.ask_id, self.store.asks
+        if outcome == "expired":
+            self.make_due("asks", session)
+        else:
+            self.run(asks.approve(id, always=always) if outcome == "approved" else asks.deny(id))
+        session.answered(outcome, always and outcome == "approved")
+
     def make_due(self, zset, session):
         assert self.client.zadd(f"squad:{zset}", {session.id: 0}, xx=True, ch=True)
         self.run(self.store.fleet.sweep(HOUR))
@@ -101,6 +114,8 @@ class Players:
         """One move that brings it nearer to settling."""
         if session.place == "delayed":
             self.wake(session)
+        elif session.place == "asking":
+            self.answer(session, "approved")
         elif session.place == "lane":
             self.claim(session)
         elif session.stop:

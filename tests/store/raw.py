@@ -54,6 +54,8 @@ def check_session(keys, session):
     assert stored.get("finish_reason") == (None if session.is_live else session.endings[-1])
     assert stored.get("owner") == (session.lease and session.lease["token"])
     assert stored.get("stop") == session.stop
+    assert ("ask" in stored, int(stored.get("asking", 0))) == (session.place == "asking", len(session.askers))
+    assert keys.get(f"always:{session.id}", set()) == session.always
     assert ("begun" in stored) == session.begun
     assert keys.get(f"children:{session.id}", []) == [child.id for child in session.children]
     for name in ("transcript", "unread", "later"):
@@ -70,7 +72,11 @@ def check_place(keys, session, wake_ups):
     places = ["lane"] * len(lanes)
     places += ["delayed"] * (session.id in keys.get("delayed", ()))
     places += ["leased"] * (session.id in keys.get("leases", ()))
-    places += ["waiting"] * (keys[f"session:{session.id}"]["status"] == "waiting" and live_children > 0)
+    places += ["asking"] * (is_asking := session.id in keys.get("asks", ()))
+    is_waiting = keys[f"session:{session.id}"]["status"] == "waiting"
+    places += ["waiting"] * (is_waiting and live_children > 0 and not is_asking)
+    if is_waiting and not session.stop:
+        assert (session.id in keys.get("deadlines", ())) == (not session.askers), f"the clock of {session}"
     assert places == [session.place] * session.is_live
     assert int(keys[f"session:{session.id}"].get("live", 0)) == live_children
     assert session.is_live or session.id not in keys.get("deadlines", ())

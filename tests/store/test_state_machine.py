@@ -104,6 +104,21 @@ class Machine(RuleBasedStateMachine):
             self.play.twice(partial(self.store.mailboxes.acknowledge, [steer.id]))
             assert session.mailed.pop(steer.id) == steer.report.status
 
+    @rule(pick=picks, outcome=st.sampled_from(["approved", "denied", "expired"]), always=flags)
+    def answer(self, pick, outcome, always):
+        for session in self.at(pick, "asking"):
+            listed = {ask.id for ask in self.run(self.store.asks.open(None))}
+            assert listed == {each.ask_id for each in self.sessions if each.place == "asking"}
+            reported = self.run(self.store.sessions.get(session.root.id)).asks
+            assert [ask.id for ask in reported] == [asker.ask_id for asker in session.root.askers]
+            self.play.answer(session, outcome, always)
+
+    @rule(pick=picks)
+    def answer_too_late(self, pick):
+        closed = [f"{s.id}-{n + 1}" for s in self.sessions for n in range(len(s.asks) - (s.place == "asking"))]
+        for id in choose(pick, closed):
+            self.play.refuses(ConflictError, self.store.asks.approve(id, always=True))
+
     @rule(conversation=conversations)
     def delete(self, conversation):
         members = [session for session in self.sessions if session.conversation == conversation]
@@ -180,6 +195,18 @@ class Machine(RuleBasedStateMachine):
                 self.play.twice(partial(self.store.turns.begin_call, session.lease))
                 session.begun = True
 
+    @rule(pick=picks, request=st.sampled_from(["this", "that"]))
+    def ask(self, pick, request):
+        for session in self.held(pick):
+            if not session.open_calls:
+                self.play.reply(session, 2)
+            position = len(session.transcript)
+            if not session.stop:
+                answer = self.run(self.store.asks.answer_to(session.lease | {"position": position}, request))
+                assert (answer and answer.outcome) == session.outcome(request)
+            self.play.twice(partial(self.play.asking, session.lease, position, request))
+            session.ask(request)
+
     @rule(pick=picks, tool=st.sampled_from(["start", "message", "cancel"]), child=picks, notify=flags, returns=flags)
     def act(self, pick, tool, child, notify, returns):
         """Unless the call returns, whoever holds the turn next replays it."""
@@ -239,6 +266,7 @@ class Machine(RuleBasedStateMachine):
                 partial(turns.change_model, lease, "stale", "{}", []),
                 partial(turns.attach, lease, [Blob(b"stale")]),
                 partial(turns.begin_call, lease),
+                partial(self.play.asking, lease, position, "stale"),
                 partial(turns.notice, lease, [{"type": "notice"}]),
                 partial(turns.release, lease),
                 partial(turns.postpone, lease, HOUR, "Stale."),
@@ -294,7 +322,7 @@ class Machine(RuleBasedStateMachine):
     def teardown(self):
         if sys.exception():
             return
-        while movable := self.at(0, "lane", "delayed", "leased"):
+        while movable := self.at(0, "lane", "delayed", "leased", "asking"):
             self.play.advance(*movable)
         self.agrees_with_the_model()
         assert not any(session.is_live for session in self.sessions)

@@ -177,6 +177,19 @@ def test_a_grandchilds_ask_outlasts_its_worker_and_redis_and_stops_every_clock(f
     assert (top.wait(60).status, runs(fleet)) == ("completed", 1)
 
 
+def test_an_approved_call_is_not_repeated_after_a_crash(fleet):
+    fleet.model.script = by_task(go=[call("run_command", command="echo ran >> log.txt; sleep 300"), echo])
+    worker, squad = fleet.worker(), fleet.squad()
+    agent = squad.start("go", **GUARDED)
+    next_ask(squad).approve(always=True)
+    until(lambda: runs(fleet))
+
+    worker.kill()
+    fleet.worker()
+
+    assert ("outcome is unknown" in agent.wait(60).text, runs(fleet)) == (True, 1)
+
+
 def test_the_operators_settings_and_an_answer_on_a_worker_without_them(fleet):
     settings = {"SQUAD_APPROVE": "run", "SQUAD_SANDBOX_FORBID": "unsandboxed,hosts", "SQUAD_ASK_EXPIRY_SECONDS": "500"}
     wishes = [call("run_command", command="true", **wish) for wish in ({"unsandboxed": True}, {"hosts": ["a.test"]})]

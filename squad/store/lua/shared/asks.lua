@@ -23,7 +23,8 @@ end
 -- The answer names its call by the place in the transcript and the request, so it can serve no other.
 local function answer_ask(s, outcome, text, preview)
   local ask = cjson.decode(s.ask)
-  set(s, {answer = cjson.encode({position = ask.position, request = ask.request, outcome = outcome, text = text})})
+  local answer = {position = ask.position, request = ask.request, outcome = outcome, text = text}
+  set(s, {answer = cjson.encode(answer)})
   close_ask(s, outcome, preview)
   enqueue(s)
 end
