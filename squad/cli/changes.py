@@ -8,8 +8,7 @@ _IGNORED = "Files that git ignores are not tracked."
 NO_CHANGES = f"There are no changes. {_IGNORED}"
 
 
-def undone(paths: list[str]) -> str:
-    files = "1 file" if len(paths) == 1 else f"{len(paths)} files"
+def undone(paths: list[str], files: str) -> str:
     return f"Took back the changes to {files}. {_IGNORED}" if paths else f"There is nothing to undo. {_IGNORED}"
 
 

@@ -3,10 +3,12 @@
 from collections.abc import AsyncIterator
 from typing import Any
 
+from squad.cli.changes import NO_CHANGES, undone
 from squad.cli.chat.feed import Entry, Feed, message_entry, recent
 from squad.cli.launch import launch
 from squad.cli.output import say
 from squad.client.async_client import AsyncSquad
+from squad.snapshots.changes import name_some
 
 
 class Chat:
@@ -29,6 +31,14 @@ class Chat:
     async def cancel(self) -> None:
         if self.feed:
             await self.feed.lead.cancel()
+
+    async def diff(self) -> Entry:
+        patch = await self.feed.lead.diff() if self.feed else ""
+        return Entry("reply", patch) if patch else Entry("note", NO_CHANGES)
+
+    async def undo(self) -> Entry:
+        paths = await self.feed.lead.undo() if self.feed else []
+        return Entry("note", undone(paths, name_some(paths)))
 
     async def history(self) -> list[Entry]:
         return recent([entry async for entry in self.news(follow=False)])

@@ -30,6 +30,9 @@ async def converse(chat: Chat) -> Exit:
             raise InvalidInputError(text)
         if kind == "help":
             _tell(Entry("reply", text))
+        elif kind in ("diff", "undo"):
+            entry = await (chat.diff() if kind == "diff" else chat.undo())
+            show_content(entry.text) if entry.kind == "reply" else _tell(entry)
         elif (status := await _turn(chat, text)) != Exit.OK:
             return status
     return Exit.OK

@@ -4,10 +4,12 @@ import re
 from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
-EXIT, HELP = "/exit", "/help"
+EXIT, HELP, DIFF, UNDO = _NAMES = "/exit", "/help", "/diff", "/undo"
 
 _HELP = """\
 /help      Shows this
+/diff      Shows what the agents have changed in your files
+/undo      Takes all of that back
 /exit      Leaves, and the work goes on. So does Ctrl-D
 //text     Sends a message that begins with one slash
 Enter      Sends. Alt-Enter adds a line
@@ -17,7 +19,7 @@ _COMMAND = re.compile(r"/[\w?:-]*[.!]?(?=\s|$)|\\(exit|help|quit)$", re.IGNORECA
 
 
 class Line(NamedTuple):
-    kind: Literal["message", "exit", "help", "mistake"]
+    kind: Literal["message", "exit", "help", "diff", "undo", "mistake"]
     text: str = ""
 
 
@@ -28,14 +30,16 @@ def understand(typed: str) -> Line:
     if not (command := _COMMAND.match(stripped)):
         return Line("message", typed)
     name = command[0].lower()
-    if name in (EXIT, HELP) and command.end() < len(stripped):
+    if name in _NAMES and command.end() < len(stripped):
         return Line(
             "mistake", f"{name} takes nothing after it, so nothing was sent. Begin with // to send such a line."
         )
     if name == EXIT:
         return Line("exit")
+    if name in (DIFF, UNDO):
+        return Line("diff" if name == DIFF else "undo")
     if name in (HELP, "/?"):
         return Line("help", _HELP)
-    guess = "".join(f" Did you mean {near}?" for near in get_close_matches(name, (EXIT, HELP), 1))
+    guess = "".join(f" Did you mean {near}?" for near in get_close_matches(name, _NAMES, 1))
     remedy = f"{HELP} lists them, and // begins a message with a slash."
     return Line("mistake", f"{command[0][:40]} is not a command, so nothing was sent.{guess} {remedy}")

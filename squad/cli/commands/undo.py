@@ -4,6 +4,7 @@ from squad.cli import flags
 from squad.cli.changes import NO_CHANGES, undone
 from squad.cli.connect import connect
 from squad.cli.output import one_line, say, show, show_content, show_json
+from squad.cli.phrases import count
 
 
 @click.command()
@@ -32,6 +33,6 @@ async def undo(id: str, force: bool, cwd: str | None, as_json: bool) -> None:
     if as_json:
         show_json(paths)
         return
-    say(undone(paths))
+    say(undone(paths, count(len(paths), "file")))
     for path in paths:
         show(one_line(path))
