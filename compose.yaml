@@ -54,6 +54,8 @@ services:
       SQUAD_CONCURRENCY:
       SQUAD_RATE_LIMITS:
       SQUAD_MODEL_FACTS:
+      # The sandbox here is Landlock, as Docker does not let bubblewrap run. It needs Linux 6.12 on the host.
+      # `squad doctor` says whether it is in force, and docs/landlock.md what to set if it refuses a command.
       SQUAD_SANDBOX:
       SQUAD_SANDBOX_NETWORK:
       SQUAD_SANDBOX_READABLE:
