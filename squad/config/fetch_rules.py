@@ -66,7 +66,7 @@ class Host(NamedTuple):
     def __str__(self) -> str:
         return (f"[{self.name}]" if ":" in self.name else self.name) + (f":{self.port}" if self.port else "")
 
-    def covers(self, name: str, port: int) -> bool:
+    def covers(self, name: str, port: int | None) -> bool:
         """`name` is a checked one."""
         is_here = name.endswith(self.name[1:]) if self.name.startswith("*.") else name == self.name
         return is_here and self.port in (None, port)

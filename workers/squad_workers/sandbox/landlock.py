@@ -56,6 +56,8 @@ class Landlock:
             rules.append(("share", real(_SHARED_MEMORY)))
         if access.network:
             rules += [("all-ports-but", port) for port in self._redis_ports or [0]]
+        elif access.proxy_port:
+            rules.append(("port", access.proxy_port))
         return [*self._launcher, *(str(word) for rule in rules for word in rule), "--", *argv]
 
 

@@ -2,17 +2,21 @@
 
 import asyncio
 import math
-import re
 import shutil
+from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from squad.config.fetch_rules import Host
 from squad.core import limits
 from squad.core.tool import Arguments, Effect, ToolError, tool
 from squad_workers.processes import CommandResult, CommandStartError
 from squad_workers.processes.background import Job
+from squad_workers.processes.output import Output
+from squad_workers.sandbox.proxy import open_proxy
 from squad_workers.sandbox.workbench import Workbench
 
 COMMAND_BYTES = 100_000  # Linux allows 128 KiB in one argument.
@@ -23,8 +27,9 @@ WAIT_FOR_SECONDS = 30
 
 
 def _one_host(host: str) -> str:
-    if not re.fullmatch(r"[\w.-]{1,253}(:[1-9]\d{0,4})?", host, re.ASCII):
+    if "*" in host:
         raise ValueError("give one host, such as pypi.org or example.com:8443")
+    Host.parse(host)
     return host
 
 
@@ -93,16 +98,7 @@ async def check_command(bench: Workbench, arguments: CheckArguments) -> str:
 async def run_in_background(bench: Workbench, arguments: RunArguments) -> str:
     if bench.loopback:
         await asyncio.to_thread(bench.loopback.open)
-    argv = await shell_line(bench, arguments.command)
-    run = partial(
-        bench.runner.run_into,
-        argv=argv,
-        cwd=bench.root,
-        environment=bench.environment,
-        timeout=math.inf,
-        guard=bench.guard,
-    )
-    job = bench.background.start(run)
+    job = bench.background.start(partial(_run_into, bench, arguments.command, math.inf))
     seconds = (arguments.timeout or WAIT_FOR_SECONDS) if arguments.wait_for else FIRST_OUTPUT_SECONDS
     await job.wait(seconds, arguments.wait_for)
     has_failed = job.task.done() and job.task.result().exit_code != 0
@@ -135,15 +131,30 @@ async def fitted(bench: Workbench, output: str) -> str:
     return f"{head}\n[{missing:,} characters left out, in lines {first} to {last}. {remedy}]\n{tail}"
 
 
-async def shell_line(bench: Workbench, command: str) -> list[str]:
-    return await asyncio.to_thread(lambda: bench.confine([shutil.which("bash") or "/bin/sh", "-c", command]))
-
-
 async def run_shell(bench: Workbench, command: str, timeout: float) -> CommandResult:
-    argv = await shell_line(bench, command)
-    return await bench.runner.run(
-        argv, cwd=bench.root, environment=bench.environment, timeout=timeout, guard=bench.guard
-    )
+    output = Output()
+    result = await _run_into(bench, command, timeout, output)
+    return replace(result, output=await output.take())
+
+
+async def _run_into(bench: Workbench, command: str, timeout: float, output: Output) -> CommandResult:
+    async with AsyncExitStack() as stack:
+        confine, environment = bench.confine, bench.environment
+        if bench.proxy_rules:
+            approved = [Host.parse(host) for host in bench.approved_hosts]
+            proxy = await stack.enter_async_context(open_proxy(bench.proxy_rules, approved, bench.loopback))
+            confine, environment = partial(confine, proxy_port=proxy.port), {**environment, **proxy.variables()}
+            output.notes = proxy.news
+        argv = await asyncio.to_thread(lambda: confine([shutil.which("bash") or "/bin/sh", "-c", command]))
+        return await bench.runner.run_into(
+            output,
+            argv,
+            cwd=bench.root,
+            environment=environment,
+            timeout=timeout,
+            guard=bench.guard,
+            limits=bench.limits,
+        )
 
 
 def describe_failure(result: CommandResult, timeout: float) -> str:
@@ -152,6 +163,8 @@ def describe_failure(result: CommandResult, timeout: float) -> str:
             "The command was stopped part-way, because its worker stalled or shut down. "
             "Its effects are unknown: check them before you run it again. Output so far:"
         )
+    if result.limit:
+        return f"The command was stopped, because it met {result.limit} Output so far:"
     if result.exit_code is None:
         return (
             f"The command timed out after {timeout:g} s and was killed. "

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from pydantic import BaseModel
 
 from squad.catalog.tool_aliases import MEANINGS
+from squad.config.fetch_rules import Host
 from squad.config.worker_settings import WorkerSettings
 from squad.core.tool import ToolError, ToolResult
 from squad.store.asks import Answer, Asks, NewAsk
@@ -103,7 +104,7 @@ class Approvals:
             by_operator = "unsandboxed" in settings.sandbox_forbid or settings.sandbox == "required"
             _check_allowed("leave the sandbox", by_operator, lineage.sandbox_required or not lineage.network)
             words = "outside the sandbox, with the network and all that the worker's user can reach"
-            return replace(bench, confine=unconfined, loopback=None), words
+            return replace(bench, confine=unconfined, loopback=None, proxy_rules=None), words
         if hosts := self._not_yet_allowed(arguments.hosts):
             _check_allowed("reach more hosts", "hosts" in settings.sandbox_forbid, not lineage.network)
             return replace(bench, approved_hosts=hosts), f"in the sandbox, and let it reach {', '.join(hosts)}"
@@ -112,7 +113,9 @@ class Approvals:
     def _not_yet_allowed(self, hosts: Sequence[str]) -> tuple[str, ...]:
         if self.settings.sandbox_network and self.session.spec.lineage.network:
             return ()
-        return tuple(dict.fromkeys(host.lower() for host in hosts))
+        listed = self.bench.proxy_rules.hosts if self.bench.proxy_rules else ()
+        new = (host.lower() for host in hosts if not any(each.covers(*Host.parse(host)) for each in listed))
+        return tuple(dict.fromkeys(new))
 
 
 def _check_allowed(wish: str, operator_forbids: bool, preset_forbids: bool) -> None:

@@ -67,4 +67,6 @@ def _sandbox(bench: Workbench, spec: SessionSpec, has_network: bool) -> str:
     if not any(name in spec.tools for name in tool_names.WRITE):
         writes = "No change to the workspace outlasts its command. Keep files in /tmp or your private home"
     network = "They have the network." if has_network else "They have no network, so they cannot download packages."
+    if bench.proxy_rules and (hosts := bench.proxy_rules.hosts):
+        network = f"Through the proxy in $HTTPS_PROXY, they reach only these hosts: {', '.join(map(str, hosts))}."
     return f"{writes}. The rest of the machine, and git's config and hooks, are read-only or hidden. {network}"
