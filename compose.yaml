@@ -57,6 +57,7 @@ services:
       # The sandbox here is Landlock, as Docker does not let bubblewrap run. It needs Linux 6.12 on the host.
       # `squad doctor` says whether it is in force, and docs/landlock.md what to set if it refuses a command.
       SQUAD_SANDBOX:
+      SQUAD_SANDBOX_HOSTS:
       SQUAD_SANDBOX_NETWORK:
       SQUAD_SANDBOX_READABLE:
       SQUAD_FETCH_ALLOW:

@@ -1,22 +1,28 @@
 """Checks on whether commands are sandboxed."""
 
-from squad.config import bubblewrap
+from collections import Counter
+
+from squad.config import sandboxes
 from squad.config.worker_settings import WorkerSettings
 from squad.core.errors import SettingsError
 from squad.monitoring.findings import Finding, ok, problem_from, warning
 from squad.store.fleet import FleetState
 
-_REMEDY = "Use Linux with bubblewrap and SQUAD_SANDBOX=auto, or work in a container that holds nothing else."
+_REMEDY = (
+    "Use Linux with bubblewrap or Landlock and SQUAD_SANDBOX=auto, or work in a container that holds nothing else."
+)
+_LANDLOCK = f"Landlock does not protect git's settings and hooks. {sandboxes.LANDLOCK_REMEDY}"
 
 
 def local() -> Finding:
     try:
         settings = WorkerSettings.load()
-        found = bubblewrap.for_mode(settings.sandbox)
+        found = sandboxes.for_mode(settings.sandbox)
     except SettingsError as error:
         return problem_from(error)
-    if found.program:
-        return ok(f"Commands run under bubblewrap, {'with' if settings.sandbox_network else 'without'} network.")
+    if found.backend:
+        state = f"Commands run under {found.backend}, {'with' if settings.sandbox_network else 'without'} network"
+        return ok(f"{state}, as {found.passed_over}. {_LANDLOCK}" if found.passed_over else f"{state}.")
     return warning(f"Commands are not sandboxed, as {found.problem}. They can do whatever you can.", _REMEDY)
 
 
@@ -26,4 +32,7 @@ def fleet(state: FleetState | None) -> Finding:
     if lacking := sum(not worker.sandbox for worker in state.workers):
         share = f"{lacking} of {len(state.workers)} workers"
         return warning(f"Commands are not sandboxed on {share}. They can do whatever the worker's user can.", _REMEDY)
-    return ok("Commands run under bubblewrap on every worker.")
+    counts = Counter(worker.sandbox_backend or "bubblewrap" for worker in state.workers)
+    shares = [f"{name} on {count} of {len(state.workers)} workers" for name, count in sorted(counts.items())]
+    where = " and ".join(shares) if len(counts) > 1 else f"{next(iter(counts))} on every worker"
+    return ok(f"Commands run under {where}." + (f" {_LANDLOCK}" if "Landlock" in counts else ""))

@@ -16,6 +16,8 @@ class WorkerInfo(Record):
     """Names of providers, never their keys."""
     concurrency: int = 0
     sandbox: bool = False
+    sandbox_backend: str | None = None
+    """`bubblewrap` or `Landlock`. None without a sandbox, and from the first release, which had only bubblewrap."""
     problem: str | None = None
     """Why it cannot do all its work, such as a home that takes no files."""
 

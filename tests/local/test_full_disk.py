@@ -29,7 +29,7 @@ with squad.Squad() as client:
 
 
 def test_a_full_disk_is_named_and_nothing_is_lost(tmp_path):
-    if not (program := bubblewrap.for_mode("auto").program):
+    if not (program := bubblewrap.probe().program):
         pytest.skip("needs bubblewrap")
     disk = ["--dev-bind", "/", "/", "--size", str(4 << 20), "--tmpfs", tmp_path, "--unshare-pid", "--die-with-parent"]
     environment = os.environ | {"SQUAD_HOME": str(tmp_path / "home")}

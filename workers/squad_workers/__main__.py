@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from squad.config import bubblewrap
+from squad.config import sandboxes
 from squad.config.home import check_writable
 from squad.config.settings import Settings, split_commas
 from squad.config.worker_settings import WorkerSettings
@@ -43,7 +43,7 @@ def main(concurrency: int | None, queues: str) -> None:
         for name in names:
             check_queue(name)
         settings = WorkerSettings.load()
-        bubblewrap.for_mode(settings.sandbox)
+        sandboxes.for_mode(settings.sandbox)
         check_writable(Settings.load().home)
         configured()
         asyncio.run(_check_store())

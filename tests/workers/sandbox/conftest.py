@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from squad.config import bubblewrap
+from squad.config import bubblewrap, landlock
 from squad.config.worker_settings import WorkerSettings
 from squad.core import tool_names
 from squad.core.spec import Lineage, SessionSpec
@@ -23,6 +23,18 @@ def needs_bubblewrap():
         pytest.skip(problem)
 
 
+@pytest.fixture(params=["bubblewrap", "Landlock"])
+def backend(request, monkeypatch):
+    """Runs the test on each. Landlock is reached as users reach it: bubblewrap cannot run."""
+    if request.param == "bubblewrap":
+        request.getfixturevalue("needs_bubblewrap")
+    elif problem := landlock.problem():
+        pytest.skip(problem)
+    else:
+        monkeypatch.setattr(bubblewrap, "probe", lambda: bubblewrap.Bubblewrap(None, "bubblewrap is not installed"))
+    return request.param
+
+
 class Machine:
     def __init__(self, folder, runner):
         self.folder, self.runner = folder, runner
@@ -30,6 +42,7 @@ class Machine:
         self.squad_home, self.socket = self.home / "data/squad", folder / "redis.sock"
         self.squad_home.mkdir(parents=True)
         self.workspace.mkdir()
+        self.redis_url = f"unix://{self.socket}"
         self.environ = {"PATH": os.defpath, "HOME": str(self.home)}
 
     def write(self, path, text="decoy"):
@@ -44,7 +57,7 @@ class Machine:
         subprocess.run(["git", *identity, *arguments], cwd=cwd or self.workspace, env=self.environ, check=True)
 
     def benches(self, **settings):
-        redis = Address.parse(f"unix://{self.socket}")
+        redis = Address.parse(self.redis_url)
         return Benches(WorkerSettings(**settings), self.runner, self.environ, self.squad_home, redis, "worker")
 
     def spec(self, tools=tool_names.CODING, **lineage):

@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from squad.config import bubblewrap, landlock, sandboxes
+from squad.core.errors import SettingsError
 from squad.events import Notice
 from squad.testing import call
 from tests.cli.terminal import Terminal
@@ -46,15 +48,43 @@ def test_a_worker_sandboxes_by_default(hub, squad, model):
     assert "under bubblewrap" in sandbox_findings(hub)[0]
 
 
-def test_required_refuses_to_start_without_one(fleet, broken_path):
-    result = fleet.command("worker", SQUAD_SANDBOX="required", PATH=broken_path)
+@pytest.mark.skipif(bool(landlock.problem()), reason="needs Landlock")
+def test_where_bubblewrap_cannot_run_landlock_is_in_force_and_says_so(fleet, broken_path, tmp_path):
+    fleet.worker(PATH=broken_path, SQUAD_SANDBOX="required")
+    (outside := tmp_path / "outside").write_text("decoy")
+    commands = ("touch file", f"cat {outside}", "false")
+    fleet.model.script = [*(call("run_command", command=command) for command in commands), "Done."]
+
+    assert fleet.squad().start("Go", preset="anvil").wait(30).status == "completed"
+
+    messages = fleet.model.requests[-1].body["messages"]
+    _, refused, failed = (json.dumps(message) for message in messages if message["role"] == "tool")
+    assert (fleet.workspace / "file").exists()
+    assert "Permission denied" in refused and "SQUAD_SANDBOX_READABLE" in refused
+    assert "Landlock" not in failed
+    assert "$TMPDIR" in json.dumps(messages[:2])
+    report = fleet.command("doctor").stdout
+    assert "under Landlock on every worker" in report and "SQUAD_SANDBOX=off" in report
+
+
+def test_a_landlock_that_would_let_signals_through_is_not_used(monkeypatch):
+    monkeypatch.setattr(bubblewrap, "probe", lambda: bubblewrap.Bubblewrap(None, "bubblewrap is not installed"))
+    monkeypatch.setattr(landlock, "version", lambda: 5)
+    assert sandboxes.for_mode("auto").backend is None
+    with pytest.raises(SettingsError, match=r"not installed, and Landlock needs Linux 6\.12"):
+        sandboxes.for_mode("required")
+
+
+def test_required_refuses_to_start_without_one(fleet, broken_path, tmp_path):
+    (tmp_path / "programs/sitecustomize.py").write_text("import platform; platform.machine = lambda: 'vax'")
+    result = fleet.command("worker", SQUAD_SANDBOX="required", PATH=broken_path, PYTHONPATH=f"{tmp_path}/programs")
     assert result.returncode == 2
     assert result.stderr.startswith("squad: SQUAD_SANDBOX is required, but bubblewrap")
     assert result.stderr.count("\n") == 1
 
 
-def test_a_worker_without_one_says_so_and_refuses_presets_that_need_it(fleet, broken_path):
-    fleet.worker(PATH=broken_path)
+def test_a_worker_without_one_says_so_and_refuses_presets_that_need_it(fleet):
+    fleet.worker(SQUAD_SANDBOX="off")
     write_preset(fleet, "strict", "tools: run\nsandbox: required")
     write_preset(fleet, "offline", "tools: run\nnetwork: false")
     write_preset(fleet, "reader", "tools: explore\nnetwork: false")

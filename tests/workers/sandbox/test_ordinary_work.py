@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.usefixtures("needs_bubblewrap")
+pytestmark = pytest.mark.usefixtures("backend")
 COMMIT = "git -c user.name=Test -c user.email=test@example.com commit -qam Change"
 
 
@@ -17,6 +17,11 @@ def test_pytest_runs_from_a_virtualenv(machine):
     machine.environ["PATH"] = f"{Path(sys.executable).parent}:{os.defpath}"
     machine.write("workspace/test_it.py", "def test_it(tmp_path):\n    (tmp_path / 'x').write_text('x')\n")
     assert "1 passed" in machine.shell()("pytest -q")
+
+
+def test_python_starts_a_pool_of_processes(machine):
+    code = "import multiprocessing; print(multiprocessing.get_context('fork').Pool(1).apply(abs, [-1]))"
+    assert machine.shell()(f'python3 -c "{code}"') == "1"
 
 
 def test_a_virtualenv_in_the_workspace_finds_its_base_interpreter(machine):
@@ -52,7 +57,9 @@ def test_toolchains_in_the_home_work_without_their_neighbours(machine):
 
     assert shell("cargo && snake && lint && own") == "12345"
     assert shell.fails("grep -R decoy ~")
-    assert shell.fails("touch ~/.cargo/bin/new || mv ~/.cargo ~/moved")
+    assert shell("cargo") == "12"
+    assert shell.fails("touch ~/.cargo/bin/new")
+    assert shell.fails(f"mv {machine.home}/.cargo ~/moved")
 
 
 @pytest.fixture
@@ -65,10 +72,13 @@ def repo(machine):
     return machine.workspace
 
 
-def test_git_commits_but_its_settings_and_hooks_stay(machine, repo):
+def test_git_commits_but_its_settings_and_hooks_stay(machine, repo, backend):
     shell = machine.shell()
     assert shell("echo new > top; git status --short") == "M top"
     assert shell(f"{COMMIT} && git log --format=%s").split() == ["Change", "First"]
+    if backend == "Landlock":  # It cannot protect a part of a folder that is writable, as the manual says.
+        shell("git config a.b c")
+        return
     assert shell.fails("git config a.b c || echo >> .git/config || touch .git/hooks/pre-commit")
     assert shell.fails("mv .git moved || mv .git/hooks .git/moved || rm .git/config")
 
@@ -77,15 +87,17 @@ def test_git_works_in_a_sub_folder(machine, repo):
     shell = machine.shell(repo / "sub")
     assert shell("echo new > file; git status --short") == "M file"
     assert "+new" in shell("git diff")
-    assert shell.fails("touch ../top || touch ../.git/new")
+    assert shell.fails("echo >> ../top || touch ../.git/new")
 
 
-def test_git_works_in_a_linked_worktree(machine, repo):
+def test_git_works_in_a_linked_worktree(machine, repo, backend):
     machine.git("worktree", "add", "-q", "../linked")
     shell = machine.shell(machine.folder / "linked")
     assert shell("echo new > top; git status --short") == "M top"
     assert "+new" in shell("git diff")
-    assert shell.fails(f"echo > .git || touch {repo}/.git/hooks/new || cat {repo}/top")
+    assert shell(f"{COMMIT} 2>/dev/null && git log --format=%s").split() == ["Change", "First"]
+    assert shell.fails(f"git config a.b c || touch {repo}/.git/hooks/new || cat {repo}/top")
+    assert shell.fails("echo > .git") == (backend == "bubblewrap")
 
 
 def test_git_works_in_a_submodule(machine, repo):

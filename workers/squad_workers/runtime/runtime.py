@@ -51,6 +51,7 @@ class Runtime:
             routes=tuple(sorted(available_routes(os.environ))),
             concurrency=concurrency,
             sandbox=benches.are_sandboxed,
+            sandbox_backend=benches.backend,
         )
         self._services = Services(
             info=info,

@@ -1,6 +1,7 @@
 """Gives each session its workbench: sandboxed if this worker can, and refused if the preset insists and it cannot."""
 
 import asyncio
+import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ import psutil
 from cachetools import LRUCache, TTLCache
 
 from squad.catalog.entries import SKILLS_VARIABLE
-from squad.config import bubblewrap
+from squad.config import sandboxes
 from squad.config.fetch_rules import Exemption, Host
 from squad.config.worker_settings import WorkerSettings
 from squad.core import tool_names
@@ -25,6 +26,7 @@ from squad_workers.processes.resources import Limits, TempDisk
 from squad_workers.sandbox.backend import Access, Backend
 from squad_workers.sandbox.bwrap import Bubblewrap
 from squad_workers.sandbox.git_settings import GitSettings
+from squad_workers.sandbox.landlock import Landlock
 from squad_workers.sandbox.loopback import Loopback
 from squad_workers.sandbox.mounts import real
 from squad_workers.sandbox.private import Private
@@ -33,6 +35,8 @@ from squad_workers.sandbox.scratch import Scratch
 from squad_workers.sandbox.temp_folder import TempFolder
 from squad_workers.sandbox.view import View
 from squad_workers.sandbox.workbench import Workbench
+
+log = logging.getLogger(__name__)
 
 
 class Benches:
@@ -61,10 +65,16 @@ class Benches:
         self._skills = real(squad_home) / "skills"
         squads = [Path(path) for path in (squad_home, redis.path, redis.options.get("ssl_keyfile")) if path]
         private = Private(Path(environ.get("HOME") or Path.home()).absolute(), squads, environ)
-        program, self._problem = bubblewrap.for_mode(settings.sandbox)
+        choice = sandboxes.for_mode(settings.sandbox)
+        self.backend, self._problem = choice.backend, choice.problem
         git = GitSettings(real(squad_home) / "git-settings", environ)
         self._view = View(settings, self.environment, private)
-        self._sandbox: Backend | None = Bubblewrap(program, self._view, git) if program else None
+        self._sandbox: Backend | None = None
+        if choice.program:
+            self._sandbox = Bubblewrap(choice.program, self._view, git)
+        elif choice.backend:
+            self._sandbox = Landlock(self._view, git, redis)
+            log.warning("Commands run under Landlock, as %s. %s", choice.passed_over, sandboxes.LANDLOCK_REMEDY)
 
     @property
     def are_sandboxed(self) -> bool:
@@ -130,7 +140,7 @@ class Benches:
         if most := self._settings.command_temp_mib:
             disk = TempDisk(self.scratch.folder(session), most * MIB, partial(self.scratch.empty, session))
             bench = replace(bench, limits=replace(self._limits, disk=disk))
-        return replace(bench, confine=confine, hidden=inside, temp=temp, loopback=loopback)
+        return replace(bench, confine=confine, backend=self.backend, hidden=inside, temp=temp, loopback=loopback)
 
     def _confine(
         self,

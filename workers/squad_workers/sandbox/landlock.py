@@ -1,12 +1,14 @@
 """The command line that runs one command under Landlock, for machines on which bubblewrap cannot run."""
 
 import os
+import re
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from squad.config import landlock
+from squad.config.sandboxes import LANDLOCK_REMEDY
 from squad.store.address import Address
 from squad_workers.sandbox.backend import UNSET, Access
 from squad_workers.sandbox.git_settings import IN_PLACE, GitSettings
@@ -16,6 +18,9 @@ from squad_workers.sandbox.view import View
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 # The C library keeps semaphores there, without which Python's multiprocessing does not start.
 _SHARED_MEMORY = Path("/dev/shm")
+_REFUSED = re.compile(
+    r"permission denied|not permitted|EACCES|could(n't| not) (connect|resolve)|name resolution|EAI_AGAIN", re.IGNORECASE
+)
 
 Rule = tuple[str, object]
 
@@ -59,6 +64,16 @@ class Landlock:
         elif access.proxy_port:
             rules.append(("port", access.proxy_port))
         return [*self._launcher, *(str(word) for rule in rules for word in rule), "--", *argv]
+
+
+def explain_refusal(output: str) -> str:
+    """A line to add to a failed command's output, since what Landlock refuses looks like any other lack of rights."""
+    if not _REFUSED.search(output):
+        return ""
+    return (
+        "\n[The Landlock sandbox may have refused this. Use $TMPDIR in place of /tmp. Otherwise tell the user: "
+        f"{LANDLOCK_REMEDY}]"
+    )
 
 
 def _file_rules(shown: Sequence[Mount], hidden: Collection[Path]) -> Iterator[Rule]:

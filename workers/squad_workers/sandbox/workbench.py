@@ -27,6 +27,8 @@ class Workbench:
     environment: Mapping[str, str]
     confine: Callable[..., list[str]] = unconfined
     """Wraps a command line in the sandbox, given `proxy_port` too if there is one. It blocks: call it in a thread."""
+    backend: str | None = None
+    """The sandbox's name."""
     hidden: Sequence[Path] = ()
     """What the sandbox hides inside `root`. The file tools keep out of it too."""
     fetch_exemptions: Sequence[Exemption] | None = ()

@@ -16,6 +16,7 @@ from squad.core.tool import Arguments, Effect, ToolError, tool
 from squad_workers.processes import CommandResult, CommandStartError
 from squad_workers.processes.background import Job
 from squad_workers.processes.output import Output
+from squad_workers.sandbox.landlock import explain_refusal
 from squad_workers.sandbox.proxy import open_proxy
 from squad_workers.sandbox.workbench import Workbench
 
@@ -77,6 +78,8 @@ async def run_command(bench: Workbench, arguments: RunArguments) -> str:
         raise ToolError(str(error)) from None
     output = await fitted(bench, result.output) or "(no output)"
     if result.exit_code != 0:
+        if bench.backend == "Landlock":
+            output += explain_refusal(output)
         raise ToolError(f"{describe_failure(result, timeout)}\n{output}")
     return output
 

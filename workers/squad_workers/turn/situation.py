@@ -69,4 +69,11 @@ def _sandbox(bench: Workbench, spec: SessionSpec, has_network: bool) -> str:
     network = "They have the network." if has_network else "They have no network, so they cannot download packages."
     if bench.proxy_rules and (hosts := bench.proxy_rules.hosts):
         network = f"Through the proxy in $HTTPS_PROXY, they reach only these hosts: {', '.join(map(str, hosts))}."
+    if bench.backend == "Landlock":
+        place = "the workspace, " if any(name in spec.tools for name in tool_names.WRITE) else ""
+        ports = "" if has_network else " They cannot open a port on localhost or connect to one."
+        return (
+            f"Commands can write only in {place}$TMPDIR and a private home, and not in /tmp. The rest of the machine "
+            f"is read-only or refused. Leave git's config and hooks alone. {network}{ports}"
+        )
     return f"{writes}. The rest of the machine, and git's config and hooks, are read-only or hidden. {network}"
