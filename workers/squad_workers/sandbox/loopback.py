@@ -10,6 +10,8 @@ import threading
 from squad.core.errors import SettingsError
 
 _NAMESPACES = ("user", "net")
+# The real one: it runs outside the sandbox, and a virtualenv's may be in a workspace.
+_PYTHON = os.path.realpath(sys.executable)
 # A socket stays in the network where it was made, whoever holds it.
 _SEND_SOCKET = (
     "from _socket import *; import sys; made = socket(); "
@@ -48,7 +50,7 @@ class Loopback:
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
-                argv = [*self.entry, sys.executable, "-I", "-S", "-c", _SEND_SOCKET]
+                argv = [*self.entry, _PYTHON, "-I", "-S", "-c", _SEND_SOCKET]
                 maker = subprocess.run(argv, stdin=theirs, capture_output=True, text=True, env={})
             if maker.returncode:
                 raise SettingsError(f"The sandbox could not make a port for its proxy: {maker.stderr[-300:]}")

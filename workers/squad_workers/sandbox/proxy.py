@@ -98,7 +98,7 @@ class Proxy:
                 await asyncio.sleep(0)  # A ready socket does not yield to the loop.
 
     async def _attend(self, client: socket.socket) -> None:
-        with suppress(OSError, EOFError):
+        with suppress(OSError, EOFError, asyncio.LimitOverrunError):
             reader, writer = await asyncio.open_connection(sock=client)
             with closing(writer):
                 try:
@@ -122,6 +122,8 @@ class Proxy:
                 writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
             upload = asyncio.create_task(_copy(reader, to_server))
             try:
+                if request.head:  # Not every server says that it will close, and the client must know.
+                    writer.write(await from_server.readuntil(b"\n") + b"Connection: close\r\n")
                 await _copy(from_server, writer)
             finally:
                 upload.cancel()

@@ -38,7 +38,7 @@ class Scratch:
         """`home` and `tmp` themselves stay, as a background command may have them mounted."""
         for top in (self.folder(session) / "home", self.folder(session) / "tmp"):
             for path in top.glob("*"):
-                with suppress(OSError):
+                with suppress(OSError, RecursionError):
                     if path.is_dir() and not path.is_symlink():
                         _remove(path)
                     else:

@@ -167,7 +167,7 @@ def describe_failure(result: CommandResult, timeout: float) -> str:
             "Its effects are unknown: check them before you run it again. Output so far:"
         )
     if result.limit:
-        return f"The command was stopped, because it met {result.limit} Output so far:"
+        return f"The command met {result.limit} It was killed if it was still running. Output so far:"
     if result.exit_code is None:
         return (
             f"The command timed out after {timeout:g} s and was killed. "
