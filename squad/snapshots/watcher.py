@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 from squad.core import limits
 from squad.core.blobs import Blob
@@ -11,6 +12,15 @@ from squad.snapshots.files import layer_name
 from squad.snapshots.tracker import Repository, TooLargeError
 
 _WHAT = "uncommitted files"
+_FOLDER, _SUBMODULE = "040000", "160000"
+
+
+class Sight(NamedTuple):
+    tree: str
+    layer: Blob | None
+    """What the store lacks of it."""
+    paths: list[str]
+    """Those that differ from the tree that was stored last."""
 
 
 class Watcher:
@@ -33,16 +43,29 @@ class Watcher:
             self._indexed: str | None = None
             self.close = cleanup.pop_all().close
 
-    def look(self) -> tuple[str, Blob | None]:
-        """The tree of the files, and what the store lacks of it. Call `stored` once it has that."""
+    def look(self) -> Sight:
+        """Call `stored` once the store has its layer."""
         last, self._indexed = self._indexed, None
         tree = self._indexed = self.tracker.snapshot(_WHAT, limits.CHANGES_BYTES, last=last)
         if tree == self._stored:
-            return tree, None
-        pack = self.tracker.git.pack(tree, self._stored)
+            return Sight(tree, None, [])
+        pack, paths = self._difference(self._stored, tree) if self._stored else (self.tracker.git.pack(tree), [])
         if len(pack) > limits.CHANGES_BYTES:
             raise TooLargeError(f"The {_WHAT} exceed the limit of {limits.CHANGES_BYTES // limits.MIB} MiB.")
-        return tree, Blob(pack, layer_name(tree, self._stored))
+        return Sight(tree, Blob(pack, layer_name(tree, self._stored)), paths)
 
     def stored(self, tree: str) -> None:
         self._stored = tree
+
+    def _difference(self, old: str, new: str) -> tuple[bytes, list[str]]:
+        """Not `Git.pack`, which would read every folder of the old tree."""
+        listed = self.tracker.git.fields("diff-tree", "-z", "-r", "-t", "--raw", "--no-abbrev", old, new)
+        objects, paths = [new], []
+        for facts, path in zip(listed[::2], listed[1::2], strict=True):
+            old_mode, mode, _, object_id, status = facts.removeprefix(":").split()
+            if status != "D" and mode != _SUBMODULE:
+                objects.append(object_id)
+            if _FOLDER not in (old_mode, mode):
+                paths.append(path)
+        wanted = "".join(f"{each}\n" for each in objects).encode()
+        return self.tracker.git.run("pack-objects", "--stdout", "--quiet", stdin=wanted), paths

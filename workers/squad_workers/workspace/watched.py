@@ -79,9 +79,8 @@ class WatchedDirectory:
     async def _record(self, stage: Literal["before", "after"], **facts: Any) -> str | Exception:
         try:
             watcher = await self._opened()
-            tree, layer = await _in_thread(watcher.look)
+            tree, layer, changed = await _in_thread(watcher.look)
             if self._before and tree != self._before:
-                changed = await _in_thread(partial(watcher.tracker.changed_paths, self._before, tree))
                 paths = [self._path] if self._path else [*map(ascii, changed)]
                 facts["paths"] = paths if 0 < len(paths) <= _MOST_PATHS_TOLD else None
         except _CANNOT_LOOK as error:
