@@ -142,6 +142,19 @@ def test_only_the_approved_command_leaves_the_sandbox(hub, model, squad, tmp_pat
     assert (agent.wait(30).status, outside.read_text()) == ("completed", "one\n")
 
 
+def test_hosts_are_checked_before_a_person_is_asked(hub, model, squad):
+    needs_a_sandbox(squad)
+    hosts = ["a..test", "a.test:99999", "*.test", "A.test:8443"]
+    model.script = by_task(go=[[call("run_command", command="echo ran", hosts=[host]) for host in hosts], echo])
+    agent = squad.start("go", preset="anvil", asks=True)
+    ask = next_ask(squad)
+    assert ask.text.endswith("let it reach a.test:8443.")
+
+    ask.approve()
+
+    assert (agent.wait(30).text.count("Bad arguments"), agent.get().text.split()[-1]) == (3, "ran")
+
+
 def test_a_preset_without_the_network_cannot_ask_for_it(hub, model, squad):
     needs_a_sandbox(squad)
     (folder := hub.workspace / ".cline/agents").mkdir(parents=True)
@@ -150,7 +163,8 @@ def test_a_preset_without_the_network_cannot_ask_for_it(hub, model, squad):
     model.script = by_task(go=[wishes, call("write_file", path="a", content="b"), echo])
     agent = squad.start("go", preset="offline", asks=True)
 
-    assert (ask := next_ask(squad)).tool == "write_file"
+    ask = next_ask(squad)
+    assert ask.tool == "write_file"
     ask.approve()
 
     assert agent.wait(30).text.count("even with approval") == 2
