@@ -3,6 +3,8 @@
 BIN := .venv/bin
 # Each test process imports LiteLLM and starts its own fleet, so on two cores more of them were no faster.
 JOBS := 2
+# The tests start hundreds of Pythons, each of which would otherwise compile squad again.
+PYTEST = env -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m pytest --numprocesses=$(JOBS) --dist=worksteal
 
 # Our bubblewrap is there only if the system has none or an old one, so it comes first.
 export PATH := $(CURDIR)/.tools/bubblewrap/bin:$(value PATH):$(CURDIR)/.tools/redis/bin
@@ -39,10 +41,10 @@ demo: install redis bubblewrap
 	@exec $(BIN)/squad demo
 
 test: install-dev redis bubblewrap
-	@exec $(BIN)/python -m pytest --numprocesses=$(JOBS) --dist=worksteal
+	@exec $(PYTEST)
 
 quick: install-dev redis bubblewrap
-	@exec $(BIN)/python -m pytest --numprocesses=$(JOBS) --dist=worksteal --quick
+	@exec $(PYTEST) --quick
 
 lint: install-dev luacheck
 	$(BIN)/ruff check .
