@@ -84,8 +84,11 @@ def _whole(lines: Iterable[str]) -> Iterator[str]:
 
 def _guess_form(name: str, head: list[str], template: Template | None) -> str:
     start, is_named_json = "".join(head).lstrip(), name.endswith((".jsonl", ".ndjson", ".json"))
+    first = start.partition("\n")[0]
     if name.endswith((".csv", ".tsv")):
-        return "csv"
+        # A single column that begins with a phrase has no header: it is a task on each line.
+        is_phrase = re.fullmatch(r'[^",;\t]+ [^",;\t]+', first.strip())
+        return "lines" if is_phrase and not template and not find_header(head, ["task"]) else "csv"
     if re.match(r"\[" if is_named_json else r'\[\s*(\{|"|\]?\s*$)', start):
         return "json"
     if is_named_json or start.startswith("{"):
@@ -93,7 +96,6 @@ def _guess_form(name: str, head: list[str], template: Template | None) -> str:
     if template:
         return "lines" if {*map(folded, template.columns)} == {WHOLE_ITEM} else "csv"
     # Not "Task, once done, ...": a header of several columns has only short names.
-    first = start.partition("\n")[0]
     return "csv" if find_header([first], ["task"]) and re.fullmatch(r'[\w"-]+([,;\t][\w"-]*)+\s*', first) else "lines"
 
 

@@ -18,6 +18,10 @@ def test_files_as_people_save_them(data):
     assert read(as_json) == [{"task": "a"}, {"task": "b"}]
 
 
+def test_a_csv_of_one_column_needs_no_header():
+    assert read(b"Review a.py\r\nReview b.py\r\n", "tasks.csv") == ["Review a.py", "Review b.py"]
+
+
 def test_the_format_can_be_stated():
     assert read(b"{braces} first", form="lines") == ["{braces} first"]
     assert read(b"[bug] Fix it") == ["[bug] Fix it"]
