@@ -86,6 +86,8 @@ class _Grant:
                 self.warn(line, f"squad cannot enforce {shorten(item, 60)!r}, so all of {name} is denied.")
             if "*" not in pattern and denied.intersection(tool_names.ALWAYS):
                 self.warn(line, f"{name} cannot be denied: every agent has the skill and handoff tools.")
+            if "*" not in pattern and tool_names.ASK in denied:
+                self.warn(line, f"{name} cannot be denied: every agent may ask when a person is there to answer.")
             self.built_in -= denied
             self.workers = [tool for tool in self.workers if self._survives(tool, pattern, line)]
 

@@ -6,10 +6,12 @@ from functools import lru_cache
 from squad.core.options import PresetOptions
 
 TOOL_LISTS = ("tools", "disallowedtools")
+PERMISSIONS = ("permission", "permissions")
 OPTIONS = {name.replace("_", ""): name for name in PresetOptions.model_fields}
 """The keys that are also options of `start`, with the names of their fields."""
 PRESET = {
     *TOOL_LISTS,
+    *PERMISSIONS,
     *OPTIONS,
     "name",
     "description",
@@ -22,7 +24,7 @@ PRESET = {
     "network",
     "skills",
 }
-UNENFORCED = {"permission", "permissions", "permissionmode", "readonly"}
+UNENFORCED = {"permissionmode", "readonly"}
 WORKERS_OWN = {
     *("apibase", "apiurl", "baseurl", "endpoint", "url", "headers"),
     *("apikey", "key", "token", "env"),

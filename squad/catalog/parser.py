@@ -8,7 +8,7 @@ from typing import Any, get_origin
 
 from pydantic import ValidationError
 
-from squad.catalog import grants, keys
+from squad.catalog import grants, keys, permissions
 from squad.catalog.discovery import Found
 from squad.catalog.document import NULLS, Document, as_flag, as_names, read_text
 from squad.catalog.entries import BrokenFileError, Parsed, Preset, Problem, Skill
@@ -51,6 +51,9 @@ def _preset(document: Document, found: Found) -> Preset:
     _check_unused_keys(document)
     tools, worker_tools = grants.resolve(document)
     models, network, skills = _models(document), document.get("network"), document.get("skills")
+    options = _options(document)
+    if asked := permissions.to_approve(document, (*tools, *worker_tools)):
+        options["approve"] = _checked_option("approve", (*options.get("approve", ()), *asked), "permission", 1)
     return Preset(
         name=document.name(found.default_name),
         description=document.description(),
@@ -69,7 +72,7 @@ def _preset(document: Document, found: Found) -> Preset:
         skills=tuple(as_names(skills)) if skills else (),
         tools=tools,
         worker_tools=worker_tools,
-        **_options(document),
+        **options,
     )
 
 
@@ -107,11 +110,15 @@ def _options(document: Document) -> dict[str, Any]:
             value = _typed(value)
         elif isinstance(value, str) and get_origin(PresetOptions.model_fields[name].annotation) is tuple:
             value = as_names(setting)
-        try:
-            options[name] = getattr(PresetOptions.model_validate({name: value}), name)
-        except ValidationError as error:
-            raise BrokenFileError(setting.line, f"{setting.key} is wrong. {error.errors()[0]['msg']}.") from None
+        options[name] = _checked_option(name, value, setting.key, setting.line)
     return options
+
+
+def _checked_option(name: str, value: Any, key: str, line: int) -> Any:
+    try:
+        return getattr(PresetOptions.model_validate({name: value}), name)
+    except ValidationError as error:
+        raise BrokenFileError(line, f"{key} is wrong. {error.errors()[0]['msg']}.") from None
 
 
 def _typed(value: Any) -> Any:

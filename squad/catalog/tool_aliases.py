@@ -18,6 +18,8 @@ _FOREIGN: dict[tuple[str, ...], tuple[str, ...]] = {
     ("check_command", "bashoutput", "killbash", "killshell", "taskoutput", "taskstop"): (),
     ("webfetch", "web_fetch", "fetch_web_content"): tool_names.WEB,
     ("task", "agent"): tool_names.DELEGATE,
+    # Naming it grants nothing by itself: it comes with `asks`, which only whoever starts a session can give.
+    (tool_names.ASK, "askuserquestion", "question", "ask_question", "ask_followup_question"): (tool_names.ASK,),
     ("skill", "skills", "use_skill"): ("list_skills", "get_skill"),
 }
 
@@ -35,7 +37,7 @@ LACKING = {
     *("websearch", "web_search", "codesearch", "browser_action", "lsp", "patch", "powershell"),
     *("todowrite", "todoread", "taskcreate", "taskget", "tasklist", "taskupdate"),
     *("notebookedit", "notebookread", "slashcommand", "toolsearch"),
-    *("askuserquestion", "question", "ask_question", "ask_followup_question", "enterplanmode", "exitplanmode"),
+    *("enterplanmode", "exitplanmode"),
     *("sendmessage", "teamcreate", "teamdelete", "listmcpresourcestool", "readmcpresourcetool"),
     *("attempt_completion", "submit_and_exit", "wait_subagents"),
 }

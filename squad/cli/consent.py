@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import sys
+from typing import Any
 
 import click
 
@@ -14,8 +15,14 @@ from squad.core import tool_names
 from squad.store.broker import DEFAULT_QUEUE
 
 
-async def confirm_unsandboxed(squad: AsyncSquad, preset: str, queue: str | None = None) -> None:
-    """Raises `click.Abort` if the user declines. Call it before starting a session of `preset`."""
+async def confirm_unsandboxed(squad: AsyncSquad, preset: str, options: dict[str, Any]) -> None:
+    """Call it before starting a session of `preset`. Raises `click.Abort` if the user declines.
+
+    If the user would rather approve each command, it adds that to the session's `options`.
+    """
+    if set(tool_names.RUN) <= set(options.get("approve", ())):
+        return
+    queue = options.get("queue")
     chosen = await squad.preset(preset)
     delegates = "start_subagent" in chosen.tools
     if not (delegates or set(tool_names.RUN) & set(chosen.tools)) or chosen.sandbox or not chosen.network:
@@ -29,8 +36,9 @@ async def confirm_unsandboxed(squad: AsyncSquad, preset: str, queue: str | None 
         return
     user = "you" if squad.is_local else "the worker's user"
     say(f"Commands will run without a sandbox, as {cause}. An agent can do whatever {user} can.")
-    if mode != "off" and sys.stdin.isatty() and sys.stderr.isatty():
-        _ask()
+    can_answer = mode != "off" and sys.stdin.isatty() and sys.stderr.isatty()
+    if can_answer and _wants_to_approve(is_possible=options.get("asks", False)):
+        options["approve"] = (*options.get("approve", ()), *tool_names.RUN)
 
 
 async def _fleets_problem(squad: AsyncSquad, queue: str | None) -> str:
@@ -40,10 +48,18 @@ async def _fleets_problem(squad: AsyncSquad, queue: str | None) -> str:
     return f"the fleet has workers without one ({lacking} of {len(workers)})" if lacking else ""
 
 
-def _ask() -> None:
+def _wants_to_approve(*, is_possible: bool) -> bool:
     # asyncio's own handler would only cancel the task, and leave the prompt waiting.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        click.confirm("Go on? SQUAD_SANDBOX=off skips this question.", abort=True, err=True)
+        choices = ["y", "yes", "n", "no", *(["e", "each"] if is_possible else [])]
+        each = "e(ach command needs my approval), " if is_possible else ""
+        say("SQUAD_SANDBOX=off skips this question.")
+        choice: str = click.prompt(
+            f"Go on? y(es), {each}n(o)", "n", type=click.Choice(choices, False), show_choices=False, err=True
+        )
     finally:
         signal.signal(signal.SIGINT, previous)
+    if choice.startswith("n"):
+        raise click.Abort
+    return choice.startswith("e")

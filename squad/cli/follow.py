@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import signal
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 
 from squad.cli.connect import stop
@@ -9,6 +11,7 @@ from squad.cli.output import Exit, say, show_content, show_json
 from squad.cli.progress import Progress
 from squad.cli.tree import Tree
 from squad.client.async_client import AsyncSquad
+from squad.core.errors import StoreUnavailableError
 from squad.core.reports import Report
 
 _FRAME_SECONDS = 0.125
@@ -16,19 +19,28 @@ _SUSPICIOUSLY_LONG = timedelta(seconds=3)
 _NOTES_ASKED_FOR = 10
 
 
-async def follow(squad: AsyncSquad, id: str, progress: Progress, timeout: float | None = None) -> Report:
-    """Raises `TimeoutError` as `wait` does."""
-    subagent, last = await squad.subagent(id), None
+async def follow(
+    squad: AsyncSquad, id: str, progress: Progress, timeout: float | None = None, *, prompts: bool = False
+) -> Report:
+    """Raises `TimeoutError` as `wait` does. With `prompts`, the tree's asks are put to the person at the terminal."""
+    subagent, last, terminal = await squad.subagent(id), None, asyncio.Lock()
 
     async def read_events(*, live: bool) -> None:
         nonlocal last
         async for event in subagent.events(after=last, descendants=True, follow=live):
-            last = event.id
-            progress.add(event)
+            async with terminal:
+                last = event.id
+                progress.add(event)
 
     with progress.shown():
         waiting = asyncio.create_task(subagent.wait(timeout))
-        showing = (read_events(live=True), _redraw(progress), tell_notes(squad, progress.tree))
+        asking = _put_asks(squad, progress, terminal) if prompts else _tell_asks(progress.tree)
+        showing = (
+            read_events(live=True),
+            _redraw(progress, terminal),
+            tell_notes(squad, progress.tree, terminal),
+            asking,
+        )
         tasks = {waiting, *map(asyncio.create_task, showing)}
         try:
             while waiting in tasks:
@@ -40,13 +52,44 @@ async def follow(squad: AsyncSquad, id: str, progress: Progress, timeout: float 
     return waiting.result()
 
 
-async def _redraw(progress: Progress) -> None:
+async def _redraw(progress: Progress, terminal: asyncio.Lock) -> None:
     while True:
         await asyncio.sleep(_FRAME_SECONDS)
-        progress.refresh()
+        async with terminal:
+            progress.refresh()
 
 
-async def tell_notes(squad: AsyncSquad, tree: Tree) -> None:
+async def _put_asks(squad: AsyncSquad, progress: Progress, terminal: asyncio.Lock) -> None:
+    while not progress.tree.asking:
+        await asyncio.sleep(_FRAME_SECONDS)
+    # Here, because prompt_toolkit is slow to import, and most runs ask nothing.
+    from squad.cli.ask_prompt import InterruptError, Prompter
+
+    prompter = Prompter(squad)
+    while True:
+        if agent := prompter.next_in(progress.tree):
+            try:
+                async with terminal:
+                    with progress.set_aside(), suppress(StoreUnavailableError):
+                        await prompter.put(progress.tree, agent)
+            except InterruptError:
+                signal.raise_signal(signal.SIGINT)
+                return
+        await asyncio.sleep(_FRAME_SECONDS)
+
+
+async def _tell_asks(tree: Tree) -> None:
+    """From the tree, since the events also replay asks that were answered long ago."""
+    told: set[str | None] = set()
+    while True:
+        await asyncio.sleep(_FRAME_SECONDS)
+        for agent in tree.asking:
+            if agent.ask not in told:
+                told.add(agent.ask)
+                say(f"[{agent.label}] waits for a person. `squad asks {agent.id}` shows why.")
+
+
+async def tell_notes(squad: AsyncSquad, tree: Tree, terminal: asyncio.Lock | None = None) -> None:
     """No event says why a session is not moving, so ask."""
     told: set[str] = set()
     while True:
@@ -57,7 +100,8 @@ async def tell_notes(squad: AsyncSquad, tree: Tree) -> None:
             note = (await (await squad.subagent(agent.id)).get()).note
             if note and note not in told:
                 told.add(note)
-                say(f"[{agent.label}] is queued. {note}")
+                async with terminal or nullcontext():
+                    say(f"[{agent.label}] is queued. {note}")
 
 
 def status_of(report: Report) -> Exit:

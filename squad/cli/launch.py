@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -10,7 +11,7 @@ import click
 
 from squad.cli.connect import stop
 from squad.cli.follow import follow
-from squad.cli.output import say
+from squad.cli.output import can_prompt, say
 from squad.cli.progress import PlainProgress, progress_for_stderr
 from squad.client.async_client import AsyncSquad, AsyncSubagent
 from squad.core.reports import Report
@@ -66,7 +67,8 @@ async def run_to_the_end(squad: AsyncSquad, task: str, **options: Any) -> Report
             await interrupted.wait()
             await subagent.cancel()
 
-        following = asyncio.create_task(follow(squad, subagent.id, progress_for_stderr(PlainProgress)))
+        progress, prompts = progress_for_stderr(PlainProgress), options.get("asks", False) and can_prompt(sys.stderr)
+        following = asyncio.create_task(follow(squad, subagent.id, progress, prompts=prompts))
         cancelling = asyncio.create_task(cancel_when_interrupted())
         try:
             await asyncio.wait((following, cancelling), return_when=asyncio.FIRST_COMPLETED)

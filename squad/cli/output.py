@@ -32,6 +32,14 @@ def can_redraw(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
 
 
+def can_prompt(stream: TextIO) -> bool:
+    """Whether a person could be asked there. A job in the background would be stopped if it read the terminal."""
+    try:
+        return can_redraw(stream) and os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:  # Standard input is not this process's terminal.
+        return False
+
+
 def say(line: str) -> None:
     """Progress, hints and errors: one line on stderr."""
     _write(sys.stderr, one_line(line) + "\n")

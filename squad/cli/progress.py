@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from squad import events
 from squad.cli import phrases
@@ -30,6 +31,11 @@ class Progress:
 
     @contextmanager
     def shown(self) -> Iterator[None]:
+        yield
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """Leaves the terminal to a prompt."""
         yield
 
     def _is_worth_a_line(self, event: events.Event) -> bool:
@@ -65,17 +71,32 @@ class LiveProgress(Progress):
         super().__init__()
         self._view = TreeView(self.tree)
         console = Console(stderr=True, markup=False, emoji=False, highlight=False, force_terminal=True)
-        self._live = Live(self._view, console=console, auto_refresh=False, redirect_stdout=False)
+        self._new_live = partial(Live, self._view, console=console, auto_refresh=False, redirect_stdout=False)
+        self._live = self._new_live()
 
     def refresh(self) -> None:
         self._live.refresh()
 
     @contextmanager
     def shown(self) -> Iterator[None]:
-        with self._live:
+        self._live.start()
+        try:
             yield
             self._view.is_live = False
+        finally:
+            self._live.stop()
         say("")
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        self._live.transient = True
+        self._live.stop()
+        try:
+            yield
+        finally:
+            # The old one remembers its height, and would erase that many lines of the request.
+            self._live = self._new_live()
+            self._live.start()
 
 
 def progress_for_stderr(otherwise: type[Progress]) -> Progress:

@@ -47,4 +47,6 @@ def lines(reports: list[Report], limit: int | None = None) -> Iterator[str]:
 def _cells(branch: str, report: Report) -> tuple[str, ...]:
     age = phrases.duration((datetime.now(UTC) - report.created_at).total_seconds())
     label = clip(branch + report.label, 20)
-    return report.id, label, report.status, age, phrases.cost(report.usage), shorten(report.task, 100)
+    is_asking = any(ask.session_id == report.id for ask in report.asks)
+    status = "waiting for a person" if is_asking else report.status
+    return report.id, label, status, age, phrases.cost(report.usage), shorten(report.task, 100)

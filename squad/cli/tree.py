@@ -24,6 +24,8 @@ class Agent:
     started_at: datetime | None = None
     error: str | None = None
     open_calls: deque[str] = field(default_factory=deque)
+    ask: str | None = None
+    """The id of the ask that it waits on."""
 
     @property
     def settled(self) -> bool:
@@ -47,6 +49,10 @@ class Agent:
                 self.open_calls.append(phrases.describe(event))
             case events.ToolReturned() if self.open_calls:
                 self.open_calls.popleft()
+            case events.Asked():
+                self.ask = event.ask_id
+            case events.Answered():
+                self.ask = None
 
 
 class Tree:
@@ -77,6 +83,13 @@ class Tree:
     def usage(self) -> Usage:
         return sum((agent.usage for agent in self.agents.values()), Usage())
 
+    @property
+    def asking(self) -> list[Agent]:
+        return [agent for agent in self.agents.values() if agent.ask and not agent.settled]
+
+    def path_to(self, agent: Agent) -> str:
+        return " > ".join(reversed([self.agents[id].label for id in self._line_of(agent.id)]))
+
     def rows(self, limit: int | None = None) -> list[tuple[str, Agent]]:
         """Each agent below its parent, with the lines that join them. Past `limit`, the least telling are left out."""
         shown = self.agents if limit is None else self._most_telling(limit)
@@ -96,7 +109,7 @@ class Tree:
     def _most_telling(self, limit: int) -> Collection[str]:
         shown: set[str] = set()
         newest_first = reversed(self.agents.values())
-        for agent in sorted(newest_first, key=lambda agent: _MOST_TELLING_FIRST.index(agent.status)):
+        for agent in sorted(newest_first, key=lambda agent: (not agent.ask, _MOST_TELLING_FIRST.index(agent.status))):
             if len(wider := shown | set(self._line_of(agent.id))) <= limit:
                 shown = wider
         return shown

@@ -80,6 +80,8 @@ def _cells(branch: str, agent: Agent, now: datetime) -> dict[str, Text]:
 
 
 def _doing(agent: Agent) -> str:
+    if agent.ask:
+        return "waits for a person"
     if agent.status == "running":
         return agent.open_calls[0] if agent.open_calls else "thinking"
     return (agent.error or "") if agent.status == "failed" else ""

@@ -57,6 +57,10 @@ class AsyncTools:
             return {"error": str(error)}
         return result if isinstance(result, dict) else {"text": result if isinstance(result, str) else result.text}
 
+    def _set_asks(self, asks: bool) -> None:
+        """Whether a person will answer the subagents that start from now on. It is no argument: a model may not say."""
+        self._producer.tools_ask = asks
+
     def _forget_delivery(self) -> None:
         """The last batch never reached the parent, so the next wait must not acknowledge it."""
         self._delivered = []

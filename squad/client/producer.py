@@ -47,6 +47,8 @@ class Setup(TypedDict):
 
 class Producer:
     actor = None
+    tools_ask = False
+    """Whether the sessions that a model starts through the outside tools have `asks`."""
 
     def __init__(
         self,
@@ -115,9 +117,12 @@ class Producer:
         return await asyncio.to_thread(load_catalog, cwd, lineage.project_files, wanted or lineage.default_preset)
 
     async def start(self, task: str, options: Options, key: str | None = None) -> Started:
+        if options.by_model and self.tools_ask:
+            options = options.model_copy(update={"asks": True})
         planned = self.plan(task, options, await self.catalog(options.preset))
         cwd, pin = self.origin.cwd, self.origin.lineage.pinned_model
-        retry = None if key is None else _retry(key, "start", task, cwd, pin, options.identity())
+        # `squad run` turns asks on by itself on a terminal, and the same command elsewhere must find its session.
+        retry = None if key is None else _retry(key, "start", task, cwd, pin, options.identity(without={"asks"}))
         report = await self.submit(planned, options, self.terms, retry)
         return Started(report, (*planned.spec.tools, *planned.spec.worker_tools))
 

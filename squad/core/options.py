@@ -98,7 +98,8 @@ class RunOptions(PresetOptions):
     """The options that only the worker reads."""
 
     asks: Annotated[
-        bool, Option("Somebody will answer approvals and questions.", "--asks", incidental=True, inherited=True)
+        bool,
+        Option("Somebody will answer approvals and questions.", "--asks/--no-asks", incidental=True, inherited=True),
     ] = False
     # It gets the network, so neither a preset nor a tool's argument may ever supply it.
     setup: Annotated[

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from mcp import types
-from mcp.server import Server, ServerRequestContext
+from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from squad.client.async_client import AsyncSquad
@@ -17,6 +17,7 @@ from squad.client.outside_tools import AsyncTools
 from squad.core.errors import SquadError
 from squad.core.tool import Effect
 from squad.core.version import __version__
+from squad.servers.elicitation import Context, Elicitation, host_has_forms
 from squad.tools.table import SHARED_TOOLS
 
 # Hosts commonly give up on a call after 60 s.
@@ -31,12 +32,10 @@ _INSTRUCTIONS = (
     "They go on if this server stops. This is conversation {conversation}."
 )
 
-Context = ServerRequestContext[Any]
-
 
 async def serve(squad: AsyncSquad) -> None:
     """Until the host closes standard input. Meanwhile the SDK diverts stray output to standard error."""
-    handlers = _Handlers(squad.tools())
+    handlers = _Handlers(squad.tools(), Elicitation(squad))
     server: Server[Any] = Server(
         "squad",
         version=__version__,
@@ -50,26 +49,49 @@ async def serve(squad: AsyncSquad) -> None:
 
 
 class _Handlers:
-    def __init__(self, tools: AsyncTools) -> None:
-        self._tools = tools
+    def __init__(self, tools: AsyncTools, elicitation: Elicitation) -> None:
+        self._tools, self._elicitation = tools, elicitation
         self._cancelled: deque[str] = deque(maxlen=1000)
         self._answered_wait: str | None = None
 
     async def list_tools(self, context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_described(schema["function"]) for schema in self._tools.schemas])
 
-    async def call_tool(self, context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(
+        self, context: Context, call: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
         try:
-            if call.name == "wait_subagents":
-                work = self._wait(str(context.request_id), call.arguments or {})
-            else:
+            if call.name != "wait_subagents":
+                self._tools._set_asks(host_has_forms(context))
                 work = self._tools.call(call.name, call.arguments)
+            elif host_has_forms(context):
+                return await self._wait_and_elicit(context, call)
+            else:
+                work = self._wait(str(context.request_id), call.arguments or {})
             return _to_result(await _with_progress(context, work))
         except SquadError as error:
             return _to_result({"error": str(error)})
 
     async def cancelled(self, context: Context, notice: types.CancelledNotificationParams) -> None:
         self._cancelled.append(str(notice.request_id))
+
+    async def _wait_and_elicit(
+        self, context: Context, call: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        await self._elicitation.take_answers(call)
+        request = str(context.request_id)
+        waiting = asyncio.create_task(_with_progress(context, self._wait(request, call.arguments or {})))
+        watching = asyncio.create_task(self._elicitation.watch(context, call))
+        try:
+            await asyncio.wait((waiting, watching), return_when=asyncio.FIRST_COMPLETED)
+            if waiting.done():
+                return _to_result(waiting.result())
+        finally:
+            waiting.cancel()
+            watching.cancel()
+        # The wait that was cut short may just have taken steers, which the host will never see.
+        self._tools._forget_delivery()
+        return watching.result() or _to_result(await self._wait(request, {"timeoutSeconds": 0}))
 
     async def _wait(self, request: str, arguments: dict[str, Any]) -> dict[str, Any]:
         # A cancellation can cross the answer on the wire. The host then drops that answer, steers and all.

@@ -5,11 +5,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from prompt_toolkit import PromptSession
+from prompt_toolkit import Application, PromptSession
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import patch_stdout
 
+from squad.cli.ask_prompt import InterruptError, Prompter
 from squad.cli.chat.feed import Entry
 from squad.cli.chat.lead import Chat
 from squad.cli.chat.screen import Screen, status_line
@@ -22,6 +23,7 @@ from squad.core.errors import SquadError, StoreUnavailableError
 _FRAME_SECONDS = 0.25
 # Another process may message a lead that has settled.
 _IDLE_POLL_SECONDS = 2
+_AN_ASK = "ask"
 
 
 async def converse(chat: Chat) -> Exit:
@@ -36,6 +38,8 @@ class _Prompt:
         self._actions: asyncio.Queue[Callable[[], Awaitable[None]]] = asyncio.Queue()
         self._is_acting = False
         self._acted = asyncio.Event()
+        self._prompter = Prompter(chat.squad)
+        self._terminal = asyncio.Lock()
 
     async def run(self) -> None:
         for entry in await self._chat.history():
@@ -65,9 +69,28 @@ class _Prompt:
             erase_when_done=True,
             enable_suspend=True,
         )
+        session.app.after_render += self._make_way_for_an_ask
         with suppress(EOFError):
-            await session.prompt_async()
+            while await session.prompt_async() == _AN_ASK:
+                await self._put_ask()
         await self._actions.join()
+
+    def _make_way_for_an_ask(self, app: Application[str]) -> None:
+        """Never in the middle of a message, whose remaining keys would be read as the answer."""
+        feed, is_free = self._chat.feed, app.is_running and not (app.is_done or app.current_buffer.text)
+        if feed and is_free and not self._is_acting and self._prompter.next_in(feed.tree):
+            app.exit(result=_AN_ASK)
+
+    async def _put_ask(self) -> None:
+        feed = self._chat.feed
+        try:
+            async with self._terminal:
+                if feed and (agent := self._prompter.next_in(feed.tree)):
+                    await self._prompter.put(feed.tree, agent)
+        except InterruptError:
+            self._actions.put_nowait(self._chat.cancel)
+        except StoreUnavailableError as error:
+            self._screen.show(Entry("problem", f"{error} Still trying."))
 
     def _prompt(self) -> StyleAndTextTuples:
         return [("ansibrightblack", status_line(self._chat.feed, is_sending=self._is_acting)), ("bold", "\n> ")]
@@ -124,11 +147,12 @@ class _Prompt:
 
     async def _show_news(self, *, follow: bool) -> None:
         async for entry in self._chat.news(follow=follow):
-            self._screen.show(entry)
+            async with self._terminal:
+                self._screen.show(entry)
 
     async def _tell_notes(self) -> None:
         while True:
             await asyncio.sleep(_FRAME_SECONDS)
             if self._chat.feed:
                 with suppress(StoreUnavailableError):
-                    await tell_notes(self._chat.squad, self._chat.feed.tree)
+                    await tell_notes(self._chat.squad, self._chat.feed.tree, self._terminal)

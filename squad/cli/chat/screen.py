@@ -57,6 +57,8 @@ def status_line(feed: Feed | None, *, is_sending: bool) -> str:
     parts = [f"{clip(lead.label, 20)} " + ("ready" if lead.settled else lead.status)]
     if not lead.settled:
         parts[0] += f" {phrases.duration(lead.seconds(datetime.now(UTC)))}"
+    if asking := feed.tree.asking:
+        parts.append(f"{phrases.count(len(asking), 'ask')} for you")
     busy = [agent.label for agent in feed.tree.agents.values() if not (agent.settled or agent is lead)]
     if busy:
         names = ", ".join(busy)

@@ -9,7 +9,7 @@ from squad.cli.chat.feed import Feed
 from squad.cli.chat.lead import Chat
 from squad.cli.connect import connect
 from squad.cli.consent import confirm_unsandboxed
-from squad.cli.output import Exit, can_redraw, say
+from squad.cli.output import Exit, can_prompt, can_redraw, say
 from squad.client.async_client import AsyncSquad
 from squad.core.reports import Report
 
@@ -33,9 +33,9 @@ async def chat(id: str | None, conversation: str | None, **given: Any) -> Exit:
         _refuse_options()
     client = {name: given.pop(name) for name in ("model", "cwd", "no_project_files")}
     async with connect(conversation=conversation, **client) as squad:
-        await confirm_unsandboxed(
-            squad, await _preset_to_ask_about(squad, resumed, given["preset"]), given.get("queue")
-        )
+        if can_prompt(sys.stdout) and not resumed:
+            given.setdefault("asks", True)
+        await confirm_unsandboxed(squad, await _preset_to_ask_about(squad, resumed, given["preset"]), given)
         if resumed:
             say(f"Session {resumed.id} in conversation {resumed.conversation}")
         return await _converse(Chat(squad, Feed(await squad.subagent(resumed.id)) if resumed else None, given))

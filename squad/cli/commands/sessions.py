@@ -63,7 +63,8 @@ async def _wait(squad: AsyncSquad, id: str, timeout: float | None, as_json: bool
         return conclude(report, as_json=as_json)
     if as_json:
         show_json(report)
-    say(f"Session {id} is still {report.status} after {timeout:g} s. {report.note or 'It goes on.'}")
+    why = f"It waits for a person: see `squad asks {id}`." if report.asks else report.note
+    say(f"Session {id} is still {report.status} after {timeout:g} s. {why or 'It goes on.'}")
     return Exit.TIMED_OUT
 
 
@@ -93,6 +94,7 @@ def _facts(report: Report) -> dict[str, str | None]:
         "label": report.label,
         "status": report.status + reason,
         "note": report.note,
+        "asks": _waiting_for_people(report),
         "error": report.error,
         "task": shorten(report.task, 200),
         "preset": report.preset,
@@ -103,3 +105,8 @@ def _facts(report: Report) -> dict[str, str | None]:
         "time": phrases.duration((until - report.started_at).total_seconds()) if report.started_at else None,
         "usage": f"{phrases.count(report.usage.requests, 'request')}, {phrases.spending(report.usage)}",
     }
+
+
+def _waiting_for_people(report: Report) -> str | None:
+    asks = ", ".join(f"{ask.kind} {ask.id} of session {ask.session_id}" for ask in report.asks)
+    return f"{asks}. See `squad asks {report.id}`." if asks else None

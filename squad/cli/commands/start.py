@@ -1,3 +1,4 @@
+import sys
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -8,7 +9,7 @@ from squad.cli.connect import connect
 from squad.cli.consent import confirm_unsandboxed
 from squad.cli.follow import conclude
 from squad.cli.launch import interruptible, launch, run_to_the_end
-from squad.cli.output import Exit, say, show, show_json
+from squad.cli.output import Exit, can_prompt, say, show, show_json
 from squad.client.async_client import AsyncSquad
 
 
@@ -24,7 +25,8 @@ def _connect(given: dict[str, Any]) -> AbstractAsyncContextManager[AsyncSquad]:
 def run(task: str, as_json: bool, **given: Any) -> Exit:
     """Run a task, show its progress and print the answer.
 
-    A TASK of - is read from standard input. Ctrl-C cancels the agent and its subagents.
+    A TASK of - is read from standard input. Ctrl-C cancels the agent and its subagents. On a terminal, their
+    approvals and questions are put to you.
     """
     return _run(flags.text_or_stdin("task", task), as_json, given)
 
@@ -32,7 +34,9 @@ def run(task: str, as_json: bool, **given: Any) -> Exit:
 @flags.asynchronous
 async def _run(task: str, as_json: bool, given: dict[str, Any]) -> Exit:
     async with _connect(given) as squad:
-        await confirm_unsandboxed(squad, given["preset"], given.get("queue"))
+        if can_prompt(sys.stderr):
+            given.setdefault("asks", True)
+        await confirm_unsandboxed(squad, given["preset"], given)
         report = await run_to_the_end(squad, task, **given)
     return conclude(report, as_json=as_json)
 
