@@ -62,7 +62,7 @@ def test_temporary_files_add_up_across_commands_and_are_then_removed(backend, ma
     shell("head -c 9M /dev/zero > kept; mkdir ~/.cache; ln -s $PWD ~/link; head -c 3M /dev/zero > ~/.cache/one")
 
     assert "5 MiB on temporary disk" in told(shell.bench, "head -c 3M /dev/zero > $TMPDIR/two")
-    assert shell("find ~/ $TMPDIR -type f -size +1M; ls") == "kept"
+    assert shell("find ~/ $TMPDIR -name one -o -name two; ls") == "kept"
 
 
 def test_a_temporary_file_without_a_name_counts(backend, machine):
@@ -77,7 +77,7 @@ def test_temporary_files_leave_room_on_the_disk_that_redis_shares(needs_bubblewr
 
     assert shell("echo small > /tmp/note; cat /tmp/note") == "small"
     assert "MiB of the disk free" in told(shell.bench, "head -c 2M /dev/zero > /tmp/big; sleep 30")
-    assert shell.fails("fallocate -l 15M big")
+    assert "File size limit exceeded" in shell("fallocate -l 15M big; true")
 
 
 def test_the_kernel_covers_the_time_between_looks(backend, machine):

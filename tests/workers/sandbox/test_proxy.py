@@ -65,7 +65,8 @@ def site(machine):
 def secure_site(machine):
     key, certificate = machine.folder / "key.pem", machine.workspace / "site.pem"
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=site -addext"
-    subprocess.run([*command.split(), f"subjectAltName=IP:{ADDRESS}", "-keyout", key, "-out", certificate], check=True)
+    names = f"subjectAltName=IP:{ADDRESS},DNS:localhost"  # Through any proxy, npm checks an address as that name.
+    subprocess.run([*command.split(), names, "-keyout", key, "-out", certificate], check=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
     with serving(machine.write("site/page", "hello").parent, context) as server:
@@ -186,7 +187,7 @@ def test_npm_works(needs_bubblewrap, machine, secure_site, shell_for):
         entry, manifest = tarfile.TarInfo("package/package.json"), json.dumps(version).encode()
         entry.size = len(manifest)
         archive.addfile(entry, io.BytesIO(manifest))
-    npm = f"npm install --no-audit --no-update-notifier --cafile site.pem --registry {secure_site.url}"
+    npm = f"npm install --no-audit --no-update-notifier --fetch-retries 0 --fetch-timeout 10000 --cafile site.pem --registry {secure_site.url}"
 
     shell_for(secure_site.place)(f"{npm} tiny")
     assert (machine.workspace / "node_modules/tiny/package.json").read_bytes() == manifest
