@@ -187,9 +187,9 @@ def test_npm_works(needs_bubblewrap, machine, secure_site, shell_for):
         entry, manifest = tarfile.TarInfo("package/package.json"), json.dumps(version).encode()
         entry.size = len(manifest)
         archive.addfile(entry, io.BytesIO(manifest))
-    npm = f"npm install --no-audit --no-update-notifier --fetch-retries 0 --fetch-timeout 10000 --cafile site.pem --registry {secure_site.url}"
+    npm = "npm install --no-audit --no-update-notifier --fetch-retries 0 --cafile site.pem"
 
-    shell_for(secure_site.place)(f"{npm} tiny")
+    shell_for(secure_site.place)(f"{npm} --registry {secure_site.url} tiny")
     assert (machine.workspace / "node_modules/tiny/package.json").read_bytes() == manifest
 
 

@@ -51,7 +51,7 @@ class Loopback:
         with ours:
             with theirs:
                 argv = [*self.entry, _PYTHON, "-I", "-S", "-c", _SEND_SOCKET]
-                maker = subprocess.run(argv, stdin=theirs, capture_output=True, text=True, env={})
+                maker = subprocess.run(argv, stdin=theirs.fileno(), capture_output=True, text=True, env={})
             if maker.returncode:
                 raise SettingsError(f"The sandbox could not make a port for its proxy: {maker.stderr[-300:]}")
             listener = socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])
