@@ -1,5 +1,6 @@
 """What the command line says about the files that a session changed."""
 
+from squad.cli.output import say
 from squad.client.async_client import AsyncSquad
 from squad.core.errors import SquadError
 from squad.snapshots.changes import name_some
@@ -12,11 +13,13 @@ def undone(paths: list[str], files: str) -> str:
     return f"Took back the changes to {files}. {_IGNORED}" if paths else f"There is nothing to undo. {_IGNORED}"
 
 
-async def closing_words(squad: AsyncSquad, id: str) -> list[str]:
-    """A failure here must not cost the answer."""
+async def tell_changes(squad: AsyncSquad, id: str) -> None:
+    """A failure here does not change how the run ended."""
     try:
         paths = await (await squad.subagent(id)).changed_files()
     except SquadError as error:
-        return [f"Its changes could not be listed. {error}"]
-    remedy = f"`squad diff {id}` shows the changes, and `squad undo {id}` takes them back."
-    return [f"Changed: {name_some(paths)}", remedy] if paths else []
+        say(f"Its changes could not be listed. {error}")
+        return
+    if paths:
+        say(f"Changed: {name_some(paths)}")
+        say(f"`squad diff {id}` shows the changes, and `squad undo {id}` takes them back.")

@@ -44,7 +44,7 @@ class Undoer:
         """In directories that it shares with its caller."""
         stored = await self.store.edits.read(self.session)
         async with self._places(stored) as places:
-            _warn(_doubts(stored, places) if places else [])
+            _warn(_doubts(stored, places))
             return [path for place in places for path in sorted(paths_of(place.account.rounds))]
 
     async def undo(self, directory: Path, *, force: bool) -> list[str]:
@@ -133,7 +133,10 @@ def _revert(places: list[_Place]) -> list[str]:
 
 
 def _doubts(stored: StoredEdits, places: list[_Place]) -> list[str]:
-    doubts = [f"Some of its calls were not tracked. {problem}" for problem in stored.problems[:1]]
+    doubts = [
+        f"What some of its calls changed was not tracked, and cannot be undone. {problem}"
+        for problem in stored.problems[:1]
+    ]
     return doubts + [
         f"These changed {reason}, so squad cannot tell who changed them: {changes.name_some(sorted(paths))}."
         for place in places

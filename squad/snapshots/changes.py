@@ -7,7 +7,10 @@ _NAMES_SHOWN = 20
 
 
 def patch(tracker: Tracker, old: str, new: str) -> bytes:
-    """Always valid UTF-8: if any file is in another encoding, the whole patch takes git's binary form."""
+    """Always valid UTF-8: if any file is in another encoding, the whole patch takes git's binary form.
+
+    A symbolic link has no such form, so a target that is not UTF-8 is shown inexactly.
+    """
     command = ("diff-tree", "--patch", "--binary", "--full-index", "--find-renames", old, new)
     text = tracker.git.run(*command)
     try:
@@ -16,7 +19,7 @@ def patch(tracker: Tracker, old: str, new: str) -> bytes:
         attributes = tracker.git_dir / "info/attributes"
         attributes.write_text("* -diff\n")
         try:
-            return tracker.git.run(*command)
+            return tracker.git.run("-c", "core.quotePath=true", *command).decode(errors="replace").encode()
         finally:
             attributes.unlink()
     return text

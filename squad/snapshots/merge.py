@@ -37,7 +37,11 @@ def merge_into_files(
         paths = tracker.changed_paths(ours, merged)
         if outside := [path for path in paths if not (tracker.root / path).is_relative_to(inside)]:
             raise ConflictError(f"Nothing was applied: these are outside your directory: {name_some(outside)}.")
-        _check_writable(tracker, ours, merged, paths, repository)
+        if repository:
+            _refuse_filtered(repository.filtered(tracker, paths, "smudge"))
+        if blocked := _blocked_by_ignored_files(tracker, ours, merged):
+            raise _conflict(blocked)
+        _spare_hidden_edits(tracker, ours, paths, "applied")
         guard()
         return _write(tracker, ours, merged, paths)
 
@@ -46,7 +50,9 @@ def merge_into_files(
 def reverting(tracker: Tracker, rounds: Sequence[Round], repository: Repository) -> Iterator[Callable[[], list[str]]]:
     """Checks that the changes can be taken out of the files, and gives the function that does it."""
     with _alone_in(tracker.root):
-        merged = ours = tracker.snapshot("uncommitted files", limits.SNAPSHOT_BYTES, even_if_ignored=paths_of(rounds))
+        changed = paths_of(rounds)
+        tracker.reveal(changed.__contains__)
+        merged = ours = tracker.snapshot("uncommitted files", limits.SNAPSHOT_BYTES, even_if_ignored=changed)
         for changes in reversed(rounds):
             old, new = sides(tracker, changes, merged)
             merged, conflicts = _three_way(tracker, new, merged, old)
@@ -56,15 +62,17 @@ def reverting(tracker: Tracker, rounds: Sequence[Round], repository: Repository)
                     "Take those edits back first, or work from the diff by hand."
                 )
         paths = tracker.changed_paths(ours, merged)
-        _check_writable(tracker, ours, merged, paths, repository)
+        if filtered := repository.filtered(tracker, paths, "smudge"):
+            raise ConflictError(
+                f"Nothing was undone, because squad never runs the repository's own filter for: {name_some(filtered)}. "
+                "Restore those with git, and undo again."
+            )
+        if blocked := _blocked_by_ignored_files(tracker, ours, merged):
+            raise ConflictError(
+                f"Nothing was undone, because ignored files are in the way of: {name_some(blocked)}. Move them first."
+            )
+        _spare_hidden_edits(tracker, ours, paths, "undone")
         yield partial(_write, tracker, ours, merged, paths)
-
-
-def _check_writable(tracker: Tracker, ours: str, merged: str, paths: list[str], repository: Repository | None) -> None:
-    if repository:
-        _refuse_filtered(repository.filtered(tracker, paths, "smudge"))
-    _spare_ignored_files(tracker, ours, merged)
-    _spare_hidden_edits(tracker, ours, paths)
 
 
 def _write(tracker: Tracker, ours: str, merged: str, paths: list[str]) -> list[str]:
@@ -144,8 +152,8 @@ def _last_still_applied(tracker: Tracker, bases: Sequence[str], ours: str) -> st
     return last
 
 
-def _spare_ignored_files(tracker: Tracker, ours: str, merged: str) -> None:
-    """git would overwrite them without a word."""
+def _blocked_by_ignored_files(tracker: Tracker, ours: str, merged: str) -> list[str]:
+    """git would overwrite those without a word."""
     deleted = {tracker.root / path for path in tracker.changed_paths(ours, merged, "--diff-filter=D")}
 
     def is_blocked(path: Path) -> bool:
@@ -154,17 +162,17 @@ def _spare_ignored_files(tracker: Tracker, ours: str, merged: str) -> None:
         above = [parent for parent in path.parents if parent.is_relative_to(tracker.root) and parent not in deleted]
         return os.path.lexists(path) or any(parent.is_symlink() or parent.is_file() for parent in above)
 
-    if blocked := [p for p in tracker.changed_paths(ours, merged, "--diff-filter=A") if is_blocked(tracker.root / p)]:
-        raise _conflict(blocked)
+    return [path for path in tracker.changed_paths(ours, merged, "--diff-filter=A") if is_blocked(tracker.root / path)]
 
 
-def _spare_hidden_edits(tracker: Tracker, ours: str, paths: list[str]) -> None:
-    if tracker.reveal({*paths}):
+def _spare_hidden_edits(tracker: Tracker, ours: str, paths: list[str], done: str) -> None:
+    wanted = {*paths}
+    if tracker.reveal(lambda path: path in wanted and tracker.exists(path)):
         seen = tracker.snapshot("uncommitted files", limits.SNAPSHOT_BYTES)
         if edited := tracker.changed_paths(ours, seen):
             raise ConflictError(
-                f"Nothing was applied, because skip-worktree or assume-unchanged hides edits in: {name_some(edited)}. "
-                "Clear the mark with `git update-index --no-skip-worktree` or `--no-assume-unchanged`, and apply again."
+                f"Nothing was {done}, because skip-worktree or assume-unchanged hides edits in: {name_some(edited)}. "
+                "Clear the mark with `git update-index --no-skip-worktree` or `--no-assume-unchanged`, and try again."
             )
 
 

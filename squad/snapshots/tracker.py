@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -106,7 +106,7 @@ class Tracker(NamedTuple):
         deleted = [path for path, status in changes.items() if status == "D"]
         self._update_index("--force-remove", deleted)
         # git lists nothing in a folder that has taken the place of a file in the index.
-        is_stale = any(os.path.lexists(self.root / path) for path in deleted)
+        is_stale = any(map(self.exists, deleted))
         untracked = [path for path in (self.untracked() if is_stale else listing.result()) if not path.endswith("/")]
         if even_if_ignored:
             others = even_if_ignored - {*self.git.fields("ls-files", "-z"), *untracked}
@@ -121,13 +121,16 @@ class Tracker(NamedTuple):
         with (self.git_dir / "info/exclude").open("ab") as exclude:
             exclude.writelines(b"\n" + os.fsencode(pattern) + b"\n" for pattern in patterns)
 
-    def reveal(self, paths: Set[str]) -> bool:
-        """Makes snapshots see any of these files that are marked skip-worktree or assume-unchanged."""
+    def reveal(self, is_wanted: Callable[[str], bool]) -> bool:
+        """Makes snapshots see any wanted file that is marked skip-worktree or assume-unchanged."""
         marked = (entry[2:] for entry in self.git.fields("ls-files", "-z", "-v") if entry[0] in "Ssh")
-        hidden = [path for path in marked if path in paths and os.path.lexists(self.root / path)]
+        hidden = [*filter(is_wanted, marked)]
         for option in ("--no-skip-worktree", "--no-assume-unchanged"):
             self._update_index(option, hidden)
         return bool(hidden)
+
+    def exists(self, path: str) -> bool:
+        return os.path.lexists(self.root / path)
 
     def write(self, tree: str, paths: Set[str], limit: int) -> None:
         """Turns the last snapshot into `tree`, which differs in `paths`. git refuses if one has been edited since."""

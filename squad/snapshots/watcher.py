@@ -37,6 +37,7 @@ class Watcher:
                 raise InvalidInputError(f"The repository around {str(directory)!r} ignores it. Run `git init` there.")
             inside = (path for path in left_out if self.root in path.parents)
             self.tracker.ignore(str(path.relative_to(self.root)) for path in inside)
+            self.tracker.reveal(self.tracker.exists)
             # Otherwise every snapshot would read the files that were only touched.
             self.tracker.git.run("update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh", allow=1)
             self._stored = repository.git.find("HEAD^{tree}")

@@ -102,11 +102,21 @@ class _Prompt:
             event.app.exit(result="")
         elif kind == "help":
             self._screen.show(Entry("reply", text))
+        elif kind in ("diff", "undo"):
+            self._screen.show(Entry("message", f"/{kind}"))
+            self._actions.put_nowait(partial(self._show, self._chat.diff if kind == "diff" else self._chat.undo))
         elif kind == "mistake":
             self._screen.show(Entry("problem", text))
         elif text.strip():
             self._screen.show(Entry("message", text))
             self._actions.put_nowait(partial(self._chat.send, text))
+
+    async def _show(self, command: Callable[[], Awaitable[Entry]]) -> None:
+        try:
+            entry = await command()
+        except SquadError as error:
+            entry = Entry("problem", str(error))
+        self._screen.show(entry)
 
     def _on_interrupt(self, event: KeyPressEvent) -> None:
         feed = self._chat.feed

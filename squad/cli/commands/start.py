@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from squad.cli import flags
+from squad.cli.changes import tell_changes
 from squad.cli.connect import connect
 from squad.cli.consent import confirm_unsandboxed
 from squad.cli.follow import conclude
@@ -38,7 +39,9 @@ async def _run(task: str, as_json: bool, given: dict[str, Any]) -> Exit:
             given.setdefault("asks", True)
         await confirm_unsandboxed(squad, given["preset"], given)
         report = await run_to_the_end(squad, task, **given)
-    return conclude(report, as_json=as_json)
+        status = conclude(report, as_json=as_json)
+        await tell_changes(squad, report.id)
+    return status
 
 
 @click.command()

@@ -4,6 +4,7 @@ import pytest
 
 from squad import ConflictError, InvalidInputError
 from squad.testing import call
+from tests.cli.terminal import Terminal
 from tests.harness import by_task, until
 from tests.harness.repos import everything_in, git, make_repo, write
 from tests.workers.workspace.conftest import LINES
@@ -35,6 +36,10 @@ def test_squad_undo_brings_back_what_git_checkout_and_clean_erased(hub, repo, mo
     run = hub.command("run", "--preset", "anvil", "--model", model.name, "Tidy up")
 
     id = run.stderr.split()[1]
+    assert run.stdout == "Done\n" and run.stderr.splitlines()[-2:] == [
+        "Changed: a.txt, b.txt, go.sh, link, notes/é [1].txt, sub/c.txt",
+        f"`squad diff {id}` shows the changes, and `squad undo {id}` takes them back.",
+    ]
     assert (repo / "a.txt").read_text() == LINES and not (repo / "notes").exists()
     assert "-mine\n" in hub.command("diff", id).stdout
     gits_own = everything_in(repo / ".git")
@@ -74,6 +79,20 @@ def test_a_file_that_is_no_longer_ignored_is_not_taken_for_new(repo, here):
     assert (repo / "sub/kept.log").read_text() == "precious"
 
 
+def test_odd_files_and_edits_that_git_was_told_to_overlook_come_back(repo, here):
+    git(repo, "update-index", "--assume-unchanged", "a.txt")
+    git(repo, "update-index", "--skip-worktree", "b.txt")
+    names = ("a.txt", "b.txt", "-rf", "new\nline", ":(glob)*", "\udcff.bin", "trailing ")
+    write(repo, dict.fromkeys(names, b"caf\xe9\r\n"))
+    (repo / "link").symlink_to("\udcff")
+    before = everything_in(repo, with_git=True)
+
+    agent = here("rm -r ./*; echo theirs > a.txt")
+
+    assert agent.diff().count("diff --git") == len(agent.undo()) == 9
+    assert everything_in(repo, with_git=True) == before
+
+
 def test_descendants_count_and_chat_undoes_them(hub, repo, squad, model):
     model.script = by_task(
         parent=[call("start_subagent", task="child", preset="anvil"), "Waiting", "Done", "Done"],
@@ -86,6 +105,21 @@ def test_descendants_count_and_chat_undoes_them(hub, repo, squad, model):
 
     assert "+from the child" in chat.stdout and "new.txt" in chat.stderr.splitlines()[-2]
     assert not (repo / "new.txt").exists()
+
+
+def test_diff_and_undo_in_a_chat_on_a_terminal(hub, repo, here):
+    agent = here("echo theirs > b.txt")
+    write(repo, {"b.txt": "mine\n"})
+
+    with Terminal(hub, "chat", agent.id) as chat:
+        chat.wait_for("──")
+        chat.type("/diff\r/undo\r")
+        chat.wait_for(r"(?s)\n\+theirs.*later edits conflict in: b\.txt")
+        write(repo, {"b.txt": "theirs\n"})
+        chat.type("/undo\r")
+        chat.wait_for(r"Took back the changes to b\.txt")
+
+    assert (repo / "b.txt").read_text() == "b\n"
 
 
 def test_two_agents_at_once_are_told_apart_as_far_as_they_can_be(hub, repo, squad, model, caplog):
@@ -164,13 +198,14 @@ def test_an_isolated_sessions_apply_is_undone(repo, shell):
 
 
 @pytest.mark.parametrize("why", ["not in a usable git repository", "exceed the limit of 16 MiB"])
-def test_a_session_that_cannot_be_tracked_runs_and_says_so(hub, here, why):
+def test_a_session_that_cannot_be_tracked_runs_and_says_so(hub, here, why, caplog):
     if "limit" in why:
         write(make_repo(hub.workspace, {"a.txt": "a"}), {"data": bytes(17 * 2**20)})
 
     agent = here("touch made")
 
     assert (hub.workspace / "made").exists() and agent.changed_files() == []
+    assert why in caplog.text
     for method in (agent.diff, agent.undo):
         with pytest.raises(InvalidInputError, match=f"not tracked.*{why}"):
             method()

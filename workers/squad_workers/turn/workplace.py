@@ -55,7 +55,9 @@ async def open_workplace(
     open_bench = partial(services.benches.open, holding.lease["session"], spec, guard=holding.guard)
     if not is_isolated:
         bench = await open_bench(shared_directory(spec.cwd, services.settings.workspace_roots))
-        watched = WatchedDirectory(services.store.edits, holding.lease, bench, services.checkouts)
+        watched = WatchedDirectory(
+            services.store.edits, holding.lease, services.checkouts, bench.root, bench.hidden, bench.background
+        )
         async with aclosing(watched):
             yield Workplace(bench, watched=watched)
         return

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,8 +14,8 @@ from squad.snapshots.watcher import Watcher
 from squad.store.edits import Edits
 from squad.store.turns import Lease
 from squad_workers.agent.transcript import Call
+from squad_workers.processes.background import Background
 from squad_workers.processes.shield import see_through
-from squad_workers.sandbox.workbench import Workbench
 from squad_workers.workspace.checkouts import Checkouts
 
 T = TypeVar("T")
@@ -28,8 +28,17 @@ _CANNOT_LOOK = (SquadError, OSError)
 class WatchedDirectory:
     """Files that cannot be tracked never stop the session: the reason is stored for whoever asks for its changes."""
 
-    def __init__(self, edits: Edits, lease: Lease, bench: Workbench, checkouts: Checkouts) -> None:
-        self._note, self._bench, self._checkouts = partial(edits.note, lease), bench, checkouts
+    def __init__(
+        self,
+        edits: Edits,
+        lease: Lease,
+        checkouts: Checkouts,
+        directory: Path,
+        hidden: Sequence[Path],
+        background: Background,
+    ) -> None:
+        self._note, self._checkouts = partial(edits.note, lease), checkouts
+        self._directory, self._hidden, self._background = directory, hidden, background
         self._watcher: Watcher | None = None
         self._is_hopeless = self._is_in_call = False
         self._before: str | None = None
@@ -59,7 +68,7 @@ class WatchedDirectory:
     async def after_call(self, position: int, *, was_interrupted: bool) -> None:
         if was_interrupted or self._is_in_call:
             await self.end(was_interrupted=was_interrupted)
-            if any(not job.task.done() for job in self._bench.background.jobs.values()):
+            if any(not job.task.done() for job in self._background.jobs.values()):
                 await self.begin(position, None)
 
     async def end(self, *, was_interrupted: bool = False) -> None:
@@ -92,7 +101,7 @@ class WatchedDirectory:
     async def _opened(self) -> Watcher:
         if self._watcher:
             return self._watcher
-        watch = self._checkouts.watching(self._bench.root, self._bench.hidden)
+        watch = self._checkouts.watching(self._directory, self._hidden)
 
         def open_it() -> Watcher:
             self._watcher = watch()  # Here, so that it is closed even after a cancel.
@@ -103,7 +112,7 @@ class WatchedDirectory:
     def _only_file(self, call: Call, root: Path) -> str | None:
         if call.name in _FILE_TOOLS:
             with suppress(ToolError, KeyError, TypeError, ValueError, OSError):
-                file = Path(os.path.realpath(self._bench.root / parse_arguments(call.arguments)["path"]))
+                file = Path(os.path.realpath(self._directory / parse_arguments(call.arguments)["path"]))
                 return ascii(str(file.relative_to(root)))
         return None
 
