@@ -1,16 +1,18 @@
 import os
 import pty
 import re
-import subprocess
-import sys
 import termios
 import threading
 from contextlib import suppress
 
 from tests.harness import until
+from tests.harness.forks import Fork, squad_command
 
-# The command's own process makes the terminal its controlling one, so that Ctrl-C arrives as it does for a user.
-_ATTACHED = "import os, runpy; os.login_tty(os.dup(0)); runpy.run_module('squad', run_name='__main__')"
+
+def _attached(*arguments):
+    """The command's own process makes the terminal its controlling one, so that Ctrl-C arrives as for a user."""
+    os.login_tty(os.dup(0))
+    squad_command(*arguments)
 
 
 class Terminal:
@@ -20,14 +22,8 @@ class Terminal:
         self._keyboard, device = pty.openpty()
         termios.tcsetwinsize(device, (lines, columns))
         environment = {name: value for name, value in fleet.environment.items() if name not in ("COLUMNS", "LINES")}
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", _ATTACHED, *arguments],
-            env=environment | {"TERM": "xterm-256color", "PYTHONUTF8": "1", "PROMPT_TOOLKIT_NO_CPR": "1"},
-            cwd=fleet.workspace,
-            stdin=device,
-            stdout=device,
-            stderr=device,
-        )
+        environment |= {"TERM": "xterm-256color", "PROMPT_TOOLKIT_NO_CPR": "1"}
+        self.process = Fork(_attached, *arguments, environment=environment, cwd=fleet.workspace, streams=[device] * 3)
         os.close(device)
         self.raw = b""
         self._reader = threading.Thread(target=self._read, daemon=True)
@@ -47,9 +43,9 @@ class Terminal:
         self.type("\x03")
 
     def status(self):
-        self.process.wait(30)
+        status = self.process.wait(30)
         self._reader.join(30)
-        return self.process.returncode
+        return status
 
     def _read(self):
         with suppress(OSError):

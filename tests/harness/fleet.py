@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from squad import Squad
 from squad.config.routes import is_provider_variable
 from squad.testing import ScriptedModel
+from tests.harness.forks import run_squad
 from tests.harness.redis_server import RedisServer
 from tests.harness.waiting import until
 from tests.harness.workers import Worker
@@ -54,15 +55,12 @@ class Fleet:
 
     def command(self, *arguments, stdin=None, **settings):
         """Run the `squad` command to its end."""
-        return subprocess.run(
-            [sys.executable, "-m", "squad", *map(str, arguments)],
-            env=self.environment | settings,
-            cwd=self.workspace,
-            input=stdin or "",
-            capture_output=True,
-            text=True,
-            timeout=90,
-        )
+        arguments = [*map(str, arguments)]
+        given = {"env": self.environment | settings, "cwd": self.workspace, "input": stdin or "", "timeout": 90}
+        # Python reads its own variables only as it starts.
+        if any(name.startswith(("PYTHON", "LANG", "LC_")) for name in settings):
+            return subprocess.run([sys.executable, "-m", "squad", *arguments], capture_output=True, text=True, **given)
+        return run_squad(arguments, **given)
 
     def holder(self, session_id):
         """The worker that runs a session now, if any does."""

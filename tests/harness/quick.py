@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.harness.workers import Worker
+from tests.harness.forks import Fork
 
 # `route` loads LiteLLM.
 _COSTLY_FIXTURES = {"fleet", "_shared_fleet", "route", "needs_bubblewrap"}
@@ -42,6 +42,6 @@ def _start_no_worker_when_quick(pytestconfig):
 
     with pytest.MonkeyPatch.context() as patch:
         if pytestconfig.getoption("quick"):
-            patch.setattr(Worker, "__init__", lambda *_, **__: pytest.skip("starts a worker"))
+            patch.setattr(Fork, "__init__", lambda *_, **__: pytest.skip("starts a worker or a command"))
             patch.setattr(subprocess.Popen, "__init__", start_unless_python)
         yield

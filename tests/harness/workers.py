@@ -1,11 +1,7 @@
-import multiprocessing
 import os
 import signal
-import sys
-from contextlib import suppress
 
-_forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["tests.harness.preloaded"])
+from tests.harness.forks import Fork
 
 
 def _die_after_a_write():
@@ -25,44 +21,30 @@ def _die_after_a_write():
     Connection._evaluate = evaluate_and_die
 
 
-def _serve(environment, arguments, log, dies_after_a_write):
+def _serve(arguments, dies_after_a_write):
     from squad_workers.__main__ import main
+    from squad_workers.llm.wires.via_litellm.preload import _ENVIRONMENT
 
     if dies_after_a_write:
         _die_after_a_write()
     os.setsid()
-    output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    os.dup2(output, sys.__stdout__.fileno())
-    os.dup2(output, sys.__stderr__.fileno())
-    litellms_own = {name: value for name, value in os.environ.items() if name.startswith(("LITELLM_", "AIOHTTP_"))}
-    os.environ.clear()
-    os.environ.update(litellms_own | environment)
+    # A worker sets these when it loads LiteLLM, which this one was born with.
+    os.environ.update(_ENVIRONMENT | os.environ)
     main(arguments)
 
 
-class Worker:
+class Worker(Fork):
     """A process that runs what `squad worker` runs."""
 
     def __init__(self, environment, arguments, log, dies_after_a_write=False):
         self.log = log
-        self.process = _forks.Process(target=_serve, args=(environment, arguments, str(log), dies_after_a_write))
-        self.process.start()
-        self.pid = self.process.pid
-
-    @property
-    def is_alive(self):
-        return self.process.is_alive()
-
-    def signal(self, number):
-        if self.is_alive:
-            with suppress(ProcessLookupError):
-                os.kill(self.pid, number)
-
-    def kill(self):
-        self.signal(signal.SIGKILL)
-        self.wait()
+        with open(os.devnull) as nothing, open(log, "a") as output:
+            streams = (nothing.fileno(), output.fileno(), output.fileno())
+            super().__init__(_serve, arguments, dies_after_a_write, environment=environment, streams=streams)
 
     def wait(self, timeout=30):
-        self.process.join(timeout)
-        assert not self.is_alive, f"the worker is still running:\n{self.log.read_text()}"
-        return self.process.exitcode
+        try:
+            return super().wait(timeout)
+        except AssertionError as error:
+            error.add_note(self.log.read_text())
+            raise
