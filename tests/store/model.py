@@ -5,6 +5,15 @@ from dataclasses import dataclass, field
 DEATHS_TO_GIVE_UP = 4
 
 
+@dataclass
+class Edit:
+    id: str
+    root: str
+    before: str | None = None
+    after: str | None = None
+    beside: list = field(default_factory=list)  # The sessions that may have changed files at the same time.
+
+
 @dataclass(eq=False, repr=False)
 class Session:
     """Transcript entries are plain strings: a message's text, `result CALL` or `steer SESSION STATUS`."""
@@ -30,6 +39,9 @@ class Session:
     asks: list = field(default_factory=list)  # The request of each, of which the last is open if it is asking.
     answer: tuple | None = None  # The place in the transcript, the request and the outcome.
     always: set = field(default_factory=set)
+    open_edit: Edit | None = None
+    edits: dict = field(default_factory=dict)  # Those that are no longer open, by id.
+    has_untracked_calls: bool = False
 
     def __repr__(self):
         return self.id
@@ -51,6 +63,15 @@ class Session:
     @property
     def root(self):
         return self.parent.root if self.parent else self
+
+    @property
+    def tree(self):
+        return [self, *(session for child in self.children for session in child.tree)]
+
+    @property
+    def undoable(self):
+        is_begun = self.open_edit and self.open_edit.before
+        return [*self.edits.values(), *([self.open_edit] if is_begun else [])]
 
     @property
     def askers(self):
@@ -80,6 +101,26 @@ class Session:
             for other in self.root.askers:
                 if other.asks[-1] == self.asks[-1]:
                     other.answered("approved")
+
+    def replace_edit(self, id, new):
+        """One that a crash left open is kept, unless this is the same call again, which therefore never began."""
+        old, self.open_edit = self.open_edit, new
+        if old and old.before and old.id != id:
+            self.edits[old.id] = old
+
+    def end_edit(self, tree, everyone):
+        edit, self.open_edit = self.open_edit, None
+        if edit and edit.before not in (None, tree):
+            edit.after, self.edits[edit.id] = tree, edit
+            for other in everyone:
+                if other.is_live and other.open_edit and other.open_edit.root == edit.root:
+                    edit.beside.append(other.id)
+                    other.open_edit.beside.append(self.id)
+
+    def forget_edits(self):
+        self.edits = {}
+        if self.undoable:
+            self.open_edit = None
 
     def message(self, text, notify=None):
         notify = self.notifies if notify is None else notify

@@ -2,6 +2,7 @@
 
 import itertools
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -12,7 +13,7 @@ from squad.store.conversations import Terms
 from squad.store.refusals import LeaseLostError, TurnStoppedError
 from squad.store.sessions import NewSession
 from tests.store import raw
-from tests.store.model import Session
+from tests.store.model import Edit, Session
 
 HOUR = 3600  # Nothing comes due by itself: the moves set the scores.
 FAILURE = {"reason": "error", "error": "It broke."}
@@ -101,6 +102,34 @@ class Players:
         else:
             self.run(asks.approve(id, always=always) if outcome == "approved" else asks.deny(id))
         session.answered(outcome, always and outcome == "approved")
+
+    def begin_edit(self, session, root, then):
+        """`then` is the stage that follows, or None if the worker gets no further."""
+        note, id = partial(self.store.edits.note, session.lease), str(len(session.transcript))
+        self.twice(partial(note, "open", id=id, root=root))
+        session.replace_edit(id, Edit(id, root))
+        if then == "before":
+            tree = session.open_edit.before = self.name("tree")
+            self.twice(partial(note, then, Blob(b"pack", tree), tree=tree))
+        elif then == "untracked":
+            self.twice(partial(note, then, id=id, problem="Too large."))
+            session.open_edit, session.has_untracked_calls = None, True
+
+    def end_edit(self, session, has_changes):
+        tree = (not has_changes and session.open_edit and session.open_edit.before) or self.name("tree")
+        self.twice(partial(self.store.edits.note, session.lease, "after", Blob(b"pack", tree), tree=tree))
+        session.end_edit(tree, self.sessions)
+
+    def read_edits(self, top):
+        stored = self.changes_nothing(self.store.edits.read(top.id))
+        assert stored.sessions == {session.id for session in top.tree}
+        assert stored.is_settled == (not any(session.is_live for session in top.tree))
+        assert len(stored.problems) == sum(session.has_untracked_calls for session in top.tree)
+        found = [(e.session, e.id, e.before, e.after, sorted(b.session for b in e.beside)) for e in stored.edits]
+        expected = [(s.id, e.id, e.before, e.after, sorted(e.beside)) for s in top.tree for e in s.undoable]
+        assert sorted(found, key=str) == sorted(expected, key=str)
+        assert all({edit.before, edit.after} <= {None, *stored.layers[edit.session]} for edit in stored.edits)
+        return stored
 
     def make_due(self, zset, session):
         assert self.client.zadd(f"squad:{zset}", {session.id: 0}, xx=True, ch=True)

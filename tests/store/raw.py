@@ -96,6 +96,11 @@ def check_counters(keys, sessions):
     assert set(under(keys, "session:")) == set(keys.get("recent", ())) == {session.id for session in sessions}
 
 
+def check_editing(keys, sessions):
+    editing = {(root, id) for root, ids in under(keys, "editing:").items() for id in ids}
+    assert editing == {(session.open_edit.root, session.id) for session in sessions if session.open_edit}
+
+
 def check_mailbox(keys, conversation, sessions):
     roots = [session for session in sessions if session.conversation == conversation and not session.parent]
     owing = {root.id for root in roots if root.owes_steer or root.later_wants_steer}

@@ -119,6 +119,14 @@ class Machine(RuleBasedStateMachine):
         for id in choose(pick, closed):
             self.play.refuses(ConflictError, self.store.asks.approve(id, always=True))
 
+    @rule(pick=picks)
+    def undo(self, pick):
+        for top in choose(pick, (session for session in self.sessions if session.undoable)):
+            self.play.twice(partial(self.store.edits.forget, self.play.read_edits(top).edits))
+            for session in top.tree:
+                session.forget_edits()
+            self.play.read_edits(top.root)
+
     @rule(conversation=conversations)
     def delete(self, conversation):
         members = [session for session in self.sessions if session.conversation == conversation]
@@ -195,6 +203,22 @@ class Machine(RuleBasedStateMachine):
                 self.play.twice(partial(self.store.turns.begin_call, session.lease))
                 session.begun = True
 
+    @rule(
+        editors=st.lists(picks, min_size=1, max_size=3),
+        root=st.sampled_from(["/here", "/here", "/there"]),
+        then=st.sampled_from(["before", "before", "before", "untracked", None]),
+        has_changes=st.sampled_from([True, True, False, None]),
+    )
+    def edit(self, editors, root, then, has_changes):
+        """Several begin, and the first ends unless `has_changes` is None."""
+        begun = [session for pick in editors for session in self.held(pick)]
+        for session in begun:
+            self.play.begin_edit(session, root, then)
+        for session in begun[:1] if has_changes is not None else ():
+            self.play.end_edit(session, has_changes)
+        for session in begun:
+            self.play.read_edits(session.root)
+
     @rule(pick=picks, request=st.sampled_from(["this", "that"]))
     def ask(self, pick, request):
         for session in self.held(pick):
@@ -266,6 +290,7 @@ class Machine(RuleBasedStateMachine):
                 partial(turns.change_model, lease, "stale", "{}", []),
                 partial(turns.attach, lease, [Blob(b"stale")]),
                 partial(turns.begin_call, lease),
+                partial(self.store.edits.note, lease, "after", Blob(b"stale"), tree="stale"),
                 partial(self.play.asking, lease, position, "stale"),
                 partial(turns.notice, lease, [{"type": "notice"}]),
                 partial(turns.release, lease),
@@ -315,6 +340,7 @@ class Machine(RuleBasedStateMachine):
             before, self.transcripts[session] = self.transcripts.get(session, []), keys[f"transcript:{session.id}"]
             assert self.transcripts[session][: len(before)] == before
         raw.check_counters(keys, self.sessions)
+        raw.check_editing(keys, self.sessions)
         for conversation in CONVERSATIONS:
             raw.check_mailbox(keys, conversation, self.sessions)
         assert set(keys.get("retries", ())) == {key for _, key, _ in self.keyed}

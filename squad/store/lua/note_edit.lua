@@ -49,9 +49,11 @@ if args.stage == 'open' then
 elseif args.stage == 'untracked' then
   if edit then put_away(edit, edit.before and edit.id ~= args.id) end
   call('HSET', key.edits(s.id), 'problem', args.problem)
-elseif edit and args.stage == 'before' then
-  edit.before, edit.began = args.tree, now
-  save(s.id, 'open', edit)
+elseif args.stage == 'before' then
+  if edit and not edit.before then
+    edit.before, edit.began = args.tree, now
+    save(s.id, 'open', edit)
+  end
 elseif edit then
   edit.after, edit.ended, edit.was_interrupted = args.tree, now, args.was_interrupted
   local has_changes = edit.before and edit.before ~= edit.after
