@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import re
 import shutil
 import signal
@@ -16,6 +17,7 @@ import pytest
 import yaml
 
 from squad import Squad
+from squad.config import landlock
 from squad.config.routes import is_provider_variable
 from squad.store.fleet import WorkerInfo
 from squad.testing import ScriptedModel, call
@@ -82,9 +84,13 @@ def get(port, path, login=None):
         return None, ""
 
 
-def test_the_services_run_a_session(spawn, tmp_path):
+def test_the_services_run_a_session(spawn, tmp_path, monkeypatch):
     workspace = tmp_path / "work space"
     workspace.mkdir()
+    # As under Docker's defaults, bubblewrap is there but cannot run.
+    (tmp_path / "bwrap").write_text("#!/bin/sh\nexit 1")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     with ScriptedModel([call("run_command", command="env > environment"), "Done."]) as model:
         stack = Stack(spawn, tmp_path, model.environment | {"WORKSPACE": str(workspace)})
         flower, metrics, login = stack.ports["5555"], stack.ports["9464"], f"squad:{REQUIRED['FLOWER_PASSWORD']}"
@@ -103,6 +109,8 @@ def test_the_services_run_a_session(spawn, tmp_path):
         with Squad(url, cwd=workspace, model=model.name) as squad:
             report = squad.start("Go", preset="anvil").wait(90)
             assert "SQUAD_WORKSPACE_ROOTS" in squad.start("Go", cwd=tmp_path).wait(30).error
+            backend = None if landlock.problem() else "Landlock"
+            assert [worker.sandbox_backend for worker in squad.workers()] == [backend] * 2
 
     assert report.text == "Done."
     assert REQUIRED["REDIS_PASSWORD"] not in (workspace / "environment").read_text()
