@@ -9,7 +9,7 @@ import click
 
 from squad.cli.output import say
 from squad.client.async_client import AsyncSquad
-from squad.config import bubblewrap
+from squad.config import sandboxes
 from squad.config.worker_settings import WorkerSettings
 from squad.core import tool_names
 from squad.store.broker import DEFAULT_QUEUE
@@ -29,7 +29,7 @@ async def confirm_unsandboxed(squad: AsyncSquad, preset: str, options: dict[str,
         return  # It runs no commands, or the worker will refuse to run them unconfined.
     mode = WorkerSettings.load().sandbox
     if squad.is_local:
-        cause = (await asyncio.to_thread(bubblewrap.for_mode, mode)).problem
+        cause = (await asyncio.to_thread(sandboxes.for_mode, mode)).problem
     else:
         cause = await _fleets_problem(squad, None if delegates else queue or chosen.queue or DEFAULT_QUEUE)
     if not cause:

@@ -1,4 +1,4 @@
-"""Whether commands can be sandboxed on this machine. Workers, `squad run` and `squad doctor` all ask here."""
+"""Whether bubblewrap can confine commands on this machine."""
 
 import os
 import shutil
@@ -6,8 +6,6 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-from squad.config.worker_settings import SandboxMode
-from squad.core.errors import SettingsError
 from squad.core.limits import shorten
 
 ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent")
@@ -34,14 +32,3 @@ def probe() -> Bubblewrap:
     if trial.returncode:
         return Bubblewrap(None, f"bubblewrap cannot run here ({shorten(trial.stderr.decode(errors='replace'), 160)})")
     return Bubblewrap(os.path.abspath(program))
-
-
-def for_mode(mode: SandboxMode) -> Bubblewrap:
-    """What a worker with this SQUAD_SANDBOX would use."""
-    found = Bubblewrap(None, "SQUAD_SANDBOX is off") if mode == "off" else probe()
-    if mode == "required" and not found.program:
-        raise SettingsError(
-            f"SQUAD_SANDBOX is required, but {found.problem}. Install bubblewrap on Linux and allow user namespaces, "
-            "or set SQUAD_SANDBOX=auto."
-        )
-    return found

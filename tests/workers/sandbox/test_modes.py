@@ -1,10 +1,13 @@
 """SQUAD_SANDBOX, presets that tighten it, and what a user is told, on real workers."""
 
+import asyncio
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 
+from squad.cli.consent import confirm_unsandboxed
 from squad.config import bubblewrap, landlock, sandboxes
 from squad.core.errors import SettingsError
 from squad.events import Notice
@@ -65,6 +68,14 @@ def test_where_bubblewrap_cannot_run_landlock_is_in_force_and_says_so(fleet, bro
     assert "$TMPDIR" in json.dumps(messages[:2])
     report = fleet.command("doctor").stdout
     assert "under Landlock on every worker" in report and "SQUAD_SANDBOX=off" in report
+
+
+def test_run_does_not_warn_where_either_back_end_is_in_force(backend, capsys):
+    async def preset(_):
+        return SimpleNamespace(tools=("run_command",), sandbox=None, network=True)
+
+    asyncio.run(confirm_unsandboxed(SimpleNamespace(is_local=True, preset=preset), "anvil", {}))
+    assert capsys.readouterr().err == ""
 
 
 def test_a_landlock_that_would_let_signals_through_is_not_used(monkeypatch):
