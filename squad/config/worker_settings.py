@@ -63,8 +63,8 @@ class WorkerSettings(Environment):
     setup_command: str | None = None
     command_env: CommaList = []
     command_memory_mib: int | None = Field(None, ge=0)
-    """None for half of the machine's. Here and in the next two, 0 means no limit."""
-    command_processes: int = Field(1024, ge=0, le=10**9)
+    """Here and in the next, None is the sandbox's default. In these and the third, 0 means no limit."""
+    command_processes: int | None = Field(None, ge=0, le=10**9)
     command_temp_mib: int = Field(10_240, ge=0)
     sandbox: SandboxMode = "auto"
     sandbox_network: bool = False

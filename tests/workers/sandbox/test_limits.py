@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import subprocess
 from collections import namedtuple
 from contextlib import aclosing
 
@@ -46,9 +47,15 @@ def test_files_in_memory_count_as_memory(needs_bubblewrap, machine, place):
 
 
 @pytest.mark.parametrize("sandbox", ["auto", "off"])
-def test_processes_are_counted_with_or_without_a_sandbox(machine, sandbox):
+def test_processes_are_counted_with_or_without_a_sandbox(backend, machine, sandbox):
     bench = machine.bench(command_processes=10, sandbox=sandbox)
     assert "the limit of 10 processes" in told(bench, "for _ in $(seq 12); do (sleep 30 &); done; sleep 30")
+
+
+def test_without_a_sandbox_there_is_no_limit_unless_one_is_set(machine):
+    shell, asking = machine.shell(sandbox="off"), "cat /proc/self/oom_score_adj; ulimit -Hu; ulimit -Hf"
+    assert shell.bench.limits == resources.Limits()
+    assert shell(asking) == subprocess.run(["bash", "-c", asking], capture_output=True, text=True).stdout.strip()
 
 
 def test_a_background_command_is_held_to_the_limits(needs_bubblewrap, machine):
@@ -70,13 +77,13 @@ def test_a_temporary_file_without_a_name_counts(backend, machine):
     assert "5 MiB on temporary disk" in told(machine.bench(command_temp_mib=5), command)
 
 
-def test_temporary_files_leave_room_on_the_disk_that_redis_shares(needs_bubblewrap, machine, monkeypatch):
+def test_temporary_files_leave_room_on_the_disk_that_redis_shares(backend, machine, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(20 << 20))
     monkeypatch.setattr(resources, "SMALL_BYTES", 1 << 20)
     shell = machine.shell()
 
-    assert shell("echo small > /tmp/note; cat /tmp/note") == "small"
-    assert "MiB of the disk free" in told(shell.bench, "head -c 2M /dev/zero > /tmp/big; sleep 30")
+    assert shell("echo small > $TMPDIR/note; cat $TMPDIR/note") == "small"
+    assert "MiB of the disk free" in told(shell.bench, "head -c 2M /dev/zero > $TMPDIR/big; sleep 30")
     assert "File size limit exceeded" in shell("fallocate -l 15M big; true")
 
 
@@ -87,7 +94,7 @@ def test_the_kernel_covers_the_time_between_looks(backend, machine):
 
 
 @pytest.mark.parametrize("command", ["node -e 0", "go version", "java -version"])
-def test_runtimes_start_under_the_defaults(needs_bubblewrap, machine, command):
+def test_runtimes_start_under_the_defaults(backend, machine, command):
     if not shutil.which(command.split()[0], path=machine.environ["PATH"]):
         pytest.skip("not installed")
     assert machine.shell().result(command).exit_code == 0

@@ -76,7 +76,7 @@ class Meter:
 
     def brace(self) -> None:
         """Before the command begins, have the kernel stop what could do harm between two looks."""
-        if sys.platform != "linux":
+        if sys.platform != "linux" or self._limits == Limits():
             return
         with suppress(OSError):  # If memory runs out, the command is killed before the worker or Redis.
             Path(f"/proc/{self._pid}/oom_score_adj").write_text("1000")
@@ -92,7 +92,8 @@ class Meter:
     async def until_met(self) -> None:
         while not self._met:
             await asyncio.sleep(LOOK_SECONDS)
-            await asyncio.get_running_loop().run_in_executor(_lookers, self._look)
+            if self._limits != Limits():
+                await asyncio.get_running_loop().run_in_executor(_lookers, self._look)
 
     async def settle(self) -> str | None:
         """Once the command is dead: which limit it met, if any, and what the model can do about it."""

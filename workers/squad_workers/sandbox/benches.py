@@ -38,6 +38,8 @@ from squad_workers.sandbox.workbench import Workbench
 
 log = logging.getLogger(__name__)
 
+_USUAL_PROCESSES = 1024
+
 
 class Benches:
     """One for each worker."""
@@ -55,9 +57,6 @@ class Benches:
         self.environment = command_environment(environ, settings.command_env)
         self._exemptions = tuple(map(Exemption.parse, settings.fetch_allow))
         self._hosts = tuple(map(Host.parse, settings.sandbox_hosts))
-        memory = settings.command_memory_mib
-        memory_bytes = psutil.virtual_memory().total // 2 if memory is None else memory * MIB
-        self._limits = Limits(memory_bytes or math.inf, settings.command_processes or math.inf)
         # A fan-out opens the same directory hundreds of times a second.
         self._hidden: TTLCache[Path, set[Path]] = TTLCache(64, ttl=1)
         self._warned = LRUCache[str, bool](10_000)
@@ -75,6 +74,7 @@ class Benches:
         elif choice.backend:
             self._sandbox = Landlock(self._view, git, redis)
             log.warning("Commands run under Landlock, as %s. %s", choice.passed_over, sandboxes.LANDLOCK_REMEDY)
+        self._limits = _limits(settings, is_sandboxed=self.are_sandboxed)
 
     @property
     def are_sandboxed(self) -> bool:
@@ -172,6 +172,15 @@ class Benches:
                 f"This session's preset, or an ancestor's, says `{key}`, but the worker has no sandbox: "
                 f"{self._problem}. Use a worker that has one, or take that line out of the preset."
             )
+
+
+def _limits(settings: WorkerSettings, *, is_sandboxed: bool) -> Limits:
+    """The defaults are part of the sandbox. Without one, only a limit that the operator has set holds."""
+    memory, processes = settings.command_memory_mib, settings.command_processes
+    if is_sandboxed:
+        memory = psutil.virtual_memory().total // 2 // MIB if memory is None else memory
+        processes = _USUAL_PROCESSES if processes is None else processes
+    return Limits(memory * MIB if memory else math.inf, processes or math.inf)
 
 
 def _runs_commands(spec: SessionSpec) -> bool:
