@@ -11,7 +11,11 @@ from squad.store.fleet import FleetState
 _REMEDY = (
     "Use Linux with bubblewrap or Landlock and SQUAD_SANDBOX=auto, or work in a container that holds nothing else."
 )
-_LANDLOCK = f"Landlock does not protect git's settings and hooks. {sandboxes.LANDLOCK_REMEDY}"
+_GAPS = "They can still read the secrets in their workspace, and write files there that you later run."
+_LANDLOCK = (
+    "Landlock also leaves open git's settings and hooks, the modes of your files, and /dev/shm. "
+    f"{sandboxes.LANDLOCK_REMEDY}"
+)
 
 
 def local() -> Finding:
@@ -22,7 +26,7 @@ def local() -> Finding:
         return problem_from(error)
     if found.backend:
         state = f"Commands run under {found.backend}, {'with' if settings.sandbox_network else 'without'} network"
-        return ok(f"{state}, as {found.passed_over}. {_LANDLOCK}" if found.passed_over else f"{state}.")
+        return ok(f"{state}, as {found.passed_over}. {_GAPS} {_LANDLOCK}" if found.passed_over else f"{state}. {_GAPS}")
     return warning(f"Commands are not sandboxed, as {found.problem}. They can do whatever you can.", _REMEDY)
 
 
@@ -35,4 +39,4 @@ def fleet(state: FleetState | None) -> Finding:
     counts = Counter(worker.sandbox_backend or "bubblewrap" for worker in state.workers)
     shares = [f"{name} on {count} of {len(state.workers)} workers" for name, count in sorted(counts.items())]
     where = " and ".join(shares) if len(counts) > 1 else f"{next(iter(counts))} on every worker"
-    return ok(f"Commands run under {where}." + (f" {_LANDLOCK}" if "Landlock" in counts else ""))
+    return ok(f"Commands run under {where}. {_GAPS}" + (f" {_LANDLOCK}" if "Landlock" in counts else ""))

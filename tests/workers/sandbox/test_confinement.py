@@ -94,6 +94,14 @@ def test_it_cannot_connect_to_redis(machine, monkeypatch):
         assert not shell.fails(python("socketpair()"))
 
 
+def test_without_the_network_it_cannot_listen_on_the_workers(machine, backend):
+    shell = machine.shell()
+    if backend == "Landlock":  # To listen without binding takes a port that Landlock is not asked about.
+        assert shell.fails(python("socket().listen()"))
+    else:
+        assert shell("readlink /proc/self/ns/net") != os.readlink("/proc/self/ns/net")
+
+
 def test_with_the_network_on_only_landlock_keeps_redis_closed(machine, backend):
     with socket.create_server(("127.0.0.1", 0)) as redis, socket.create_server(("127.0.0.1", 0)) as other:
         machine.redis_url = f"redis://127.0.0.1:{redis.getsockname()[1]}"

@@ -27,6 +27,19 @@ from tests.workers.sandbox.conftest import Shell
 
 ADDRESS = "127.0.0.2"
 CURL = "curl -sS --max-time 20"
+LOOK_AT_SOCKETS = """
+import os
+from socket import *
+
+made = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK)
+assert not os.get_blocking(made.fileno()) and not made.get_inheritable()
+assert os.get_blocking((plain := socket()).fileno())
+try:
+    made.setsockopt(SOL_SOCKET, SO_BINDTODEVICE, b"")
+    print("alone" if if_nameindex()[0][1] == "lo" and len(open("/proc/net/route").readlines()) < 2 else "open")
+except PermissionError:
+    print("tied" if made.getsockopt(SOL_SOCKET, SO_BINDTODEVICE, 16) == b"lo\\0" else "open")
+"""
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux" or not shutil.which("curl"), reason="needs Linux and curl")
 
@@ -98,6 +111,13 @@ def test_a_listed_host_is_reached_through_the_proxy_and_no_other_way(backend, ma
     assert shell.fails(f"{CURL} --noproxy '*' {site.url}/page")
 
 
+def test_the_proxys_port_is_open_on_loopback_alone(backend, machine, site, shell_for):
+    """A socket can leave only by the device that it is tied to, or by one that its network has."""
+    shell = shell_for(site.place)
+    machine.write("workspace/look.py", LOOK_AT_SOCKETS)
+    assert shell("python3 -IS look.py") == ("tied" if backend == "Landlock" else "alone")
+
+
 def test_a_refusal_names_the_host_even_if_the_program_is_silent(backend, machine, site, shell_for):
     with serving(machine.folder / "site") as other:
         # One curl would use one connection to the proxy for both, if it were let.
@@ -165,7 +185,7 @@ def test_git_and_curl_work_over_https(backend, machine, secure_site, shell_for):
     assert shell(f"GIT_SSL_CAINFO=$PWD/site.pem git clone -q {url}/source/.git copy && cat copy/file") == "cloned"
 
 
-def test_pip_works(needs_bubblewrap, machine, secure_site, shell_for):
+def test_pip_works(backend, machine, secure_site, shell_for):
     pytest.importorskip("pip")
     machine.environ["PATH"] = f"{Path(sys.executable).parent}:{os.defpath}"
     with zipfile.ZipFile(machine.write("site/simple/tiny/tiny-1-py3-none-any.whl"), "w") as wheel:
@@ -179,7 +199,7 @@ def test_pip_works(needs_bubblewrap, machine, secure_site, shell_for):
 
 
 @pytest.mark.skipif(not shutil.which("npm", path=os.defpath), reason="needs npm")
-def test_npm_works(needs_bubblewrap, machine, secure_site, shell_for):
+def test_npm_works(backend, machine, secure_site, shell_for):
     version = {"name": "tiny", "version": "1.0.0", "dist": {"tarball": f"{secure_site.url}/tiny.tgz"}}
     listing = {"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
     machine.write("site/tiny", json.dumps(listing))
