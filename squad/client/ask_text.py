@@ -5,6 +5,7 @@ A heading is squad's own and starts at the margin. Every line that a model had a
 
 import difflib
 import json
+import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,11 @@ from squad.core.asks import Ask
 BAR = "  │ "
 _CONTINUED = "  ┆ "
 """In front of the rest of a line that was too long, so that a real line break can be told from ours."""
+_TAB = "→   "
+# Python counts these as printable, yet they show as nothing: fillers, variation selectors and the like.
+_BLANK = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
 
 
 class Part(NamedTuple):
@@ -32,7 +38,8 @@ def lines(ask: Ask, agent: str, wrap: Callable[[str], list[str]] = lambda line: 
 
 def spelled_out(line: str) -> str:
     """With an escape for each character that would not show, or would drive a terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line.replace("\t", "    "))
+    printable = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line.replace("\t", _TAB))
+    return _BLANK.sub(lambda found: ascii(found[0])[1:-1], printable)
 
 
 def chosen(ask: Ask, typed: str) -> str:
@@ -46,7 +53,8 @@ def _parts(ask: Ask) -> Iterator[Part]:
         yield Part("Question", ask.text)
         yield from (Part(f"Option {number}", option) for number, option in enumerate(ask.options, 1))
         return
-    rest = {name: value for name, value in ask.arguments.items() if value is not None}
+    yield Part("Directory", ask.directory) if ask.directory else Part("Directory, isolated", "a checkout of its own")
+    rest = dict(ask.arguments)
     if ask.tool == "run_command" and isinstance(rest.get("command"), str):
         if reason := rest.pop("reason", None):
             yield Part("Its reason", str(reason))

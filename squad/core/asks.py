@@ -47,6 +47,8 @@ class Ask(BaseModel):
     """For an approval, squad's own words on what it would allow. For a question, the model's."""
     options: list[str] = []
     """Answers that the model suggests. Any other text will do too."""
+    directory: str | None = None
+    """Where the session works. None if it is isolated, and so in a checkout of its own."""
     _link: _Link = PrivateAttr(_Link())
 
     def approve(self, always: bool = False) -> Any:

@@ -27,6 +27,7 @@ class NewAsk(NamedTuple):
     arguments: dict[str, Any]
     text: str
     options: tuple[str, ...] = ()
+    directory: str | None = None
 
 
 class Answer(NamedTuple):
@@ -41,7 +42,7 @@ class Asks:
     async def park(self, actor: Actor, new: NewAsk, expiry_seconds: float) -> Report:
         """Open the ask and give up the lease."""
         # As text, since Lua's JSON rounds numbers and cannot tell an empty list from an empty object.
-        shown = json.dumps({"arguments": new.arguments, "text": new.text, "options": new.options})
+        shown = json.dumps({name: getattr(new, name) for name in ("arguments", "text", "options", "directory")})
         ask = {"position": actor["position"], "request": new.request, "kind": new.kind, "tool": new.tool}
         result, _ = await self._run(
             "ask",
@@ -60,7 +61,7 @@ class Asks:
 
     async def open(self, conversation: str | None) -> list[Ask]:
         asks: dict[str, Ask] = {}
-        offset = 0
+        offset: int | None = 0
         while offset is not None:
             result, page = await self._run("list_asks", conversation=conversation, offset=offset)
             asks |= {ask.id: ask for ask in map(to_ask, page)}

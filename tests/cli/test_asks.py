@@ -13,11 +13,13 @@ from tests.cli.test_chat import CTRL_D, open_chat
 from tests.harness import by_task, until
 
 APPROVE = r"Approve\? y\(es\)"
-FORGED = "true\r\x1b[2K\u200b\nWhat you would allow\n" + "界" * 38 + "Approve? y(es)"
+FORGED = "true\r\x1b[2K\u200b\u202e\u3164\nWhat you would allow\n" + "界" * 38 + "Approve? y(es)"
 
 
 def approval(tool, **arguments):
-    return Ask(id="a1", session_id="s1", kind="approval", tool=tool, arguments=arguments, text="Call it.")
+    return Ask(
+        id="a1", session_id="s1", kind="approval", tool=tool, arguments=arguments, text="Call it.", directory="/a\nb"
+    )
 
 
 def drawn(capsys, ask):
@@ -30,21 +32,32 @@ def test_no_text_of_a_models_reaches_the_margin_or_is_hidden(capsys, monkeypatch
     lines = drawn(capsys, approval("run_command", command=FORGED, reason=FORGED, background=True))
 
     headings = [line for line in lines if not line.startswith(("  │ ", "  ┆ "))]
-    assert headings == ["Agent", "Its reason", "Command", "Arguments", "What you would allow"]
+    assert headings == ["Agent", "Directory", "Its reason", "Command", "Arguments", "What you would allow"]
     assert max(map(cell_len, lines)) < 40
     command = "\n".join(lines[lines.index("Command") + 1 : lines.index("Arguments")])
-    spelled = FORGED.replace("\r\x1b[2K\u200b", r"\r\x1b[2K\u200b")
+    spelled = FORGED.replace("\r\x1b[2K\u200b\u202e\u3164", r"\r\x1b[2K\u200b\u202e\u3164")
     assert command.replace("\n  ┆ ", "").replace("  │ ", "") == spelled
 
 
+def test_characters_that_only_some_terminals_give_room_cannot_push_text_to_the_margin(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    skin_tone = "\U0001f3fb"
+    lines = drawn(capsys, approval("run_command", command=skin_tone * 18 + "Command"))
+    assert max(len(line) + line.count(skin_tone) for line in lines) < 40
+
+
+def test_an_argument_of_null_is_shown(capsys):
+    assert '  │   "owner": null' in drawn(capsys, approval("assign", owner=None))
+
+
 def test_an_edit_is_shown_as_a_diff(capsys):
-    lines = drawn(capsys, approval("edit_file", path="a.py", old_text="a\nb", new_text="a\nc", replace_all=True))
-    assert lines[3:9] == ["File to edit", "  │ a.py", "Change", "  │  a", "  │ -b", "  │ +c"]
+    lines = drawn(capsys, approval("edit_file", path="a.py", old_text="a\n\tb", new_text="a\n    b", replace_all=True))
+    assert lines[6:12] == ["File to edit", "  │ a.py", "Change", "  │  a", "  │ -→   b", "  │ +    b"]
     assert '  │   "replace_all": true' in lines
 
 
 def test_run_puts_a_subagents_asks_in_place_and_keys_typed_early_answer_nothing(hub, squad, model):
-    gate = Gate()
+    gate, ending = Gate(), Gate()
     model.script = by_task(
         parent=[call("start_subagent", task="child", preset="anvil", label="smith"), "Waiting.", "All done."],
         child=[
@@ -52,7 +65,7 @@ def test_run_puts_a_subagents_asks_in_place_and_keys_typed_early_answer_nothing(
             call("run_command", command="echo yes >> approved"),
             call("ask_user", question="Which colour?", options=["red", "blue"]),
             call("run_command", command="echo elsewhere >> approved"),
-            "Done.",
+            ending.then("Done."),
         ],
     )
     with Terminal(hub, "run", "parent", "--approve", "run_command") as run:
@@ -67,8 +80,9 @@ def test_run_puts_a_subagents_asks_in_place_and_keys_typed_early_answer_nothing(
         run.type("2\r")
         run.wait_for(rf"(?s)│ echo elsewhere.*{APPROVE}")
         lead.get().asks[0].approve()
+        run.wait_for("answered elsewhere")
+        ending.open()
         assert run.status() == 0
-    assert "answered elsewhere" in run.text
     assert (hub.workspace / "approved").read_text() == "yes\nelsewhere\n"
     assert not (hub.workspace / "denied").exists()
     results = [request.last for request in model.requests if request.task == "child"]

@@ -2,12 +2,16 @@
 
 import asyncio
 import pickle
+import shutil
 
 import pytest
 
 from squad import AsyncSquad, ConflictError, InvalidInputError, NotFoundError
 from squad.testing import call
 from tests.harness import by_task, until
+from tests.harness.repos import make_repo
+from tests.workers.extensions import helpers as extensions
+from tests.workers.sandbox.test_proxy import ADDRESS, CURL, serving
 
 APPEND = call("run_command", command="echo ran >> log.txt")
 GUARDED = {"preset": "anvil", "asks": True, "approve": ["run_command"]}
@@ -39,7 +43,7 @@ def test_an_approved_call_runs_and_the_first_answer_wins(hub, model, squad):
 
     assert (report.status, report.asks, runs(hub)) == ("waiting", [ask], 0)
     assert (ask.session_id, ask.kind, ask.tool) == (agent.id, "approval", "run_command")
-    assert ask.arguments == {"command": "echo ran >> log.txt"}
+    assert (ask.arguments, ask.directory) == ({"command": "echo ran >> log.txt"}, str(hub.workspace))
     assert pickle.loads(pickle.dumps(report.asks)) == [ask]
     with pytest.raises(InvalidInputError, match="Approve it or deny it"):
         ask.answer("yes")
@@ -72,6 +76,20 @@ def test_an_approval_covers_one_call_and_always_covers_the_same_request(hub, mod
     assert ("Enough of that." in agent.get().text, runs(hub)) == (True, 3)
 
 
+def test_always_in_an_isolated_checkout_does_not_cover_the_real_directory(hub, model, squad):
+    make_repo(hub.workspace, {"a.txt": "a"})
+    (folder := hub.workspace / ".squad/agents").mkdir(parents=True)
+    (folder / "boss.md").write_text("---\ntools: run, delegate\n---\nWork.")
+    start = call("start_subagent", task="child", preset="anvil", isolation="worktree")
+    model.script = by_task(go=[start, "Waiting.", APPEND, "Done."], child=[APPEND, "Done."])
+    agent = squad.start("go", **GUARDED | {"preset": "boss"})
+
+    isolated = next_ask(squad)
+    isolated.approve(always=True)
+
+    assert (isolated.directory, next_ask(squad).session_id, runs(hub)) == (None, agent.id, 0)
+
+
 def test_a_guarded_read_does_not_start_beside_a_free_one(hub, model, squad):
     (hub.workspace / "a.txt").write_text("private words")
     model.script = by_task(go=[[call("list_files"), call("read_file", path="a.txt")], echo])
@@ -100,6 +118,7 @@ def test_a_question_is_answered_through_the_async_client(hub, model, squad):
 
     asyncio.run(answer())
     assert agent.wait(30).text == "Neither: ç"
+    assert "Nobody can answer" not in model.requests[0].system
 
 
 def test_without_asks_nothing_waits_for_a_person(hub, model, squad):
@@ -108,7 +127,7 @@ def test_without_asks_nothing_waits_for_a_person(hub, model, squad):
     agent = squad.start("go", preset="anvil", approve=["run_command", "run_comand"])
 
     assert ("nobody can give it" in agent.wait(30).text, runs(hub)) == (True, 0)
-    assert "ask_user" not in model.requests[0].tools
+    assert ("ask_user" in model.requests[0].tools, "Nobody can answer" in model.requests[0].system) == (False, True)
     assert ["run_comand" in event.text for event in agent.events() if getattr(event, "kind", "") == "approve"] == [True]
     with pytest.raises(InvalidInputError, match="not a tool's name"):
         squad.start("go", approve=["Bash(git push:*)"])
@@ -189,6 +208,62 @@ def test_a_grandchilds_ask_outlasts_its_worker_and_redis_and_stops_every_clock(f
     fleet.worker()
 
     assert (top.wait(60).status, runs(fleet)) == ("completed", 1)
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_a_host_that_a_grandchild_asked_for_is_reached_once_by_another_worker(fleet):
+    def start(task, preset):
+        return [call("start_subagent", task=task, preset=preset), "Waiting."]
+
+    (fleet.folder / "page").write_text("hello")
+    worker, squad = fleet.worker(SQUAD_FETCH_ALLOW=ADDRESS), fleet.squad()
+    needs_a_sandbox(squad)
+    with serving(fleet.folder) as site:
+        fetch = {"command": f"{CURL} -f {site.url}/page"}
+        leaf = [call("run_command", **fetch, hosts=hosts) for hosts in ([], [site.place], [])]
+        fleet.model.script = by_task(top=start("middle", "lead"), middle=start("leaf", "anvil"), leaf=[*leaf, "Done."])
+        top = squad.start("top", preset="lead", asks=True)
+        ask = next_ask(squad)
+        assert (ask.text, site.requests) == (f"Run a command in the sandbox, and let it reach {site.place}.", [])
+
+        worker.kill()
+        ask.approve()
+        fleet.worker(SQUAD_FETCH_ALLOW=ADDRESS)
+
+        assert (top.wait(60).status, len(site.requests)) == ("completed", 1)
+    last = fleet.model.wait_for(lambda request: request.task == "leaf" and request.step == 3)
+    before, approved, after = last.results
+    assert approved == "hello"
+    assert all(f"refused a connection to {site.place}" in result for result in (before, after))
+    assert "name the hosts in run_command's `hosts`" in last.system
+
+
+def test_a_worker_without_a_sandbox_asks_again_but_keeps_a_denial_and_guards_its_own_tools(fleet):
+    extensions.write_servers(fleet.folder, s=extensions.SERVER)
+    extensions.write_preset(fleet.workspace, "run, variable, mcp__s")
+    own = [call("variable", name="X"), call("mcp__s__variable", name="X")]
+    fleet.model.script = by_task(yes=[APPEND, "Done."], no=[APPEND, echo], own=[own, echo])
+    worker, squad = fleet.worker(), fleet.squad()
+    needs_a_sandbox(squad)
+    yes, no = (squad.start(task, **GUARDED) for task in ("yes", "no"))
+    until(lambda: len(squad.asks()) == 2)
+
+    worker.kill()
+    yes.get().asks[0].approve()
+    no.get().asks[0].deny()
+    extensions.worker(fleet, SQUAD_SANDBOX="off", SQUAD_TOOLS=extensions.TOOLS, SQUAD_MCP_CONFIG="mcp.json")
+
+    assert "The person denied it" in no.wait(30).text
+    assert ("has no sandbox" in next_ask(squad).text, runs(fleet)) == (True, 0)
+    yes.cancel()
+
+    agent = squad.start("own", preset="own", asks=True, approve=["variable", "mcp__s"])
+    next_ask(squad).deny()
+    ask = next_ask(squad)
+    assert (ask.tool, ask.arguments) == ("mcp__s__variable", {"name": "X"})
+    ask.approve()
+    denied, approved = agent.wait(30).text.split("\n")
+    assert ("The person denied it" in denied, approved) == (True, "unset")
 
 
 def test_an_approved_call_is_not_repeated_after_a_crash(fleet):

@@ -10,7 +10,7 @@ class Cleared(NamedTuple):
     """A person has let the call go ahead."""
 
     context: object
-    """What the tool is handed for this call alone. Any wider permission is in here, and never in the arguments."""
+    """What the tool is handed for this call alone, or None for the usual. Only this can widen a permission."""
     at_most_once: bool = True
 
 

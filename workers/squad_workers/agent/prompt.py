@@ -13,10 +13,11 @@ SKILLS_CHARACTERS = 8000
 _DESCRIPTION_LENGTHS = (160, 80, 40)
 
 
-def system_prompt(preset_prompt: str, directory: str, skills: Collection[Skill], *more: str) -> str:
+def system_prompt(preset_prompt: str, directory: str, skills: Collection[Skill], *more: str, asks: bool) -> str:
+    questions = "Only ask_user reaches a person" if asks else "Nobody can answer questions"
     workspace = (
         f"# Workspace\n\nYour working directory is {directory}. Give paths relative to it.\n"
-        "Nobody can answer questions while you work. Your last reply is your result, so make it complete."
+        f"{questions} while you work. Your last reply is your result, so make it complete."
     )
     return "\n\n".join([preset_prompt, workspace, *filter(None, [_skills(skills), *more])])
 

@@ -30,9 +30,6 @@ class Toolbox:
     def effect(self, call: Call) -> Effect:
         return self._granted[call.name].tool.effect if call.name in self._granted else Effect.READ
 
-    def context(self, call: Call) -> object:
-        return self._granted[call.name].context
-
     async def checked(self, call: Call) -> BaseModel:
         """The very arguments that the tool's function would get. Raises `ToolError` if they are bad."""
 

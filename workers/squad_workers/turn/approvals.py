@@ -63,52 +63,64 @@ class Approvals:
             return None
         try:
             arguments = await self.toolbox.checked(call)
-            context, widening = self.toolbox.context(call), ""
-            if isinstance(arguments, RunArguments):
-                context, widening = self._widened(arguments)
+            wider = self._widened(arguments) if isinstance(arguments, RunArguments) else None
         except ToolError as error:
             return ToolResult.failure(str(error))
-        if not (widening or was_asked or self.watches(call)):
+        if not (wider or was_asked or self.watches(call)):
             return None
-        ask = self._ask(call.name, arguments, widening)
+        ask = self._ask(call.name, arguments)
         if not self.session.spec.run.asks:
             return ToolResult.failure(
                 f"this call did not run. It needs a person's approval ({ask.text.rstrip('.')}), and the session was "
                 f"started without `asks`, so nobody can give it. {_GO_WITHOUT}"
             )
-        answer = await self.asks.answer_to(actor, ask.request)
+        # Only an approval depends on what the call would come to on this worker.
+        is_closed = was_asked and self.session.answer["outcome"] != "approved"
+        answer = await self.asks.answer_to(actor, self.session.answer["request"] if is_closed else ask.request)
         if answer is None:
             raise AskedError(actor, ask)
         if answer.outcome == "answered":
             return Cleared(answer.text, at_most_once=False)
-        return Cleared(context) if answer.outcome == "approved" else _refusal(ask, answer)
+        return Cleared(wider) if answer.outcome == "approved" else _refusal(ask, answer)
 
-    def _ask(self, tool: str, arguments: BaseModel, widening: str) -> NewAsk:
+    def _ask(self, tool: str, arguments: BaseModel) -> NewAsk:
         shown = arguments.model_dump(mode="json", by_alias=True, exclude_unset=True)
-        # A command is the same request however the model words its reason.
-        meant = arguments.model_dump(exclude={"reason"}) if isinstance(arguments, RunArguments) else shown
-        request = hashlib.sha256(json.dumps([tool, self.session.spec.cwd, meant], sort_keys=True).encode()).hexdigest()
-        if isinstance(arguments, Question):
-            return NewAsk(request, "question", tool, shown, arguments.question, tuple(arguments.options))
+        directory = None if self.session.files is not None else self.session.spec.cwd
+        meant: object = shown
+        text = f"Call {tool}."
         if isinstance(arguments, RunArguments):
-            place = "in the sandbox" if self.bench.confine is not unconfined else "on a worker that has no sandbox"
-            return NewAsk(request, "approval", tool, shown, f"Run a command {widening or place}.")
-        return NewAsk(request, "approval", tool, shown, f"Call {tool}.")
+            # However the model words its reason. A yes to the sandbox is none to a worker that lacks it.
+            is_confined = self.bench.confine is not unconfined and not arguments.unsandboxed
+            meant = [arguments.model_dump(exclude={"reason"}), is_confined]
+            text = f"Run a command {self._place(arguments)}."
+        terms = [tool, self.session.spec.cwd, directory, meant]
+        request = hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).hexdigest()
+        if isinstance(arguments, Question):
+            return NewAsk(request, "question", tool, shown, arguments.question, tuple(arguments.options), directory)
+        return NewAsk(request, "approval", tool, shown, text, directory=directory)
 
-    def _widened(self, arguments: RunArguments) -> tuple[Workbench, str]:
-        """The workbench that the command asks for, and in words what that adds, if anything."""
+    def _place(self, arguments: RunArguments) -> str:
+        if self.bench.confine is unconfined:
+            return "on a worker that has no sandbox"
+        if arguments.unsandboxed:
+            return "outside the sandbox, with the network and all that the worker's user can reach"
+        # Also those that this worker allows anyway, since the one that runs the command may not.
+        hosts = ", ".join(dict.fromkeys(host.lower() for host in arguments.hosts))
+        return f"in the sandbox, and let it reach {hosts}" if hosts else "in the sandbox"
+
+    def _widened(self, arguments: RunArguments) -> Workbench | None:
+        """The workbench that the command asks for, unless the usual one will do."""
         bench, settings, lineage = self.bench, self.settings, self.session.spec.lineage
         if bench.confine is unconfined:
-            return bench, ""
+            return None
         if arguments.unsandboxed:
             by_operator = "unsandboxed" in settings.sandbox_forbid or settings.sandbox == "required"
             _check_allowed("leave the sandbox", by_operator, lineage.sandbox_required or not lineage.network)
-            words = "outside the sandbox, with the network and all that the worker's user can reach"
-            return replace(bench, confine=unconfined, loopback=None, proxy_rules=None), words
+            return replace(bench, confine=unconfined, backend=None, loopback=None, proxy_rules=None)
         if hosts := self._not_yet_allowed(arguments.hosts):
             _check_allowed("reach more hosts", "hosts" in settings.sandbox_forbid, not lineage.network)
-            return replace(bench, approved_hosts=hosts), f"in the sandbox, and let it reach {', '.join(hosts)}"
-        return bench, ""
+            return replace(bench, approved_hosts=hosts)
+        return None
 
     def _not_yet_allowed(self, hosts: Sequence[str]) -> tuple[str, ...]:
         if self.settings.sandbox_network and self.session.spec.lineage.network:

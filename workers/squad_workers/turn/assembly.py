@@ -104,9 +104,10 @@ class Assembly:
             self.journal.postscript = briefing.rules_for
 
     def _facts(self) -> str:
-        spec = self.session.spec
-        has_network = self.services.settings.sandbox_network and spec.lineage.network
-        return situation.standing_facts(self.workplace.bench, spec, has_network=has_network)
+        spec, settings = self.session.spec, self.services.settings
+        has_network = settings.sandbox_network and spec.lineage.network
+        may_ask = spec.run.asks and "hosts" not in settings.sandbox_forbid
+        return situation.standing_facts(self.workplace.bench, spec, has_network=has_network, may_ask_for_hosts=may_ask)
 
     async def _unpack_skills(self) -> None:
         spec = self.session.spec
@@ -128,9 +129,8 @@ class Assembly:
         )
         skills = (await blobs.catalog(conversation, spec)).skills.values()
         sections = [*(rule.section for rule in rules), answers.instructions(schema) if schema else ""]
-        prompt = system_prompt(
-            await blobs.text(conversation, spec.prompt), self.workplace.description, skills, *sections
-        )
+        preset_prompt = await blobs.text(conversation, spec.prompt)
+        prompt = system_prompt(preset_prompt, self.workplace.description, skills, *sections, asks=spec.run.asks)
         prompt += f"{SITUATION}{self._facts()}\n{await situation.git_state(bench)}"
         replaced = f"No key reaches {self.session.model}, so this session runs on {model.model}."
         events = [notice("model_replaced", replaced)] if model.replaced else []

@@ -22,11 +22,13 @@ _GIT_SECONDS = 5
 _statuses: TTLCache[Path, asyncio.Task[str]] = TTLCache(256, ttl=1)
 
 
-def standing_facts(bench: Workbench, spec: SessionSpec, *, has_network: bool) -> str:
+def standing_facts(bench: Workbench, spec: SessionSpec, *, has_network: bool, may_ask_for_hosts: bool) -> str:
     """What the agent's own work does not change."""
     lines = [f"Date: {date.today():%A, %Y-%m-%d}", f"System: {_system()}"]
     if "run_command" in spec.tools:
         lines.append(f"Sandbox: {_sandbox(bench, spec, has_network)}")
+        if may_ask_for_hosts and bench.proxy_rules:
+            lines.append("A person can let a command reach more: name the hosts in run_command's `hosts`.")
     return "\n".join(lines)
 
 
