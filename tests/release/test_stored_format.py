@@ -11,7 +11,11 @@ from tests.release.store_dump import DIRECTORY, FIXTURES, restore
 def as_then(now, then):
     """Later releases may add fields."""
     fields = now.model_dump(mode="json")
-    return {name: as_then(getattr(now, name), old) if name == "usage" else fields[name] for name, old in then.items()}
+    if "usage" in then:
+        fields["usage"] = as_then(now.usage, then["usage"])
+    if "asks" in then:
+        fields["asks"] = [as_then(ask, old) for ask, old in zip(now.asks, then["asks"], strict=True)]
+    return {name: fields[name] for name in then}
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
