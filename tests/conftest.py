@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -6,6 +7,9 @@ from squad import Squad
 from tests.harness import Fleet, clean_environment
 
 pytest_plugins = ["tests.harness.quick", "tests.harness.servers"]
+
+# As in a worker. At Python's own thresholds, a tenth of this process's time goes to looking for garbage.
+gc.set_threshold(50_000, 20, 20)
 
 
 @pytest.fixture(autouse=True)

@@ -131,6 +131,7 @@ async def test_a_refused_wake_up_is_sent_once_redis_takes_it(server, caplog):
     waker.close()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["up", "down"])
 async def test_a_slow_transfer_is_no_outage_and_others_pass_it(server, open_store, way, monkeypatch):
     monkeypatch.setattr("squad.store.silence.SILENCE_SECONDS", 0.6)
@@ -150,6 +151,7 @@ async def test_a_slow_transfer_is_no_outage_and_others_pass_it(server, open_stor
         assert link.carried < 1.2 * len(content)
 
 
+@pytest.mark.slow
 async def test_only_its_own_long_reply_keeps_a_wait_past_its_timeout(server, open_store, monkeypatch):
     monkeypatch.setattr("squad.store.connection._LEAST_CHECK_SECONDS", 0.3)
     content = "x" * 1_200_000
