@@ -1,8 +1,8 @@
 # Every target sets up what it needs. See docs/install.md.
 
 BIN := .venv/bin
-# A test spends much of its time waiting for a lease or another process, so two cores have room for four of them.
-JOBS := 4
+# Tests wait for part of their time, which a third process fills on two cores. Each one must import LiteLLM twice.
+JOBS := 3
 # The tests start hundreds of Pythons, each of which would otherwise compile squad again.
 PYTEST = env -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m pytest --numprocesses=$(JOBS) --dist=worksteal
 
@@ -27,7 +27,7 @@ endif
 help:
 	@echo 'make run TASK="..." [DIR=/some/repo]  Run a task with your model key'
 	@echo 'make demo                             Run the demo, which needs no key'
-	@echo 'make test [JOBS=4]                    Run the tests'
+	@echo 'make test [JOBS=3]                    Run the tests'
 	@echo 'make quick                            Run the tests that need no worker'
 	@echo 'make chaos                            Run 1,000 sessions under kills, freezes and restarts'
 	@echo 'make bench [ONLY="steps latency"]     Run the benchmarks, which take about 35 minutes'
