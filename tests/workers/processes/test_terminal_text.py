@@ -24,3 +24,7 @@ from squad_workers.processes.terminal import as_displayed
 )
 def test_text_is_shown_as_a_terminal_leaves_it(printed, shown):
     assert as_displayed(printed) == shown
+
+
+def test_long_output_is_cleaned_throughout():
+    assert as_displayed("\x1b[31mred\x1b[0m\r\n" * 10_000 + "plain\n" * 10_000) == "red\n" * 10_000 + "plain\n" * 10_000

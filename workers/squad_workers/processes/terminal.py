@@ -5,6 +5,7 @@ clearing the screen loses nothing.
 """
 
 import re
+from collections.abc import Iterator
 
 _WITHOUT_EFFECT = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@ILMN-~]"  # Colours and modes.
@@ -15,19 +16,33 @@ _MOVE = re.compile(r"([\r\b])|\x1b\[([0-9]{0,9})[0-?]*([A-HJK])|\x1b")
 # These bound the work that a few bytes can ask for.
 _WIDEST_JUMP = 200
 _LONGEST_REDRAWN_LINE = 2000
+_PIECE_CHARACTERS = 16 * 1024
 
 
 def as_displayed(text: str) -> str:
-    text = _WITHOUT_EFFECT.sub("", text)
+    text = "".join(_WITHOUT_EFFECT.sub("", piece) if _has_codes(piece) else piece for piece in _pieces(text))
+    if not _has_codes(text):
+        return text
     screen, position = _Screen(), 0
     for move in _MOVE.finditer(text):
         screen.write(text[position : move.start()])
         screen.obey(move[1] or move[3], int(move[2] or 0))
         position = move.end()
-    if not position:
-        return text
     screen.write(text[position:])
     return screen.text()
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Whole lines, some at a time, as no other thread runs while a pattern searches, the worker's loop included."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _PIECE_CHARACTERS) + 1 or len(text)
+        yield text[start:end]
+        start = end
+
+
+def _has_codes(text: str) -> bool:
+    return any(code in text for code in "\x1b\r\b\a")
 
 
 class _Screen:
