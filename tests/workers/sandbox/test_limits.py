@@ -87,6 +87,13 @@ def test_temporary_files_leave_room_on_the_disk_that_redis_shares(backend, machi
     assert "File size limit exceeded" in shell("fallocate -l 15M big; true")
 
 
+def test_a_disk_that_is_filling_fast_is_looked_at_early(tmp_path, monkeypatch):
+    free = [1000 << 20, 999 << 20, 500 << 20, 0]
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(free.pop(0)))
+    asyncio.run(resources.TempDisk(tmp_path, 1 << 30, lambda: None).pause())
+    assert free == [0]
+
+
 def test_the_kernel_covers_the_time_between_looks(backend, machine):
     score, processes = machine.shell()("cat /proc/self/oom_score_adj; ulimit -Hu").split()
     assert score == "1000"

@@ -9,6 +9,7 @@ import math
 import os
 import resource
 import shutil
+import signal
 import stat
 import sys
 import threading
@@ -24,12 +25,15 @@ import psutil
 from cachetools import TTLCache, cached
 
 from squad.core.limits import MIB
+from squad_workers.processes.watchdog import signal_group
 
 LOOK_SECONDS = 0.25
 RESERVE_BYTES = 1024 * MIB
 """Temporary files leave this much of their disk free, as a local Redis writes to the same one."""
 SMALL_BYTES = 64 * MIB
 """A session may have this much however full the disk is, since it is not the cause."""
+_LITTLE_ROOM_BYTES = 5 * RESERVE_BYTES
+_GLANCES = 25
 _SPARE_THREADS = 8192
 # Its own threads, so that a look neither queues behind file reads nor holds them up.
 _lookers = ThreadPoolExecutor(4, "squad-limits")
@@ -41,6 +45,17 @@ class TempDisk:
     def __init__(self, folder: Path, most_bytes: float, empty: Callable[[], None]) -> None:
         self.folder, self.empty, self._most = folder, empty, most_bytes
         self._used, self._free_then, self._next_count = 0, 0, 0.0
+
+    async def pause(self) -> None:
+        """Until the next look, which comes early if a disk with little room is losing it fast."""
+        with suppress(OSError):
+            if (free := shutil.disk_usage(self.folder).free) < _LITTLE_ROOM_BYTES:
+                for _ in range(_GLANCES):
+                    await asyncio.sleep(LOOK_SECONDS / _GLANCES)
+                    if free - shutil.disk_usage(self.folder).free > SMALL_BYTES:
+                        break
+                return
+        await asyncio.sleep(LOOK_SECONDS)
 
     def excess(self, unnamed_bytes: int) -> str | None:
         free = shutil.disk_usage(self.folder).free
@@ -91,9 +106,10 @@ class Meter:
 
     async def until_met(self) -> None:
         while not self._met:
-            await asyncio.sleep(LOOK_SECONDS)
+            await (self._limits.disk.pause() if self._limits.disk else asyncio.sleep(LOOK_SECONDS))
             if self._limits != Limits():
                 await asyncio.get_running_loop().run_in_executor(_lookers, self._look)
+        signal_group(self._pid, signal.SIGSTOP)  # At once, as the kill takes a moment.
 
     async def settle(self) -> str | None:
         """Once the command is dead: which limit it met, if any, and what the model can do about it."""
