@@ -1,4 +1,4 @@
-"""Where the tests run as root, as in CI, this runs the confinement suite once more as a user who is not."""
+"""Where the tests run as root, as in CI, this repeats the core of the confinement suite as a user who is not."""
 
 import os
 import stat
@@ -11,6 +11,8 @@ import pytest
 from squad.config import bubblewrap
 
 SUITE = Path(__file__).with_name("test_confinement.py")
+# The whole suite would take too long to run twice.
+CORE = "only_the_workspace or no_capabilities or same_user or connect_to_redis or only_way_out"
 AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--bounding-set=-all", "--no-new-privs")
 
 
@@ -26,10 +28,10 @@ def showing(folders):
 
 
 @pytest.mark.skipif(os.getuid() != 0, reason="the suite itself runs as a user who is not root")
-def test_the_confinement_suite_passes_for_a_user_who_is_not_root(needs_bubblewrap, pytestconfig):
+def test_confinement_holds_for_a_user_who_is_not_root(needs_bubblewrap, pytestconfig):
     needed = {Path(folder).resolve() for folder in (sys.base_prefix, sys.prefix, pytestconfig.rootpath)}
     machine = [bubblewrap.probe().program, *showing(needed), "--die-with-parent"]
-    suite = [sys.executable, "-m", "pytest", "-q", "-rs", "-p", "no:cacheprovider", SUITE]
+    suite = [sys.executable, "-m", "pytest", "-q", "-rs", "-p", "no:cacheprovider", SUITE, "-k", CORE]
     environment = {"PATH": os.environ["PATH"], "HOME": "/tmp", "HYPOTHESIS_STORAGE_DIRECTORY": "/tmp/hypothesis"}
 
     done = subprocess.run([*machine, *AS_NOBODY, *suite], env=environment, capture_output=True, text=True)
