@@ -93,21 +93,29 @@ class Tracker(NamedTuple):
         return cls(root, git_dir, git)
 
     def snapshot(
-        self, what: str, limit: int, even_if_ignored: Set[str] = frozenset(), *, last: str | None = None
+        self,
+        what: str,
+        limit: int,
+        even_if_ignored: Set[str] = frozenset(),
+        *,
+        last: str | None = None,
+        only: str | None = None,
     ) -> str:
         """The tree of the files as they are now, without ignored ones. `limit` is for new and changed files.
 
-        `last` is the previous snapshot, which saves time if nothing has changed.
+        `last` is the previous snapshot, which saves time if nothing has changed. With `only`, no other file is looked at.
         """
+        scope = ("--", f":(literal){only}") if only else ()
         # Not `git add`, which runs git inside any nested repository, under that one's configuration.
         with ThreadPoolExecutor(1) as beside:
-            listing = beside.submit(self.untracked)
-            changes = self._changes(limit)
+            listing = beside.submit(self.untracked, *scope)
+            changes = self._changes(limit, *scope)
         deleted = [path for path, status in changes.items() if status == "D"]
         self._update_index("--force-remove", deleted)
         # git lists nothing in a folder that has taken the place of a file in the index.
         is_stale = any(map(self.exists, deleted))
-        untracked = [path for path in (self.untracked() if is_stale else listing.result()) if not path.endswith("/")]
+        listed = self.untracked(*scope) if is_stale else listing.result()
+        untracked = [path for path in listed if not path.endswith("/")]
         if even_if_ignored:
             others = even_if_ignored - {*self.git.fields("ls-files", "-z"), *untracked}
             untracked += [path for path in others if _is_plain_file(self.root / path)]
@@ -157,9 +165,9 @@ class Tracker(NamedTuple):
     def changed_paths(self, old: str, new: str, *options: str) -> list[str]:
         return self.git.fields("diff-tree", "-z", "-r", "--name-only", *options, old, new)
 
-    def _changes(self, limit: int) -> dict[str, str]:
+    def _changes(self, limit: int, *scope: str) -> dict[str, str]:
         """Each path's status against the index. Files over `limit` are not read."""
-        listed = self.git.fields("diff-files", "-z", "--raw", "--no-abbrev", "--ignore-submodules")
+        listed = self.git.fields("diff-files", "-z", "--raw", "--no-abbrev", "--ignore-submodules", *scope)
         changes, blobs = {}, {}
         for facts, path in zip(listed[::2], listed[1::2], strict=True):
             old_mode, mode, blob, _, changes[path] = facts.removeprefix(":").split()

@@ -44,10 +44,10 @@ class Watcher:
             self._indexed: str | None = None
             self.close = cleanup.pop_all().close
 
-    def look(self) -> Sight:
-        """Call `stored` once the store has its layer."""
+    def look(self, only: str | None = None) -> Sight:
+        """At every file, or `only` at one. Call `stored` once the store has its layer."""
         last, self._indexed = self._indexed, None
-        tree = self._indexed = self.tracker.snapshot(_WHAT, limits.CHANGES_BYTES, last=last)
+        tree = self._indexed = self.tracker.snapshot(_WHAT, limits.CHANGES_BYTES, last=last, only=only)
         if tree == self._stored:
             return Sight(tree, None, [])
         pack, paths = self._difference(self._stored, tree) if self._stored else (self.tracker.git.pack(tree), [])

@@ -203,21 +203,17 @@ class Machine(RuleBasedStateMachine):
                 self.play.twice(partial(self.store.turns.begin_call, session.lease))
                 session.begun = True
 
-    @rule(
-        editors=st.lists(picks, min_size=1, max_size=3),
-        root=st.sampled_from(["/here", "/here", "/there"]),
-        then=st.sampled_from(["before", "before", "before", "untracked", None]),
-        has_changes=st.sampled_from([True, True, False, None]),
-    )
-    def edit(self, editors, root, then, has_changes):
-        """Several begin, and the first ends unless `has_changes` is None."""
-        begun = [session for pick in editors for session in self.held(pick)]
-        for session in begun:
-            self.play.begin_edit(session, root, then)
-        for session in begun[:1] if has_changes is not None else ():
-            self.play.end_edit(session, has_changes)
-        for session in begun:
-            self.play.read_edits(session.root)
+    @rule(pick=picks, then=st.sampled_from(["before", "untracked", None]), apart=flags, in_vain=flags, undone=flags)
+    def edit(self, pick, then, apart, in_vain, undone):
+        """Every session that can begins an edit. One more is begun and ended meanwhile."""
+        for editor in self.held(pick):
+            for other in [session for each in range(len(self.sessions)) for session in self.held(each)][:3]:
+                self.play.begin_edit(other, "/here", then)
+            self.play.begin_edit(editor, "/there" if apart else "/here", "before")
+            self.play.end_edit(editor, has_changes=not in_vain)
+            self.play.read_edits(editor.root)
+            if undone:
+                self.undo(pick)
 
     @rule(pick=picks, request=st.sampled_from(["this", "that"]))
     def ask(self, pick, request):

@@ -93,6 +93,23 @@ def test_odd_files_and_edits_that_git_was_told_to_overlook_come_back(repo, here)
     assert everything_in(repo, with_git=True) == before
 
 
+def test_file_tools_are_credited_with_their_own_files(repo, squad, model):
+    def after_the_user_saved(request):
+        write(repo, {"own.txt": "own\n"})
+        return call("run_command", command="rm a.txt")
+
+    make_repo(repo / "nested", {"x": "x"})
+    paths = [":(top)[é]*", "new/deep/file", "ignored.log", "nested/new", "sub"]
+    writes = [call("write_file", path=path, content="theirs\n") for path in paths]
+    edit = [call("read_file", path="b.txt"), call("edit_file", path="b.txt", old_text="b", new_text="c")]
+    model.script = by_task(Go=[*writes, *edit, after_the_user_saved, "Done"])
+    agent = squad.start("Go", preset="anvil")
+    agent.wait(60)
+
+    assert agent.undo() == [":(top)[é]*", "a.txt", "b.txt", "new/deep/file"]
+    assert git(repo, "status", "--short") == "?? nested/\n?? own.txt"
+
+
 def test_descendants_count_and_chat_undoes_them(hub, repo, squad, model):
     model.script = by_task(
         parent=[call("start_subagent", task="child", preset="anvil"), "Waiting", "Done", "Done"],

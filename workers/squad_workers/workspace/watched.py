@@ -44,6 +44,7 @@ class WatchedDirectory:
         self._before: str | None = None
         """Set while an edit is open."""
         self._path: str | None = None
+        """The only file that the open edit can change, if it is a file tool's."""
 
     async def begin(self, position: int, call: Call | None) -> None:
         """Before a call that may change files, or without one, before a time in which a background command may."""
@@ -59,7 +60,8 @@ class WatchedDirectory:
             await self._note("untracked", id=id, problem=_text(error))
             return
         self._path = call and self._only_file(call, root)
-        await self._note("open", id=id, root=str(root), path=self._path, is_background=call is None)
+        path = self._path and ascii(self._path)
+        await self._note("open", id=id, root=str(root), path=path, is_background=call is None)
         if isinstance(seen := await self._record("before"), Exception):
             await self._note("untracked", id=id, problem=_text(seen))
         else:
@@ -88,9 +90,9 @@ class WatchedDirectory:
     async def _record(self, stage: Literal["before", "after"], **facts: Any) -> str | Exception:
         try:
             watcher = await self._opened()
-            tree, layer, changed = await _in_thread(watcher.look)
+            tree, layer, changed = await _in_thread(partial(watcher.look, self._path if self._before else None))
             if self._before and tree != self._before:
-                paths = [self._path] if self._path else [*map(ascii, changed)]
+                paths = [*map(ascii, [self._path] if self._path else changed)]
                 facts["paths"] = paths if 0 < len(paths) <= _MOST_PATHS_TOLD else None
         except _CANNOT_LOOK as error:
             return error
@@ -113,7 +115,7 @@ class WatchedDirectory:
         if call.name in _FILE_TOOLS:
             with suppress(ToolError, KeyError, TypeError, ValueError, OSError):
                 file = Path(os.path.realpath(self._directory / parse_arguments(call.arguments)["path"]))
-                return ascii(str(file.relative_to(root)))
+                return str(file.relative_to(root))
         return None
 
 
