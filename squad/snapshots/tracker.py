@@ -103,7 +103,7 @@ class Tracker(NamedTuple):
     ) -> str:
         """The tree of the files as they are now, without ignored ones. `limit` is for new and changed files.
 
-        `last` is the previous snapshot, which saves time if nothing has changed. With `only`, no other file is looked at.
+        `last` is the previous snapshot, which saves time if nothing has changed. `only` names the one file to look at.
         """
         scope = ("--", f":(literal){only}") if only else ()
         # Not `git add`, which runs git inside any nested repository, under that one's configuration.
