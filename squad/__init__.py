@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from squad.client.outside_tools import AsyncTools
     from squad.client.sync_client import Squad, Steer, Subagent, Tools
     from squad.core.asks import Ask
-    from squad.core.reports import Budget, Report, Usage
+    from squad.core.reports import Budget, Check, Report, Usage
     from squad.events import Event
     from squad.store.fleet import WorkerInfo
 
@@ -38,6 +38,7 @@ __all__ = [
     "AsyncSubagent",
     "AsyncTools",
     "Budget",
+    "Check",
     "ConflictError",
     "Event",
     "InvalidInputError",

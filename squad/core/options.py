@@ -15,6 +15,7 @@ from typing import Annotated, Any, Literal, Self, TypedDict
 from pydantic import AfterValidator, Field, JsonValue, ValidationError, model_validator
 
 from squad.core import tool_names
+from squad.core.checks import CHECK_TRIES, checked_command, checked_glob
 from squad.core.errors import InvalidInputError
 from squad.core.limits import ATTACHED_FILES
 from squad.core.model_options import Effort, checked_model_options
@@ -63,6 +64,9 @@ class StartOptions(TypedDict, total=False):
     ref: str | None
     setup: str | None
     compare: str | None
+    check: str | None
+    check_tries: int | None
+    protect: Sequence[str]
     metadata: Mapping[str, Any] | None
     inbox: str | None
     stream: bool
@@ -92,6 +96,16 @@ class PresetOptions(Record):
         Field(max_length=200),
         Option("A tool whose every call needs approval. Repeatable.", "--approve TOOL", inherited=True),
     ] = ()
+    check_tries: Annotated[
+        int | None,
+        Field(ge=1, le=100),
+        Option(f"How often the check may run in a turn ({CHECK_TRIES}).", "--check-tries N", incidental=True),
+    ] = None
+    protect: Annotated[
+        tuple[Annotated[str, AfterValidator(checked_glob)], ...],
+        Field(max_length=200),
+        Option("Files whose change fails the check. Repeatable.", "--protect GLOB"),
+    ] = ()
 
 
 class RunOptions(PresetOptions):
@@ -111,6 +125,13 @@ class RunOptions(PresetOptions):
         str | None,
         Field(min_length=1, max_length=250),
         Option("A git ref that an isolated session can diff against.", "--compare REF", inherited=True),
+    ] = None
+    # No preset's key, or a repository could run a command in a session that was granted none.
+    check: Annotated[
+        str | None,
+        Field(max_length=10_000),
+        AfterValidator(lambda given: given if given is None else checked_command(given)),
+        Option("A command that must pass before the session completes.", "--check COMMAND", is_command=True),
     ] = None
 
     @classmethod

@@ -11,7 +11,7 @@ from squad.core.asks import Ask
 from squad.core.errors import InvalidInputError
 
 Status = Literal["queued", "running", "waiting", "completed", "failed", "cancelled"]
-FinishReason = Literal["completed", "max_iterations", "max_tokens", "budget", "timeout", "cancelled", "error"]
+FinishReason = Literal["completed", "max_iterations", "max_tokens", "budget", "timeout", "cancelled", "error", "check"]
 
 Output = TypeVar("Output", default=Any)
 
@@ -66,6 +66,18 @@ class Usage(Record):
         )
 
 
+class Check(Record):
+    """The latest run of a session's check in this turn."""
+
+    command: str
+    passed: bool
+    exit_status: int | None = None
+    """None if the command did not run to its end, or a protected file had changed. `output` then says which."""
+    output: str = ""
+    tries: int
+    """How often it has run in this turn."""
+
+
 class Report(Record, Generic[Output]):
     """A session at one moment. `usage` covers all of its own turns, and not its subagents."""
 
@@ -91,6 +103,8 @@ class Report(Record, Generic[Output]):
     """The open approvals and questions of this session and its descendants."""
     patch: str | None = Field(None, repr=False)
     """All that an isolated session has changed since its starting tree, for `git apply`. None if it is not isolated."""
+    check: Check | None = None
+    """None if the session has no check, or it has not run in this turn."""
     usage: Usage
     created_at: datetime
     started_at: datetime | None = None

@@ -90,7 +90,7 @@ def to_ask(stored: str | bytes) -> Ask:
 def to_report(fields: dict[str, Any]) -> Report:
     values = {name: fields[name] for name in _COPIED if name in fields} | _known_state(fields)
     values |= {name: _to_time(fields[field]) for name, field in _TIMES.items() if field in fields}
-    values |= {name: json.loads(fields[name]) for name in ("metadata", "output") if name in fields}
+    values |= {name: json.loads(fields[name]) for name in ("metadata", "output", "check") if name in fields}
     values["asks"] = [to_ask(ask) for ask in fields.get("asks", ())]
     task = json.loads(fields["first_message"])["content"]
     return Report(task=task, usage=_to_usage(fields), note=_note(fields), patch=fields.get("patch"), **values)

@@ -41,7 +41,7 @@ def parse(*arguments):
 def test_start_options_names_every_option_with_its_type():
     wider = {"cwd": str | os.PathLike[str] | None, "metadata": Mapping[str, Any] | None}
     wider |= {"model_options": Mapping[str, Any] | None, "fallbacks": Sequence[str]}
-    wider |= {"files": Sequence[str | os.PathLike[str]], "approve": Sequence[str]}
+    wider |= {"files": Sequence[str | os.PathLike[str]], "approve": Sequence[str], "protect": Sequence[str]}
     declared = {name: Options.model_fields[name].annotation for name in Options.declared()}
 
     assert StartOptions.__annotations__ == declared | wider
