@@ -49,4 +49,4 @@ def _cells(branch: str, report: Report) -> tuple[str, ...]:
     label = clip(branch + report.label, 20)
     is_asking = any(ask.session_id == report.id for ask in report.asks)
     status = "waiting for a person" if is_asking else report.status
-    return report.id, label, status, age, phrases.cost(report.usage), shorten(report.task, 100)
+    return report.id, label, status, age, phrases.cost(report.total_usage), shorten(report.task, 100)

@@ -106,6 +106,8 @@ class Report(Record, Generic[Output]):
     check: Check | None = None
     """None if the session has no check, or it has not run in this turn."""
     usage: Usage
+    total_usage: Usage = Field(default_factory=lambda fields: fields.get("usage", Usage()))
+    """`usage` with that of all its descendants."""
     created_at: datetime
     started_at: datetime | None = None
     """When a worker first took up the latest turn."""

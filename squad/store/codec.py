@@ -92,8 +92,9 @@ def to_report(fields: dict[str, Any]) -> Report:
     values |= {name: _to_time(fields[field]) for name, field in _TIMES.items() if field in fields}
     values |= {name: json.loads(fields[name]) for name in ("metadata", "output", "check") if name in fields}
     values["asks"] = [to_ask(ask) for ask in fields.get("asks", ())]
+    values["total_usage"] = to_usage(fields) + to_usage(json.loads(fields.get("delegated", "{}")))
     task = json.loads(fields["first_message"])["content"]
-    return Report(task=task, usage=_to_usage(fields), note=_note(fields), patch=fields.get("patch"), **values)
+    return Report(task=task, usage=to_usage(fields), note=_note(fields), patch=fields.get("patch"), **values)
 
 
 def from_usage(usage: Usage) -> dict[str, int]:
@@ -129,7 +130,7 @@ def _to_time(milliseconds: str | float) -> datetime:
     return datetime.fromtimestamp(float(milliseconds) / 1000, UTC)
 
 
-def _to_usage(fields: dict[str, Any]) -> Usage:
+def to_usage(fields: dict[str, Any]) -> Usage:
     cost = None if "unpriced" in fields else float(fields.get("nanodollars", 0)) / NANODOLLARS
     return Usage(cost=cost, **{name: int(fields.get(name, 0)) for name in _COUNTS})
 

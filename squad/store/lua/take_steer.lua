@@ -3,4 +3,4 @@ local taken = key.taken(args.mailbox)
 local id = due(taken, now, 1)[1] or call('ZPOPMIN', key.steers(args.mailbox))[1]
 if not id then return reply({coming = call('SCARD', key.coming(args.mailbox)) + call('ZCARD', taken)}) end
 call('ZADD', taken, now + args.loan_ms, id)
-return reply({}, {call('HGET', key.outbox(string.match(id, '^(.*)%-')), id)})
+return reply({}, {read_steer(id)})

@@ -70,12 +70,42 @@ local function count(counter, amount)
   if amount ~= 0 then call('HINCRBY', key.counters, counter, amount) end
 end
 
--- Add a call's `usage` to the fleet's counters, the budgets, and the `changes` that the caller will set.
+local USAGE = {'requests', 'input_tokens', 'output_tokens', 'cached_tokens', 'nanodollars', 'unpriced'}
+
+-- The sums are text, because cjson rounds a number to 14 digits.
+local function add_usage(sum, usage)
+  for _, field in ipairs(USAGE) do
+    if usage[field] then sum[field] = string.format('%.0f', number(sum[field]) + usage[field]) end
+  end
+  return sum
+end
+
+-- What all the session's descendants have used. Format 1 kept no such sum, so its trees are added up.
+local function delegated_usage(s)
+  if s.delegated then return cjson.decode(s.delegated) end
+  local sum = {}
+  for _, id in ipairs(call('LRANGE', key.children(s.id), 0, -1)) do
+    local child = session(id)
+    if child then add_usage(add_usage(sum, child), delegated_usage(child)) end
+  end
+  return sum
+end
+
+-- From the top down, so that a sum which has yet to be added up does not meet this call twice.
+local function add_to_ancestors(s, usage)
+  local parent = s.parent and session(s.parent)
+  if not parent then return end
+  add_to_ancestors(parent, usage)
+  set(parent, {delegated = cjson.encode(add_usage(delegated_usage(parent), usage))})
+end
+
+-- Add a call's `usage` to the fleet's counters, the ancestors, the budgets, and the `changes` that the caller will set.
 local function account(s, usage, changes, gated)
   for field, amount in pairs(usage) do
     changes[field] = number(s[field]) + amount
     count(field, amount)
   end
+  add_to_ancestors(s, usage)
   leave_line(s)
   if not (gated or s.reservation) then return end
   -- A provider that counts no input has reported no usage at all.

@@ -87,3 +87,4 @@
 --   cached_tokens
 --   nanodollars    the cost of the calls whose price is known
 --   unpriced       how many others there were
+--   delegated      JSON: those six, summed over its descendants. Absent until one of them makes a call in this format

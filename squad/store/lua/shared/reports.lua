@@ -18,6 +18,7 @@ end
 local function report(s)
   local fields = {first_message = call('LINDEX', key.transcript(s.id), 0)}
   for _, field in ipairs(REPORTED) do fields[field] = s[field] end
+  fields.delegated = s.delegated or cjson.encode(delegated_usage(s))
   if s.status == 'queued' and number(call('ZSCORE', key.served, s.queue)) < now then fields.unserved = true end
   if s.asking then
     fields.asks = {}
@@ -68,6 +69,16 @@ local function cut_for_steer(text)
   return text
 end
 
+-- Only for a session whose subagents made calls, since its own usage then says little.
+local function tree_cost(s)
+  local total = delegated_usage(s)
+  if not total.requests then return '' end
+  add_usage(total, s)
+  local cost = total.unpriced and 'unknown' or string.format('$%.4f', number(total.nanodollars) / 1e9)
+  local tokens = number(total.input_tokens) + number(total.output_tokens)
+  return string.format('\n\nWith its subagents: %.0f tokens, cost %s.', tokens, cost)
+end
+
 local function steer_text(s)
   local body = s.text or '(no answer)'
   if s.error then body = s.error .. (s.text and '\n\nIts last words:\n' .. s.text or '') end
@@ -78,5 +89,15 @@ local function steer_text(s)
     body = body .. '\n\n' .. (s.changes and 'In its own checkout: ' .. s.changes .. '. apply_changes merges them.' or
       'It changed no files.')
   end
-  return headline .. '\n\n' .. body .. '\n\nSession ID: ' .. s.id
+  return headline .. '\n\n' .. body .. tree_cost(s) .. '\n\nSession ID: ' .. s.id
+end
+
+-- An unacknowledged steer. The report in one that format 1 stored lacks the descendants' usage.
+local function read_steer(id)
+  local sender = string.match(id, '^(.*)%-')
+  local stored = call('HGET', key.outbox(sender), id)
+  if call('EXISTS', key.children(sender)) == 0 or string.find(stored, '"delegated":', 1, true) then return stored end
+  local steer = cjson.decode(stored)
+  steer.report.delegated = cjson.encode(delegated_usage(session(sender)))
+  return cjson.encode(steer)
 end
