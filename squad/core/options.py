@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypedDict
 
-from pydantic import AfterValidator, Field, JsonValue, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, ValidationError, model_validator
 
 from squad.core import tool_names
 from squad.core.checks import CHECK_TRIES, checked_command, checked_glob
 from squad.core.errors import InvalidInputError
-from squad.core.limits import ATTACHED_FILES
+from squad.core.limits import ATTACHED_FILES, ATTEMPTS
 from squad.core.model_options import Effort, checked_model_options
 from squad.core.output_types import schema_of
 from squad.core.reports import Budget, Record
@@ -54,6 +54,8 @@ class StartOptions(TypedDict, total=False):
     fallbacks: Sequence[str]
     asks: bool
     approve: Sequence[str]
+    attempts: int | Sequence[str] | None
+    at_once: int | None
     notify_parent: bool
     timeout: float | None
     queue: str | None
@@ -156,6 +158,18 @@ class RunOptions(PresetOptions):
         return cls.model_validate(values)
 
 
+def _read_attempts(given: object) -> object:
+    """A flag or a table's cell gives text: a number, or models with commas between."""
+    if isinstance(given, str):
+        given = int(given) if given.strip().isdecimal() else [name.strip() for name in given.split(",")]
+    if given is None or (type(given) is int and 1 <= given <= ATTEMPTS):
+        return given
+    names = given if isinstance(given, list | tuple) else ()
+    if 1 <= len(names) <= ATTEMPTS and all(isinstance(name, str) and name.strip() for name in names):
+        return given
+    raise ValueError(f"give a number from 1 to {ATTEMPTS}, or a list of as many models")
+
+
 class Options(RunOptions):
     # The commands declare the flags of these three: `--preset` has a default for each, and the others set up a client.
     preset: Annotated[str | None, Option("The kind of agent.")] = None
@@ -184,6 +198,14 @@ class Options(RunOptions):
     ] = None
     repo: Annotated[str | None, Option("Work on a clone that the worker makes.", "--repo URL")] = None
     ref: Annotated[str | None, Option("The commit, branch or tag of --repo.", "--ref")] = None
+    attempts: Annotated[
+        int | tuple[str, ...] | None,
+        BeforeValidator(_read_attempts),
+        Option("Try N times, or once with each model; the first to pass --check wins.", "--attempts N|MODEL,MODEL"),
+    ] = None
+    at_once: Annotated[
+        int | None, Field(ge=1), Option("How many attempts run together. Default: all.", "--at-once N", incidental=True)
+    ] = None
     metadata: Annotated[
         dict[str, JsonValue] | None, Option("Your own values, which come back in the report.", "--metadata JSON")
     ] = None
@@ -208,6 +230,14 @@ class Options(RunOptions):
             raise ValueError("a repo, a base and a directory each say where the files come from; give only one")
         if self.ref is not None and self.repo is None:
             raise ValueError("ref needs repo")
+        return self
+
+    @model_validator(mode="after")
+    def _attempts_make_sense(self) -> Self:
+        if self.at_once is not None and self.attempts is None:
+            raise ValueError("at_once needs attempts")
+        if isinstance(self.attempts, tuple) and (self.model or self.model_id):
+            raise ValueError("a model and a list of attempts each say which model works; give only one")
         return self
 
     @classmethod

@@ -42,6 +42,7 @@ def test_start_options_names_every_option_with_its_type():
     wider = {"cwd": str | os.PathLike[str] | None, "metadata": Mapping[str, Any] | None}
     wider |= {"model_options": Mapping[str, Any] | None, "fallbacks": Sequence[str]}
     wider |= {"files": Sequence[str | os.PathLike[str]], "approve": Sequence[str], "protect": Sequence[str]}
+    wider |= {"attempts": int | Sequence[str] | None}
     declared = {name: Options.model_fields[name].annotation for name in Options.declared()}
 
     assert StartOptions.__annotations__ == declared | wider
