@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
+from squad.cli.item_check import ItemCheck
 from squad.cli.task_table import BadRowError, find_header, folded, rows
 from squad.cli.task_template import WHOLE_ITEM, Template
 from squad.client.batch import Item
@@ -23,6 +24,8 @@ _LARGEST_ARRAY = 256 * limits.MIB
 _HEAD_LINES = 20
 _LONGEST_METADATA_VALUE = 1000
 _JSON_COLUMNS = ("metadata", "budget")
+# A table may well have such a column of its own, which must not send a file, multiply the cost or weaken a check.
+_DATA_COLUMNS = {"files", "attempts", "at_once", "check_tries", "protect"}
 _COMMANDS = [name for name, option in Options.declared().items() if option.is_command]
 _EXAMPLE = '{"task": "Review a.py", "metadata": {"id": 1}}'
 
@@ -30,11 +33,16 @@ Records = Iterator[tuple[int, Any]]
 """Each with the number of its line, or of its place in an array."""
 
 
-def read_tasks(file: BinaryIO, name: str, form: str | None, task: str | None = None) -> list[Item]:
-    """All of it is checked before anything starts. `task` is a template over each record's columns."""
+def read_tasks(
+    file: BinaryIO, name: str, form: str | None, task: str | None = None, check: str | None = None
+) -> list[Item]:
+    """All of it is checked before anything starts. `task` is a template over each record's columns.
+
+    If the command `check` names some of them, each item gets a check of its own.
+    """
     template = None if task is None else Template(task)
     try:
-        items = list(islice(_items(_lines(file), name, form, template), _MOST_TASKS + 1))
+        items = list(islice(_items(_lines(file), name, form, template, ItemCheck(check or "")), _MOST_TASKS + 1))
     except BadRowError as error:
         raise InvalidInputError(f"{name}:{error}") from None
     except UnicodeDecodeError:
@@ -48,7 +56,9 @@ def read_tasks(file: BinaryIO, name: str, form: str | None, task: str | None = N
     return items
 
 
-def _items(lines: Iterator[str], name: str, stated: str | None, template: Template | None) -> Iterator[Item]:
+def _items(
+    lines: Iterator[str], name: str, stated: str | None, template: Template | None, check: ItemCheck
+) -> Iterator[Item]:
     head = list(islice(lines, _HEAD_LINES))
     form, lines = stated or _guess_form(name.lower(), head, template), chain(head, lines)
     if form == "json":
@@ -61,7 +71,9 @@ def _items(lines: Iterator[str], name: str, stated: str | None, template: Templa
         try:
             if form == "lines" and not stated and record.startswith('{"'):
                 raise InvalidInputError("This line looks like JSON, but the first does not. Say which with --format.")
-            yield _item(_parsed(record) if form == "jsonl" else record, form, template)
+            parsed = _parsed(record) if form == "jsonl" else record
+            item = _item(parsed, form, template)
+            yield _with_check(item, parsed, check) if check.variables else item
         except InvalidInputError as error:
             raise InvalidInputError(f"{name}{', item ' if form == 'json' else ':'}{number}: {error}") from None
 
@@ -157,10 +169,17 @@ def _item(record: Any, form: str, template: Template | None) -> Item:
     return fields
 
 
+def _with_check(item: Item, record: Any, check: ItemCheck) -> Item:
+    fields = {"task": item} if isinstance(item, str) else item
+    columns = {**(fields.get("metadata") or {}), **(record if isinstance(record, dict) else {WHOLE_ITEM: record})}
+    command = check.for_record(columns)
+    Options.checked(check=command)
+    return {**fields, "check": command}
+
+
 def _row_fields(row: Mapping[str, str]) -> dict[str, Any]:
     """A column that is named for an option sets it, unless its cell is empty. The others are metadata."""
-    # A table may well have a column `files` of its own, which must not send anything to a provider.
-    options, others = Options.declared().keys() - {"files"}, {}
+    options, others = Options.declared().keys() - _DATA_COLUMNS, {}
     fields: dict[str, Any] = {}
     for column, cell in row.items():
         name = folded(column).replace("-", "_")

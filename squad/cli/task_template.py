@@ -38,5 +38,8 @@ def _text_of(column: str, record: Mapping[str, Any]) -> str:
     if len(names) != 1:
         known = shorten(", ".join(f"{{{name}}}" for name in record), 200)
         raise InvalidInputError(f"--task names {{{column}}}, but here there is only: {known}.")
-    value = record[names[0]]
+    return as_text(record[names[0]])
+
+
+def as_text(value: Any) -> str:
     return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)

@@ -207,13 +207,15 @@ class AsyncSquad:
         output: type[Output] | None = None,
         key: str | None = None,
         concurrency: int = DEFAULT_CONCURRENCY,
+        retry_model: str | None = None,
         **options: Unpack[StartOptions],
     ) -> AsyncReports[Output]:
         """Run a subagent for each task, `concurrency` at a time, and yield the reports as they settle.
 
         Run again with the same `key`, it runs only what has not completed. `budget` caps the whole batch.
+        An item that fails, or failed in an earlier run, starts afresh on `retry_model`.
         """
-        return AsyncReports(Batch(self._producer, key, concurrency, output, options), tasks)
+        return AsyncReports(Batch(self._producer, key, concurrency, output, options, retry_model), tasks)
 
     async def subagent(self, id: str, *, output: type[Output] | None = None) -> AsyncSubagent[Output]:
         """A handle to a session of any conversation."""

@@ -6,6 +6,7 @@ from typing import Any
 from squad.client import portal
 from squad.client.batch import Batch, Item
 from squad.client.batch_source import checked_source, feed, feed_blocking
+from squad.core.asks import Ask
 from squad.core.reports import Output, Report
 
 
@@ -19,6 +20,9 @@ class AsyncReports(AsyncGenerator[Report[Output], None]):
     async def cancel(self) -> None:
         """Draw no more items, and stop those that are running. Iterate on to get their reports."""
         await self._batch.cancel()
+
+    async def _asks(self) -> list[Ask]:
+        return await self._batch.asks()
 
     async def asend(self, value: None) -> Report[Output]:
         return await self._reports.asend(value)

@@ -126,8 +126,8 @@ class Producer:
         report = await self.submit(planned, options, self.terms, retry)
         return Started(report, (*planned.spec.tools, *planned.spec.worker_tools))
 
-    def plan(self, task: str, options: Options, catalog: Catalog) -> Plan:
-        planned = plan(secrets.token_hex(8), task, options, self.origin, catalog)
+    def plan(self, task: str, options: Options, catalog: Catalog, origin: Origin | None = None) -> Plan:
+        planned = plan(secrets.token_hex(8), task, options, origin or self.origin, catalog)
         if self.local:
             routes.resolve(
                 planned.session.model,

@@ -28,6 +28,12 @@ async def open_batch(connection: Connection, terms: Terms, key: str | None, scop
     return str(result["conversation"])
 
 
+async def begun_with(connection: Connection, key: str) -> tuple[Report, str] | None:
+    """The session that was started with that idempotency key, and the key's fingerprint."""
+    result, _ = await connection.run("keyed", retry={"key": key})
+    return (to_report(result["report"]), result["fingerprint"]) if "report" in result else None
+
+
 class Endings:
     """Hears of a conversation's sessions as they settle, on one subscription however many there are."""
 

@@ -1,4 +1,6 @@
 import io
+import json
+import subprocess
 
 import pytest
 
@@ -114,3 +116,49 @@ def test_data_never_becomes_a_command(data):
 def test_every_option_that_takes_a_command_says_so():
     options = Options.declared().values()
     assert all(option.is_command == (option.flag or "").endswith(" COMMAND") for option in options)
+
+
+def with_check(data, check, task=None):
+    return read_tasks(io.BytesIO(data), "tasks", None, task, check)
+
+
+@pytest.mark.parametrize(
+    "check", ['printf %s "$SQUAD_ITEM_TEST_NAME"', """sh -c 'printf %s "${SQUAD_ITEM_TEST_NAME}"'"""]
+)
+@pytest.mark.parametrize("value", ["tests/a b.py::test[é]", "'; touch ran; '", '"$(touch ran)" `touch ran`\ntouch ran'])
+def test_a_check_gets_a_records_value_as_text(check, value, tmp_path):
+    (item,) = with_check(json.dumps({"Test name": value}).encode(), check, "Fix {test name}")
+    printed = subprocess.check_output(item["check"], shell=True, cwd=tmp_path, text=True)
+    assert (printed, list(tmp_path.iterdir())) == (value, [])
+
+
+@pytest.mark.parametrize(
+    ("data", "variable"),
+    [
+        (b"a.py", "SQUAD_ITEM"),
+        (b"task,path\nGo,a.py", "SQUAD_ITEM_PATH"),
+        (b'{"task": "Go", "metadata": {"path": "a.py"}}', "SQUAD_ITEM_PATH"),
+    ],
+)
+def test_a_check_can_name_a_value_in_any_format(data, variable):
+    assert with_check(data, f"test ${variable}")[0]["check"] == f"export {variable}=a.py; test ${variable}"
+    assert with_check(data, "make test") == read(data)
+
+
+@pytest.mark.parametrize(
+    ("data", "hint"),
+    [
+        (b"task,file\nGo,a.py", r"tasks:2: .*\$SQUAD_ITEM_FILE"),
+        (b"task,path\nGo,", "no value"),
+        (b"task,path\nGo,--collect-only", "an option"),
+        (b'{"task": "Go", "metadata": {"path": "a\\u0000"}}', "Bad option"),
+        (b"task,path,check\nGo,a.py,true", "cannot set 'check'"),
+    ],
+)
+def test_a_value_that_would_spoil_a_check_is_refused(data, hint):
+    with pytest.raises(InvalidInputError, match=hint):
+        with_check(data, 'pytest "$SQUAD_ITEM_PATH"')
+
+
+def test_a_tables_own_columns_neither_weaken_a_check_nor_multiply_its_cost():
+    assert read(b"task,protect,attempts\nGo,no,9") == [{"task": "Go", "metadata": {"protect": "no", "attempts": "9"}}]

@@ -2,20 +2,25 @@ import asyncio
 import secrets
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import click
 
-from squad.cli import flags
+from squad.cli import flags, phrases
 from squad.cli.connect import connect, stop
 from squad.cli.launch import interruptible
 from squad.cli.output import Exit, say
 from squad.cli.task_file import FORMATS, read_tasks
 from squad.client.batch import DEFAULT_CONCURRENCY, Item
 from squad.client.batch_reports import AsyncReports
+from squad.core.errors import StoreUnavailableError
+from squad.core.limits import shorten
 from squad.core.options import Options
-from squad.core.reports import Report
+from squad.core.reports import Report, Usage
+
+_ASK_POLL_SECONDS = 1
 
 
 @click.command()
@@ -23,6 +28,7 @@ from squad.core.reports import Report
 @click.option("--format", "form", type=click.Choice(FORMATS), help="Default: by the name and first line.")
 @click.option("--task", metavar="TEMPLATE", help="Make each task from a row's columns: 'Review {path}'.")
 @click.option("--concurrency", type=click.IntRange(1), default=DEFAULT_CONCURRENCY, show_default=True, metavar="N")
+@click.option("--retry-model", metavar="PROVIDER/ID", help="Start a task that fails, or failed before, on this model.")
 @click.option("--preset", metavar="NAME", help="The kind of agent. Default: phantom, or SQUAD_DEFAULT_PRESET.")
 @flags.together(flags.client, flags.session)
 def map(file: BinaryIO, form: str | None, task: str | None, **given: Any) -> Exit:
@@ -31,8 +37,9 @@ def map(file: BinaryIO, form: str | None, task: str | None, **given: Any) -> Exi
     FILE has a task on each line; or is CSV with a header, JSON Lines or a JSON array, whose records have "task" and
     options such as "label". With --task, they may have any columns. A FILE of - is standard input.
     Run again with the same --key, it runs only what has not completed. --max-cost caps the whole batch.
+    --check can use a line as "$SQUAD_ITEM", and a column such as path as "$SQUAD_ITEM_PATH".
     """
-    items = read_tasks(file, str(getattr(file, "name", "<stdin>")), form, task)
+    items = read_tasks(file, str(getattr(file, "name", "<stdin>")), form, task, given.get("check"))
     if shared := Options.checked(metadata=given.get("metadata")).metadata:
         items = [_with_metadata(item, shared) for item in items]
     return _map(items, given)
@@ -49,26 +56,60 @@ async def _map(items: list[Item], given: dict[str, Any]) -> Exit:
     async with connect(**client) as squad, interruptible() as interrupted:
         batch = squad.map(items, key=key, concurrency=concurrency, **given)
         say(f"Batch {key}: {len(items)} task(s)")
-        completed = await _run(batch, len(items), interrupted)
-    rest = "" if completed == len(items) else f" Run it again with --key {key} to go on with the rest."
-    say(f"{completed} of {len(items)} completed.{rest}")
+        may_ask = given.get("asks") or any(not isinstance(item, str) and item.get("asks") for item in items)
+        tally = await _run(batch, len(items), interrupted, may_ask=bool(may_ask))
+    rest = "" if tally.completed == len(items) else f" Run it again with --key {key} to go on with the rest."
+    say(f"{tally.completed} of {len(items)} {'passed' if given.get('check') else 'completed'}.{rest}")
+    say(tally.spending("pass" if given.get("check") else "completed task"))
     return Exit.FAILED if rest else Exit.OK
 
 
-async def _run(batch: AsyncReports[Any], total: int, interrupted: asyncio.Event) -> int:
+@dataclass
+class _Tally:
+    completed: int = 0
+    usage: Usage = field(default_factory=Usage)
+
+    def add(self, report: Report) -> None:
+        self.completed += report.status == "completed"
+        self.usage += report.total_usage
+
+    def spending(self, success: str) -> str:
+        """The failures' cost is shared out too, or a cheap model that seldom succeeds would look cheapest."""
+        total, cost = f"In all: {phrases.spending(self.usage)}.", self.usage.cost
+        if not self.completed:
+            return total
+        each = Usage(input_tokens=self.usage.tokens // self.completed, cost=cost and cost / self.completed)
+        return f"{total} For each {success}: {phrases.spending(each)}."
+
+
+async def _run(batch: AsyncReports[Any], total: int, interrupted: asyncio.Event, *, may_ask: bool) -> _Tally:
     async def cancel_when_interrupted() -> None:
         await interrupted.wait()
         await batch.cancel()
 
-    completed, cancelling = 0, asyncio.create_task(cancel_when_interrupted())
+    tally, watchers = _Tally(), [asyncio.create_task(cancel_when_interrupted())]
+    if may_ask:
+        watchers.append(asyncio.create_task(_announce_asks(batch)))
     try:
         with _progress(total) as print_report:
             async for report in batch:
-                completed += report.status == "completed"
+                tally.add(report)
                 print_report(report)
     finally:
-        await stop(cancelling)
-    return completed
+        await stop(*watchers)
+    return tally
+
+
+async def _announce_asks(batch: AsyncReports[Any]) -> None:
+    announced: set[str] = set()
+    while True:
+        await asyncio.sleep(_ASK_POLL_SECONDS)
+        with suppress(StoreUnavailableError):
+            for ask in await batch._asks():
+                if ask.id not in announced:
+                    announced.add(ask.id)
+                    what = f"{ask.kind} {ask.id}: {shorten(ask.text, 200).rstrip('.')}"
+                    say(f"Session {ask.session_id} waits for a person ({what}). `squad asks` shows how to answer.")
 
 
 @contextmanager
