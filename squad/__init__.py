@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from squad.client.outside_tools import AsyncTools
     from squad.client.sync_client import Squad, Steer, Subagent, Tools
     from squad.core.asks import Ask
-    from squad.core.reports import Budget, Check, Report, Usage
+    from squad.core.reports import Attempt, Budget, Check, Report, Usage
     from squad.events import Event
     from squad.store.fleet import WorkerInfo
 
@@ -37,6 +37,7 @@ __all__ = [
     "AsyncSteer",
     "AsyncSubagent",
     "AsyncTools",
+    "Attempt",
     "Budget",
     "Check",
     "ConflictError",

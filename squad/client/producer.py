@@ -129,12 +129,9 @@ class Producer:
     def plan(self, task: str, options: Options, catalog: Catalog, origin: Origin | None = None) -> Plan:
         planned = plan(secrets.token_hex(8), task, options, origin or self.origin, catalog)
         if self.local:
-            routes.resolve(
-                planned.session.model,
-                self.local.routes,
-                replaceable=planned.spec.model_is_replaceable,
-                others=planned.spec.other_models,
-            )
+            spec, known = planned.spec, self.local.routes
+            for model in planned.session.models:
+                routes.resolve(model, known, replaceable=spec.model_is_replaceable, others=spec.other_models)
         return planned
 
     async def submit(self, planned: Plan, options: Options, terms: Terms, retry: Retry | None) -> Report:
@@ -143,7 +140,8 @@ class Producer:
         new = await with_files(planned, options, self.origin, store, terms.id)
         queue = await self._local_queue(store) or new.queue or DEFAULT_QUEUE
         if not self.local:
-            await self._check_route(store.fleet, queue, new.model, planned.spec)
+            for model in new.models:
+                await self._check_route(store.fleet, queue, model, planned.spec)
         return await store.sessions.start(replace(new, queue=queue, attached=attached), terms, retry=retry)
 
     async def message(

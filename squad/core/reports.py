@@ -78,6 +78,18 @@ class Check(Record):
     """How often it has run in this turn."""
 
 
+class Attempt(Record):
+    """One of a session's attempts. It is a session too, whose own report has its text, patch and usage."""
+
+    id: str
+    model: str
+    status: Status
+    finish_reason: FinishReason | None = None
+    error: str | None = None
+    check: Check | None = None
+    won: bool = False
+
+
 class Report(Record, Generic[Output]):
     """A session at one moment. `usage` covers all of its own turns, and not its subagents."""
 
@@ -105,6 +117,8 @@ class Report(Record, Generic[Output]):
     """All that an isolated session has changed since its starting tree, for `git apply`. None if it is not isolated."""
     check: Check | None = None
     """None if the session has no check, or it has not run in this turn."""
+    attempts: list[Attempt] = Field(default_factory=list)
+    """Those that have begun, in order, if it was started with `attempts`."""
     usage: Usage
     total_usage: Usage = Field(default_factory=lambda fields: fields.get("usage", Usage()))
     """`usage` with that of all its descendants."""

@@ -42,6 +42,10 @@ async def with_files(plan: Plan, options: Options, origin: Origin, store: Store,
         for name in await store.workspaces.missing_layers(conversation, files.blobs):
             pack = capture.packers.get(name)
             blobs.append(Blob(await (asyncio.to_thread(pack) if pack else store.conversations.blob(owner, name)), name))
+    except InvalidInputError as error:
+        if not options.attempts:
+            raise
+        raise InvalidInputError(f"Each attempt works on its own copy of a git repository. {error}") from None
     finally:
         await asyncio.to_thread(capture.close)
     return replace(plan.session, files=files.model_dump_json(), blobs=blobs, stored_blobs=files.blobs)

@@ -56,9 +56,18 @@ def choose(
     return choices[0]._replace(others=tuple(choice.name for choice in choices[1:]))
 
 
+def of_attempts(options: Options, preset: Preset, lineage: Lineage, parents: str | None) -> list[Choice]:
+    """The models that `attempts` lists. An agent's list counts for less than the pin, as its `model_id` does."""
+    names = options.attempts if isinstance(options.attempts, tuple) else ()
+    if not options.by_model:
+        return [named(name, lineage) for name in names]
+    return [choose(preset, lineage, provider_id=options.provider_id, model_id=name, parents=parents) for name in names]
+
+
 def fallbacks(options: Options, preset: Preset, lineage: Lineage, parent: RunOptions | None) -> tuple[str, ...]:
     """The caller's, or else the preset's, or else the parent's. A preset never replaces a model that the user named."""
-    presets = () if options.model or lineage.pinned_model else preset.fallbacks
+    is_named = options.model or lineage.pinned_model or isinstance(options.attempts, tuple)
+    presets = () if is_named else preset.fallbacks
     return tuple(
         named(name, lineage).name for name in options.fallbacks or presets or (parent.fallbacks if parent else ())
     )

@@ -47,12 +47,17 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
     queue = options.queue or preset.queue
     if queue is not None:
         check_queue(queue)
-    if options.model is not None:
+    if options.attempts and not options.check:
+        raise InvalidInputError("Attempts need a check, which decides the winner. Give one, such as `pytest -q`.")
+    if listed := model_choice.of_attempts(options, preset, lineage, origin.model):
+        model = model_choice.Choice(listed[0].name, all(each.replaceable for each in listed))
+    elif options.model is not None:
         model = model_choice.named(options.model, lineage)
     else:
         model = model_choice.choose(
             preset, lineage, provider_id=options.provider_id, model_id=options.model_id, parents=origin.model
         )
+    attempts = [model] * options.attempts if isinstance(options.attempts, int) else listed
     fallbacks = model_choice.fallbacks(options, preset, lineage, origin.run)
     prompt = _prompt(preset, options.instructions, catalog)
     schema = Blob(options.output_schema.encode()) if options.output_schema else None
@@ -87,8 +92,10 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
         inbox=options.inbox,
         stream=options.stream,
         budgets={f"session:{session_id}": options.budget} if options.budget else {},
+        attempts=[each.name for each in attempts],
+        at_once=options.at_once,
     )
-    return Plan(session, spec, bool(options.isolation or preset.isolation))
+    return Plan(session, spec, bool(options.isolation or preset.isolation or attempts))
 
 
 def check_queue(queue: str) -> None:

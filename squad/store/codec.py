@@ -13,7 +13,7 @@ from typing import Any, get_args
 from pydantic import TypeAdapter
 
 from squad.core.asks import Ask
-from squad.core.reports import FinishReason, Report, Status, Usage
+from squad.core.reports import Attempt, FinishReason, Report, Status, Usage
 from squad.core.spec import SessionSpec
 from squad.events import Event
 
@@ -91,10 +91,15 @@ def to_report(fields: dict[str, Any]) -> Report:
     values = {name: fields[name] for name in _COPIED if name in fields} | _known_state(fields)
     values |= {name: _to_time(fields[field]) for name, field in _TIMES.items() if field in fields}
     values |= {name: json.loads(fields[name]) for name in ("metadata", "output", "check") if name in fields}
+    values["attempts"] = [_to_attempt(attempt) for attempt in fields.get("attempts", ())]
     values["asks"] = [to_ask(ask) for ask in fields.get("asks", ())]
     values["total_usage"] = to_usage(fields) + to_usage(json.loads(fields.get("delegated", "{}")))
     task = json.loads(fields["first_message"])["content"]
     return Report(task=task, usage=to_usage(fields), note=_note(fields), patch=fields.get("patch"), **values)
+
+
+def _to_attempt(fields: dict[str, Any]) -> Attempt:
+    return Attempt.model_validate(fields | _known_state(fields) | {"check": json.loads(fields.get("check", "null"))})
 
 
 def from_usage(usage: Usage) -> dict[str, int]:

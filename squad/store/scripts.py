@@ -10,7 +10,18 @@ from squad.core import limits
 FORMAT = 2
 """The stored format's version. Raise it when older code could misread the store: see docs/upgrading.md."""
 
-_SHARED = ("keys", "fields", "basics", "accounts", "conversations", "reports", "scheduling", "asks", "turns")
+_SHARED = (
+    "keys",
+    "fields",
+    "basics",
+    "accounts",
+    "conversations",
+    "reports",
+    "scheduling",
+    "asks",
+    "turns",
+    "attempts",
+)
 _CONSTANTS = {
     "FORMAT": FORMAT,
     "DEFAULT_RETENTION": limits.RETENTION_SECONDS * 1000,

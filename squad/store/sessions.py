@@ -58,6 +58,14 @@ class NewSession:
     """Digests that it also needs, and that the conversation was seen to have."""
     resumed_max_iterations: int | None = None
     """The limit from now on, if the start is a repeat and finds its session."""
+    attempts: Sequence[str] = ()
+    """The model of each attempt, if it is a session of attempts."""
+    at_once: int | None = None
+
+    @property
+    def models(self) -> list[str]:
+        """All that need a route."""
+        return list(dict.fromkeys([self.model, *self.attempts]))
 
 
 def _user_message(text: str, files: Sequence[Attached]) -> bytes:
@@ -86,6 +94,8 @@ class Sessions:
             "mailbox": None if actor else inbox_mailbox(new.inbox) if new.inbox else terms.mailbox,
             "metadata": new.metadata,
             "streams": 1 if new.stream else None,
+            "attempt_models": json.dumps(new.attempts) if new.attempts else None,
+            "at_once": min(new.at_once or sys.maxsize, len(new.attempts)) or None,
         }
         session = {name: value for name, value in fields.items() if value is not None}
         blobs = [*new.blobs, *(file.blob for file in new.attached)]

@@ -80,8 +80,10 @@ class Turns:
     async def change_model(self, lease: Lease, model: str, compaction: str, events: Sequence[Json]) -> None:
         await self._run("change_model", lease=lease, model=model, compaction=compaction, events=events)
 
-    async def fix_files(self, lease: Lease, files: str) -> None:
-        await self._run("fix_files", lease=lease, files=files)
+    async def fix_files(self, lease: Lease, files: str) -> str:
+        """Returns the files to start from: these, unless another attempt was first."""
+        result, _ = await self._run("fix_files", lease=lease, files=files)
+        return str(result["files"])
 
     async def attach(self, lease: Lease, blobs: Sequence[Blob]) -> None:
         await self._run("attach", *(blob.data for blob in blobs), lease=lease, digests=[blob.digest for blob in blobs])

@@ -31,10 +31,7 @@ else
     begin_turn(s, notify)
   else
     want_steer(s, notify)
-    if s.status == 'waiting' and not s.ask then
-      set(s, {steps = false})
-      enqueue(s)
-    end
+    wake_if_waiting(s)
   end
 end
 return reply({report = report(s)})

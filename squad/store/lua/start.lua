@@ -23,8 +23,9 @@ fields.conversation, fields.created, fields.root = conversation, now, fields.id
 if parent then
   local root = session(parent.root)
   if number(parent.depth) >= DELEGATION_DEPTH then return refuse('depth', DELEGATION_DEPTH) end
-  if number(root.spawned) >= DELEGATED_SESSIONS then return refuse('breadth', DELEGATED_SESSIONS) end
-  set(root, {spawned = number(root.spawned) + 1})
+  local spawned = number(root.spawned) + 1 + #cjson.decode(fields.attempt_models or '[]')
+  if spawned > DELEGATED_SESSIONS then return refuse('breadth', DELEGATED_SESSIONS) end
+  set(root, {spawned = spawned})
   call('RPUSH', key.children(parent.id), fields.id)
   fields.parent, fields.root, fields.depth = parent.id, root.id, number(parent.depth) + 1
   fields.queue, fields.budgets = fields.queue or parent.queue, parent.budgets
@@ -37,13 +38,10 @@ for scope, limits in pairs(args.budgets) do
   if limits ~= cjson.null then limit_budget(conversation, scope, limits) end
   fields.budgets = (fields.budgets or '') .. ' ' .. scope
 end
-local s = {id = fields.id}
-loaded[s.id] = s
+local s = new_session(fields.id)
 set(s, fields)
 call('RPUSH', key.transcript(s.id), ARGV[2])
-call('RPUSH', key.members(conversation), s.id)
-call('ZADD', key.recent, now, s.id)
+enroll(s)
 remember_call(args.retry, s)
-emit(s, {{type = 'created', label = s.label, preset = s.preset, parent = s.parent}})
 begin_turn(s, s.notifies, not parent)
 return reply({report = report(s)})

@@ -54,7 +54,8 @@ class AgentCaller:
         planned = await asyncio.to_thread(plan, child, task, options, origin, await self.catalog())
         new, spec = await with_files(planned, options, origin, store, self.terms.id), planned.spec
         queue = new.queue or self.queue
-        await self.services.check_route(store.fleet, queue, new.model, spec)
+        for model in new.models:
+            await self.services.check_route(store.fleet, queue, model, spec)
         return Started(await store.sessions.start(new, self.terms, actor=actor), (*spec.tools, *spec.worker_tools))
 
     async def apply(self, session: str) -> list[str]:

@@ -98,7 +98,7 @@ async def _isolated_workspace(
 
 
 async def _resolve(services: Services, lease: Lease, files: Files) -> Files:
-    """A branch may move, so the first attempt fixes the commit for all later ones."""
+    """A branch may move, so the first claim fixes the commit for all later ones."""
     cache, repo, commit = services.checkouts.cache, files.repo, files.commit
     assert repo and files.ref
     if not commit:
@@ -107,8 +107,7 @@ async def _resolve(services: Services, lease: Lease, files: Files) -> Files:
     if files.comparison:
         comparison = await asyncio.to_thread(cache.compare, repo, commit, files.comparison.name)
         files = files.model_copy(update={"comparison": comparison})
-    await services.store.turns.fix_files(lease, files.model_dump_json())
-    return files
+    return Files.model_validate_json(await services.store.turns.fix_files(lease, files.model_dump_json()))
 
 
 def _check_local_repo(repo: str, roots: list[str]) -> None:

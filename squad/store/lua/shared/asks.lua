@@ -2,7 +2,7 @@
 
 -- A waiting session's timeout stands still for as long as it or a descendant has an open ask.
 local function set_waiting_clock(s)
-  if s.status ~= 'waiting' or s.stop or not s.time_left then return end
+  if s.status ~= 'waiting' or s.stop or not s.time_left or (s.attempt_models and not s.started) then return end
   if s.asking then pause_timeout(s) else call('ZADD', key.deadlines, 'NX', now + s.time_left, s.id) end
 end
 

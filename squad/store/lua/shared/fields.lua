@@ -6,7 +6,7 @@
 --   conversation
 --   parent         the session that started it, if an agent did
 --   root           the top of its tree, whose log holds its events
---   depth          how many ancestors it has
+--   depth          how many of its ancestors are agents
 --   label
 --   preset
 --   spec           JSON: a SessionSpec
@@ -55,6 +55,14 @@
 --   asked          how many it has opened, over all its turns
 --   asking         the open asks of it and its descendants
 
+-- Attempts.
+--   attempt_models  JSON, for a session of attempts: the model of each
+--   at_once        how many of them run together
+--   tried          how many of them this turn has got to
+--   winner         the one that passed first
+--   resolved       flag: its `files` name a commit, and no longer just a ref
+--   heard          for an attempt: how many messages of its parent's transcript it has been given
+
 -- Crashes.
 --   lost           the workers that lost it since its last checkpoint, with spaces between
 --   suspicion      how many deaths are held against it
@@ -69,6 +77,7 @@
 --   error
 --   text           the model's latest words
 --   output         JSON: the answer, if it has an output schema
+--   check          JSON: the latest run of its check
 
 -- Over all its turns.
 --   max_steps      the max_iterations that a resumed batch gave it, in place of its spec's

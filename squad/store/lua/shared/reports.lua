@@ -15,11 +15,25 @@ local function askers(s, found)
   return found
 end
 
+local function attempts_of(s)
+  local found = {}
+  for i, id in ipairs(call('LRANGE', key.children(s.id), 0, -1)) do
+    local attempt = session(id)
+    found[i] = {
+      id = id, model = attempt.model, status = attempt.status, finish_reason = attempt.finish_reason,
+      error = attempt.error, check = attempt.check, won = id == s.winner,
+    }
+  end
+  return found
+end
+
 local function report(s)
   local fields = {first_message = call('LINDEX', key.transcript(s.id), 0)}
   for _, field in ipairs(REPORTED) do fields[field] = s[field] end
   fields.delegated = s.delegated or cjson.encode(delegated_usage(s))
-  if s.status == 'queued' and number(call('ZSCORE', key.served, s.queue)) < now then fields.unserved = true end
+  local needs_worker = s.status == 'queued' or (s.attempt_models and s.status == 'waiting' and not s.asking)
+  if needs_worker and number(call('ZSCORE', key.served, s.queue)) < now then fields.unserved = true end
+  if s.attempt_models then fields.attempts = attempts_of(s) end
   if s.asking then
     fields.asks = {}
     for i, asker in ipairs(askers(s, {})) do fields.asks[i] = asker.ask end
@@ -43,6 +57,7 @@ local function page_of_reports(ids, describe)
     if fields then
       reports[#reports + 1] = fields
       bytes = bytes + #fields.first_message + #(fields.text or '') + #(fields.patch or '') + #(fields.metadata or '')
+      for _, attempt in ipairs(fields.attempts or {}) do bytes = bytes + #(attempt.check or '') end
       for _, ask in ipairs(fields.asks or {}) do bytes = bytes + #ask end
     end
     if bytes > MOST_BYTES then return {reports = reports, looked_at = i} end

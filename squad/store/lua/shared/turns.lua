@@ -1,5 +1,9 @@
 -- How turns begin and end. docs/guarantees.md draws the states.
 
+local rest
+-- Filled in by attempts.lua, which builds on this file.
+local attempts = {}
+
 local function move_all(source, destination)
   local moved = 0
   while call('LMOVE', source, destination, 'LEFT', 'RIGHT') do moved = moved + 1 end
@@ -23,14 +27,33 @@ local function count_live(s, change)
   if parent then set(parent, {live = number(parent.live) + change}) end
 end
 
+local function new_session(id)
+  loaded[id] = {id = id}
+  return loaded[id]
+end
+
+-- Make a new session known, once its fields are set.
+local function enroll(s)
+  call('RPUSH', key.members(s.conversation), s.id)
+  call('ZADD', key.recent, now, s.id)
+  emit(s, {{type = 'created', label = s.label, preset = s.preset, parent = s.parent}})
+end
+
 local function begin_turn(s, notify, is_new)
   set(s, {
     turn = number(s.turn) + 1, time_left = s.timeout, finish_reason = false, text = false, error = false,
-    started = false, finished = false, steps = false,
+    started = false, finished = false, steps = false, tried = false,
   })
   want_steer(s, notify)
   count_live(s, 1)
-  enqueue(s, is_new)
+  if s.attempt_models then rest(s) else enqueue(s, is_new) end
+end
+
+-- For a message that has joined its unread ones.
+local function wake_if_waiting(s)
+  if s.status ~= 'waiting' or s.ask or s.stop then return end
+  set(s, {steps = false})
+  if s.attempt_models then rest(s) else enqueue(s) end
 end
 
 local function send_steer(s)
@@ -62,8 +85,6 @@ local function close_open_calls(s)
   set(s, {open = false, begun = false})
 end
 
-local rest
-
 local function settle(s)
   local reason, next_turn = s.stop or 'completed', s.next_turn
   local status = (reason == 'completed' or reason == 'cancelled') and reason or 'failed'
@@ -83,8 +104,9 @@ local function settle(s)
   count_live(s, -1)
   call('PUBLISH', channel.settled(s.id), '')
   call('PUBLISH', channel.endings(s.conversation), s.id)
-  if move_all(key.later(s.id), key.unread(s.id)) > 0 then begin_turn(s, next_turn == 'notify') end
   local parent = s.parent and session(s.parent)
+  if parent and parent.attempt_models then attempts.ended(parent, s) end
+  if move_all(key.later(s.id), key.unread(s.id)) > 0 then begin_turn(s, next_turn == 'notify') end
   if parent and parent.status == 'waiting' then rest(parent) end
 end
 
@@ -116,6 +138,7 @@ function rest(s)
   if s.ask and not s.stop then return end
   if s.ask then close_ask(s, 'cancelled') end
   detach(s)
+  if s.attempt_models and not s.stop then attempts.advance(s) end
   if not s.stop and call('EXISTS', key.unread(s.id)) == 1 then
     enqueue(s)
   elseif has_children_to_wait_for(s) then

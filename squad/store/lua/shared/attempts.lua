@@ -1,0 +1,104 @@
+-- A session of attempts. No worker claims it: the scripts that change it, or settle one of its attempts, move it on.
+-- Its transcript holds only what it was told, and each attempt knows how much of that it has `heard`.
+
+-- Pass on what the attempt has not heard yet. That begins a turn if it is settled.
+local function tell_attempt(s, attempt, is_new)
+  local news = call('LRANGE', key.transcript(s.id), number(attempt.heard), -1)
+  if #news == 0 then return end
+  for _, message in ipairs(news) do call('RPUSH', (attempt.stop and key.later or key.unread)(attempt.id), message) end
+  set(attempt, {
+    heard = number(attempt.heard) + #news, max_steps = s.max_steps, watched = s.watched == 'tree' and 'tree' or nil,
+  })
+  if not attempt.turn then
+    read_unread(attempt)
+    enroll(attempt)
+    begin_turn(attempt, false, is_new)
+  elseif is_settled(attempt) then
+    begin_turn(attempt, false)
+  else
+    wake_if_waiting(attempt)
+  end
+end
+
+-- It takes its parent's place in the tree, so attempts use up none of the depth of delegation.
+local function new_attempt(s, ordinal, model)
+  local id = string.format('%.14s%02d', redis.sha1hex(s.id), ordinal)
+  local attempt = new_session(id)
+  set(attempt, {
+    id = id, conversation = s.conversation, parent = s.id, root = s.root, depth = s.depth, created = now,
+    label = 'attempt ' .. ordinal, preset = s.preset, model = model, spec = s.spec, files = s.files, queue = s.queue,
+    budgets = s.budgets, streams = s.streams,
+  })
+  call('RPUSH', key.children(s.id), id)
+  return attempt
+end
+
+local function try_more(s)
+  local models, begun = cjson.decode(s.attempt_models), children(s)
+  while number(s.live) < number(s.at_once) and number(s.tried) < #models do
+    local ordinal = number(s.tried) + 1
+    set(s, {tried = ordinal})
+    local attempt = begun[ordinal] and session(begun[ordinal]) or new_attempt(s, ordinal, models[ordinal])
+    tell_attempt(s, attempt, not s.parent and not s.started)
+  end
+end
+
+local function give_up(s)
+  local reasons, lines = {}, {'No attempt passed its check.'}
+  for _, id in ipairs(children(s)) do
+    local attempt = session(id)
+    reasons[attempt.finish_reason] = true
+    lines[#lines + 1] = attempt.label .. ' (' .. attempt.model .. ', session ' .. id .. '): ' ..
+      string.match(attempt.error or 'It passed too late.', '^[^\n]*')
+  end
+  local first = next(reasons)
+  local shared = first ~= 'completed' and not next(reasons, first) and first
+  local reason = shared or (reasons.budget and 'budget') or (reasons.check and 'check') or 'error'
+  set(s, {stop = reason, stop_error = table.concat(lines, '\n')})
+end
+
+-- A copy, so that a message straight to the winner cannot change what this session completed with.
+local function adopt(s, winner)
+  set(s, {
+    winner = winner.id, model = winner.model, text = winner.text or false, output = winner.output or false,
+    check = winner.check or false, tree = winner.tree or false, changes = winner.changes or false,
+  })
+  for _, layer in ipairs(call('LRANGE', key.layers(winner.id), call('LLEN', key.layers(s.id)), -1)) do
+    call('RPUSH', key.layers(s.id), layer)
+  end
+  call('SET', key.patch(s.id), call('GET', key.patch(winner.id)) or '')
+end
+
+-- Hand out its messages and start the attempts that are due. If nothing is left to wait for, say how it ends.
+function attempts.advance(s)
+  local winner = s.winner and session(s.winner)
+  if read_unread(s) > 0 and winner then set(s, {time_left = s.time_left or s.timeout}) end
+  for _, id in ipairs(winner and {winner.id} or children(s)) do
+    if winner or not is_settled(session(id)) then tell_attempt(s, session(id)) end
+  end
+  if not winner then try_more(s) end
+  if number(s.live) > 0 then return end
+  if not winner then return give_up(s) end
+  if winner.status ~= 'completed' then set(s, {stop = winner.finish_reason, stop_error = winner.error}) end
+end
+
+-- The first attempt to complete wins, in the script that settles it, so there is never a second.
+function attempts.ended(s, attempt)
+  if is_settled(s) then return end
+  local wins = not s.winner and not s.stop and attempt.status == 'completed'
+  if wins or s.winner == attempt.id then adopt(s, attempt) end
+  if not wins then return end
+  -- The time that the others take to stop cannot undo the win.
+  pause_timeout(s)
+  set(s, {time_left = false})
+  for _, id in ipairs(children(s)) do
+    if id ~= attempt.id then stop(session(id), 'cancelled', 'Cancelled, because ' .. attempt.label .. ' passed.') end
+  end
+end
+
+-- Its timeout runs from the first claim of an attempt, so that a backlog does not use it up.
+function attempts.claimed(s)
+  if is_settled(s) or s.started then return end
+  set(s, {started = now})
+  set_waiting_clock(s)
+end
