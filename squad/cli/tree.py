@@ -26,6 +26,8 @@ class Agent:
     open_calls: deque[str] = field(default_factory=deque)
     ask: str | None = None
     """The id of the ask that it waits on."""
+    total_usage: Usage = field(default_factory=Usage)
+    """With its descendants'."""
 
     @property
     def settled(self) -> bool:
@@ -67,6 +69,7 @@ class Tree:
             since = report.finished_at or report.started_at or report.created_at
             state = (report.status, report.usage, report.started_at, report.error)
             tree.agents[report.id] = Agent(report.id, report.label, report.parent, since, *state)
+            tree.agents[report.id].total_usage = report.total_usage
         return tree
 
     def apply(self, event: events.Event) -> Agent:
@@ -77,6 +80,9 @@ class Tree:
             self.agents[event.session_id] = Agent(event.session_id, label, event.parent, event.at)
         agent = self.agents[event.session_id]
         agent.apply(event)
+        if isinstance(event, events.ModelReplied):
+            for id in self._line_of(agent.id):
+                self.agents[id].total_usage += event.usage
         return agent
 
     @property

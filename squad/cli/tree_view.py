@@ -73,8 +73,8 @@ def _cells(branch: str, agent: Agent, now: datetime) -> dict[str, Text]:
         "AGENT": Text.assemble((branch, "dim"), one_line(agent.label)),
         "STATUS": Text(agent.status, _STYLES[agent.status]),
         "TIME": Text(phrases.duration(agent.seconds(now))),
-        "TOKENS": Text(phrases.tokens(agent.usage)),
-        "COST": Text(phrases.cost(agent.usage)),
+        "TOKENS": Text(phrases.tokens(agent.total_usage)),
+        "COST": Text(phrases.cost(agent.total_usage)),
         "DOING": Text(one_line(_doing(agent))),
     }
 

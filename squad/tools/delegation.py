@@ -84,7 +84,7 @@ async def get_subagent(caller: Caller, arguments: Get) -> dict[str, Any]:
         report = await store.sessions.get(arguments.sessionId, conversation=caller.terms.id)
     except NotFoundError as error:
         return {"status": "unknown", "sessionId": arguments.sessionId, "text": str(error)}
-    ending = {"finishReason": report.finish_reason, "error": report.error}
+    ending = {"finishReason": report.finish_reason, "error": report.error} | _spent(report)
     return _summary(report) | {"task": excerpt(report.task)} | ending | page("text", report.text, arguments.offset)
 
 
@@ -107,12 +107,18 @@ async def apply_changes(caller: Caller, arguments: Session) -> dict[str, Any]:
 async def list_subagents(caller: Caller, arguments: Arguments) -> dict[str, Any]:
     """List this conversation's subagents, with the status of each."""
     reports = await (await caller.store()).sessions.of_conversation(caller.terms.id)
-    rows = [_summary(report) | {"preset": report.preset, "parentSessionId": report.parent} for report in reports]
+    rows = [_summary(each) | {"preset": each.preset, "parentSessionId": each.parent} | _spent(each) for each in reports]
     return {"subagents": rows}
 
 
 def _summary(report: Report) -> dict[str, Any]:
     return {"status": report.status if report.settled else "running", "sessionId": report.id, "label": report.label}
+
+
+def _spent(report: Report) -> dict[str, Any]:
+    total = report.total_usage
+    cost = None if total.cost is None else round(total.cost, 6)
+    return {"totalUsage": {"requests": total.requests, "tokens": total.tokens, "cost": cost}}
 
 
 def _started(caller: Caller, report: Report, task: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from squad.cli.output import Exit, one_line, say, show, show_content, show_json
 from squad.cli.progress import Progress, progress_for_stderr
 from squad.client.async_client import AsyncSquad
 from squad.core.limits import shorten
-from squad.core.reports import Report
+from squad.core.reports import Report, Usage
 
 
 @click.command()
@@ -103,8 +103,13 @@ def _facts(report: Report) -> dict[str, str | None]:
         "conversation": report.conversation,
         "created": f"{report.created_at.astimezone():%Y-%m-%d %H:%M:%S}",
         "time": phrases.duration((until - report.started_at).total_seconds()) if report.started_at else None,
-        "usage": f"{phrases.count(report.usage.requests, 'request')}, {phrases.spending(report.usage)}",
+        "usage": _used(report.usage),
+        "total usage": f"{_used(report.total_usage)}, with subagents" if report.total_usage != report.usage else None,
     }
+
+
+def _used(usage: Usage) -> str:
+    return f"{phrases.count(usage.requests, 'request')}, {phrases.spending(usage)}"
 
 
 def _waiting_for_people(report: Report) -> str | None:
