@@ -116,8 +116,9 @@ def test_the_command_says_when_an_item_waits_for_a_person(hub, squad, model, tmp
             until(lambda: "waits for a person" in log.read_text(), timeout=60)
             (ask,) = squad.asks()
             ask.answer("8080")
-            assert "8080" in json.loads(run.communicate(timeout=60)[0])["text"]
+            report = json.loads(run.communicate(timeout=60)[0])
+            assert "8080" in report["text"], report["error"]
         finally:
             run.kill()
 
-    assert log.read_text().count(f"(question {ask.id}: Which \\x1b[31mport?)") == 1
+    assert log.read_text().count(f"(question {ask.id}: Which [31mport?)") == 1
