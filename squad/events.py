@@ -11,6 +11,7 @@ from squad.core.reports import FinishReason, Record, Status, Usage
 __all__ = [
     "Answered",
     "Asked",
+    "Checked",
     "Event",
     "MessageReceived",
     "ModelReplied",
@@ -99,6 +100,16 @@ class Answered(_Event):
     text: str = ""
 
 
+class Checked(_Event):
+    """The check has run, for the `tries`th time in this turn. `text` is its last line, or why it has no exit status."""
+
+    type: Literal["check"] = "check"
+    passed: bool
+    exit_status: int | None = None
+    tries: int
+    text: str
+
+
 class Notice(_Event):
     """Something that squad did on its own, such as choosing another model or retrying a call."""
 
@@ -117,6 +128,7 @@ Event = Annotated[
     | ToolReturned
     | Asked
     | Answered
+    | Checked
     | Notice,
     Field(discriminator="type"),
 ]

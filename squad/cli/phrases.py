@@ -3,7 +3,7 @@
 from typing import assert_never
 
 from squad import events
-from squad.core.reports import Usage
+from squad.core.reports import Check, Usage
 
 
 def count(number: int, noun: str) -> str:
@@ -34,6 +34,11 @@ def spending(usage: Usage) -> str:
     return f"{tokens(usage)} tokens, cost {cost(usage)}"
 
 
+def verdict(check: Check | events.Checked) -> str:
+    status = f" with exit status {check.exit_status}" if check.exit_status else ""
+    return f"{'passed' if check.passed else 'failed'}{status} on try {check.tries}"
+
+
 def describe(event: events.Event) -> str:
     match event:
         case events.SessionCreated():
@@ -54,6 +59,8 @@ def describe(event: events.Event) -> str:
             return f"waits for a person ({event.kind} {event.ask_id})"
         case events.Answered():
             return f"{event.ask_id} {event.outcome}"
+        case events.Checked():
+            return f"check {verdict(event)}: {event.text}".removesuffix(": ")
         case events.Notice():
             return f"notice: {event.text}"
     assert_never(event)

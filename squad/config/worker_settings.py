@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validat
 from squad.config import routes
 from squad.config.fetch_rules import Exemption, Host
 from squad.config.settings import CommaList, Environment, Seconds, split_commas
-from squad.core import tool_names
+from squad.core import limits, tool_names
 
 SandboxMode = Literal["auto", "required", "off"]
 
@@ -61,6 +61,7 @@ class WorkerSettings(Environment):
     rate_limits: dict[Annotated[str, AfterValidator(_concrete)], RateLimit] = {}
     workspace_roots: CommaList = []
     setup_command: str | None = None
+    check_timeout_seconds: float = Field(600, gt=0, le=limits.LONGEST_COMMAND_SECONDS)
     command_env: CommaList = []
     command_memory_mib: int | None = Field(None, ge=0)
     """Here and in the next, None is the sandbox's default. In these and the third, 0 means no limit."""

@@ -32,6 +32,7 @@ class SessionSpec(Record):
     tools: tuple[str, ...]
     worker_tools: tuple[str, ...] = ()
     run: RunOptions
+    check_is_by_model: bool = False
     model_is_replaceable: bool
     other_models: tuple[str, ...] = ()
     """Tried in order if the session's model has no route."""

@@ -39,6 +39,8 @@ class Plan(NamedTuple):
 
 def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: Catalog) -> Plan:
     limits.check_text("task", task)
+    if options.check is None and (options.protect or options.check_tries):
+        raise InvalidInputError("protect and check_tries need a check. Give one, such as `pytest -q`, or `true`.")
     lineage = origin.lineage
     preset = catalog.preset(options.preset or lineage.default_preset)
     # Never made from the task, because labels appear in Flower and in logs.
@@ -70,6 +72,7 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
         tools=preset.tools,
         worker_tools=preset.worker_tools,
         run=RunOptions.chosen(options, preset, origin.run).model_copy(update={"fallbacks": fallbacks}),
+        check_is_by_model=options.by_model and options.check is not None,
         model_is_replaceable=model.replaceable,
         other_models=model.others,
         prompt=prompt.digest,

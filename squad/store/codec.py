@@ -49,6 +49,8 @@ class ClaimedSession:
     measure: tuple[int, int]
     streams: bool
     watched: bool
+    unchecked: int
+    protected: str | None
 
 
 def _to_spec(fields: dict[str, Any]) -> SessionSpec:
@@ -79,6 +81,8 @@ def to_claimed_session(fields: dict[str, Any]) -> ClaimedSession:
         measure=(tokens, position),
         streams="streams" in fields,
         watched="watched" in fields,
+        unchecked=int(fields.get("unchecked", 0)),
+        protected=fields.get("protected"),
     )
 
 

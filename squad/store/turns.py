@@ -30,6 +30,13 @@ class Failure(TypedDict):
     error: str
 
 
+class CheckResult(TypedDict):
+    command: str
+    passed: bool
+    exit_status: int | None
+    output: str
+
+
 class Checkpoint(NamedTuple):
     """An isolated session's files after a step."""
 
@@ -108,6 +115,7 @@ class Turns:
         compaction: str | None = None,
         output: str | None = None,
         mismatch: str | None = None,
+        has_check: bool = False,
     ) -> Recorded:
         result, news = await self._run(
             "record",
@@ -126,11 +134,24 @@ class Turns:
             compaction=compaction,
             output=output,
             mismatch=mismatch,
+            has_check=has_check or None,
         )
         ended = to_report(result["report"]) if "report" in result else None
         return Recorded(
             [json.loads(message) for message in news], ended, result.get("gated", False), "watched" in result
         )
+
+    async def protect(self, lease: Lease, baseline: Blob) -> None:
+        await self._run("protect", baseline.data, lease=lease, digest=baseline.digest)
+
+    async def checked(
+        self, lease: Lease, result: CheckResult, *, preview: str, feedback: str, error: str, most_failures: int
+    ) -> Report:
+        """A failure gives the model `feedback`, or if it is the last that is allowed, ends the turn with `error`."""
+        known = {name: value for name, value in result.items() if value is not None}
+        texts = {"preview": preview, "feedback": feedback, "error": error}
+        reply, _ = await self._run("checked", lease=lease, result=known, most_failures=most_failures, **texts)
+        return to_report(reply["report"])
 
     async def notice(self, lease: Lease, events: Sequence[Json], *, attempts: int | None = None) -> None:
         await self._run("notice", lease=lease, events=events, attempts=attempts)

@@ -21,6 +21,9 @@ local function append()
   if args.tool_returned or not s.died_in_tool then changes.suspicion, changes.died_in_tool = false, false end
   if count_of_messages > 0 then call('RPUSH', transcript, unpack(ARGV, 2, count_of_messages + 1)) end
   if args.answered then changes.output, changes.mismatch = args.output or false, args.mismatch or false end
+  if args.answered and args.has_check then
+    changes.unchecked = not args.mismatch and args.position + count_of_messages
+  end
   if args.files then save_files(args.files, changes) end
   if args.usage then account(s, args.usage, changes, gated) end
   if args.compaction then
@@ -36,7 +39,8 @@ local function append()
   if args.answered and not has_news then
     -- Going back to waiting is not an iteration, or a parent's limit would cap how many children it can hear.
     set(s, {steps = s.steps - 1})
-    rest(s)
+    local checks_now = s.unchecked and not s.stop and number(s.live) == 0
+    if not checks_now then rest(s) end
   end
 end
 

@@ -18,6 +18,7 @@ from squad_workers.llm.failures import UnavailableError
 from squad_workers.llm.retry import PostponedError
 from squad_workers.turn.approvals import AskedError
 from squad_workers.turn.assembly import Assembly, route
+from squad_workers.turn.checks import Checker
 from squad_workers.turn.fallbacks import fall_back, forget_other_models
 from squad_workers.turn.services import Services
 from squad_workers.turn.store_journal import HandOverError, StoreJournal, to_failure
@@ -47,6 +48,11 @@ async def attempt(services: Services, session: str, lane: str, sent: int) -> Rep
 
 async def _work(services: Services, holding: Holding, claim: Claim) -> Report:
     session = claim.session
+    checker = Checker(services, holding, session, session.spec.run.check) if session.spec.run.check else None
+    if checker:
+        await checker.prepare()
+        if session.unchecked == len(claim.messages):
+            return await checker.run(session.unchecked)
     model = await route(services, session)
     forget_other_models(claim.messages, session)
     unavailable = None
@@ -66,6 +72,8 @@ async def _work(services: Services, holding: Holding, claim: Claim) -> Report:
     # Only now that its commands are gone may the turn go to another worker.
     if unavailable:
         return await fall_back(services, holding.lease, session, model.model, journal.compaction, unavailable)
+    if checker and not journal.ended:
+        return await checker.run(len(journal.messages))
     assert journal.ended
     return journal.ended
 

@@ -28,16 +28,23 @@ _ReadLayer = Callable[[str], Awaitable[bytes]]
 
 
 async def set_up(
-    services: Services, holding: Holding, spec: SessionSpec, checkout: Checkout, command: str, read_layer: _ReadLayer
+    services: Services,
+    holding: Holding,
+    spec: SessionSpec,
+    checkout: Checkout,
+    command: str,
+    read_layer: _ReadLayer,
+    owner: str | None = None,
 ) -> None:
+    """What it installs in a home goes to that of `owner`, which is the session unless another is named."""
     benches, session = services.benches, holding.lease["session"]
     # With a home of its own, since other sessions get the result, and an agent may have written in this one's.
     guest = f"{session}-setup-{secrets.token_hex(4)}"
     cache = services.checkouts.cache.folder
     result = await asyncio.to_thread(SetupResult, cache, checkout, command, benches.environment)
 
-    def home(owner: str) -> Path | None:
-        return benches.scratch.use(owner) / "home" if benches.are_sandboxed else None
+    def home(user: str) -> Path | None:
+        return benches.scratch.use(user) / "home" if benches.are_sandboxed else None
 
     async def run_in(place: Checkout) -> Path:
         bench = await benches.open_for_set_up(
@@ -60,7 +67,7 @@ async def set_up(
                     entry = await run_in(place)
         if place is not checkout:
             await _whole(partial(result.restore_files, entry))
-        if own_home := home(session):
+        if own_home := home(owner or session):
             await _whole(partial(result.restore_home, entry, own_home))
     except OSError as error:
         raise SettingsError(f"The worker cannot copy what the setup command made: {error}.") from None

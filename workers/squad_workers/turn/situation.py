@@ -29,6 +29,10 @@ def standing_facts(bench: Workbench, spec: SessionSpec, *, has_network: bool, ma
         lines.append(f"Sandbox: {_sandbox(bench, spec, has_network)}")
         if may_ask_for_hosts and bench.proxy_rules:
             lines.append("A person can let a command reach more: name the hosts in run_command's `hosts`.")
+    if check := spec.run.check:
+        lines.append(f"Check: your final answer is accepted only if `{check}` then passes on your files.")
+    if check and spec.run.protect:
+        lines.append(f"The check fails if you change, add or delete a file that matches: {' '.join(spec.run.protect)}")
     return "\n".join(lines)
 
 

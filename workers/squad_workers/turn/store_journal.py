@@ -63,6 +63,7 @@ class StoreJournal:
         self.is_gated = claim.is_gated
         self._always_streams, self._is_watched = claim.session.streams, claim.session.watched
         self._draft = Draft(holding.lease)
+        self._has_check, self._unchecked = claim.session.spec.run.check is not None, 0
         self.ended: Report | None = None
         self.postscript: Callable[[Call], Awaitable[str]] | None = None
         """Gives what to add to a call's result."""
@@ -78,7 +79,8 @@ class StoreJournal:
 
     @property
     def is_over(self) -> bool:
-        return self.ended is not None
+        """Either the turn has left this worker, or the answer is the last word and the check comes next."""
+        return self.ended is not None or self._unchecked == len(self.messages)
 
     @property
     def actor(self) -> Actor:
@@ -107,6 +109,8 @@ class StoreJournal:
             events[0]["unstreamed"] = len(self.messages)
         events += [{"type": "tool_call", "name": shorten(call.name, 80), "summary": _summary(call)} for call in calls]
         self.steps += 1
+        if answer and self._has_check:
+            self._unchecked = len(self.messages) + len(messages)
         self._measure = Measure(usage.input_tokens, len(self.messages))
         await self._record(
             messages,
@@ -117,6 +121,7 @@ class StoreJournal:
             answered=answer is not None,
             output=answer and answer.output,
             mismatch=answer and answer.problem,
+            has_check=self._has_check,
             failure=ending and to_failure(ending),
         )
 

@@ -49,6 +49,13 @@
 --   mismatch       how its answer fails the output schema
 --   mismatches     how many answers were sent back for that
 
+-- Its check.
+--   protected      if it is not isolated: the digest of its protected files' state before its first step
+--   unchecked      the transcript's length after an answer that the check has yet to judge
+--   checks         how often the check has run in this turn
+--   check_failures how many of those runs failed
+--   check          JSON: this turn's latest Check, unless it passed on an answer that was not the last
+
 -- Asks.
 --   ask            JSON: its open ask
 --   answer         JSON: what became of this turn's latest ask, and which call that was about

@@ -3,7 +3,7 @@
 local REPORTED = {
   'id', 'label', 'preset', 'model', 'parent', 'root', 'conversation', 'queue', 'status', 'finish_reason', 'text',
   'error', 'note', 'created', 'started', 'finished', 'requests', 'input_tokens', 'output_tokens', 'cached_tokens',
-  'nanodollars', 'unpriced', 'metadata',
+  'nanodollars', 'unpriced', 'metadata', 'check',
 }
 
 -- Adds the sessions of the subtree that have an open ask to `found`.
@@ -58,6 +58,7 @@ local function page_of_reports(ids, describe)
       reports[#reports + 1] = fields
       bytes = bytes + #fields.first_message + #(fields.text or '') + #(fields.patch or '') + #(fields.metadata or '')
       for _, attempt in ipairs(fields.attempts or {}) do bytes = bytes + #(attempt.check or '') end
+      bytes = bytes + #(fields.check or '')
       for _, ask in ipairs(fields.asks or {}) do bytes = bytes + #ask end
     end
     if bytes > MOST_BYTES then return {reports = reports, looked_at = i} end

@@ -42,7 +42,7 @@ end
 local function begin_turn(s, notify, is_new)
   set(s, {
     turn = number(s.turn) + 1, time_left = s.timeout, finish_reason = false, text = false, error = false,
-    started = false, finished = false, steps = false, tried = false,
+    started = false, finished = false, steps = false, check = false, tried = false,
   })
   want_steer(s, notify)
   count_live(s, 1)
@@ -99,7 +99,7 @@ local function settle(s)
   set(s, {
     stop = false, stop_error = false, notify = false, next_turn = false, lost = false, suspicion = false,
     died_in_tool = false, attempts = false, watched = false, mismatch = false, mismatches = false,
-    failed_models = false, answer = false,
+    failed_models = false, answer = false, unchecked = false, checks = false, check_failures = false,
   })
   count_live(s, -1)
   call('PUBLISH', channel.settled(s.id), '')
@@ -146,6 +146,8 @@ function rest(s)
     set_waiting_clock(s)
   elseif s.mismatch and not s.stop then
     reject_answer(s)
+  elseif s.unchecked and not s.stop then
+    enqueue(s)
   else
     settle(s)
   end
