@@ -120,6 +120,8 @@ def conclude(report: Report, *, as_json: bool = False) -> Exit:
         say(f"Session {report.id} was cancelled.")
     elif report.status == "failed":
         say(f"Session {report.id} failed: {report.error}")
+    if report.attempts and not any(attempt.won for attempt in report.attempts):
+        say("With an attempt's id, `squad get` shows its check, and `squad diff` and `squad apply` its changes.")
     return status_of(report)
 
 

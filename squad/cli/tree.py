@@ -42,7 +42,7 @@ class Agent:
             case events.StatusChanged():
                 if self.settled:
                     self.started_at = None
-                if event.status == "running":
+                if event.status in ("running", "waiting"):  # A session of attempts only ever waits.
                     self.started_at = self.started_at or event.at
                 self.status, self.error, self.since = event.status, event.error, event.at
             case events.ModelReplied():

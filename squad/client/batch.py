@@ -29,8 +29,8 @@ Item = str | Mapping[str, Any]
 DEFAULT_CONCURRENCY = 32
 _CHUNK = 200
 _INCIDENTAL = Options.incidental()
-_ROUTING = {"model", "preset", "queue"}
-_FILES = {"files", "cwd", "isolation", "base", "repo", "ref", "preset"}
+_ROUTING = {"model", "attempts", "preset", "queue"}
+_FILES = {"files", "cwd", "isolation", "base", "repo", "ref", "preset", "attempts"}
 _GO_ON = "Your last turn was cut short. Go on from where you were, and finish the task."
 _PASS = "Your last turn ended with its check failing. Find the cause, and finish the task."
 _CORRECT = "Reply with the corrected JSON alone."
@@ -238,6 +238,8 @@ class Batch:
 
 
 def _on_model(options: Options, model: str) -> Options:
+    if isinstance(options.attempts, tuple):
+        return options.model_copy(update={"attempts": (model,)})
     return options.model_copy(update={"model": model})
 
 

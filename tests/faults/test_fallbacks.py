@@ -30,7 +30,7 @@ def test_it_passes_over_models_that_are_broke_down_or_without_a_key(squad, model
     assert [request.model for request in model.requests] == list("aabbbc")
     to_b, to_c = notices(agent, "fallback")
     assert "Going on with openai/b. openai/a answered 402: Insufficient credits" in to_b
-    assert "Going on with openai/c. Gave up after 3 attempts" in to_c
+    assert "Going on with openai/c. Gave up after 3 tries" in to_c
     assert ["Signed by a" in json.dumps(model.requests[step].body) for step in (1, -1)] == [True, False]
     assert agent.transcript()[1]["reasoning_content"] == "Signed by a"
 

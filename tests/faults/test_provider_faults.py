@@ -23,7 +23,7 @@ def test_a_hang_is_retried_and_a_lasting_fault_ends_the_turn(fleet):
     hang, down = squad.start("hang"), squad.start("down")
 
     assert hang.wait(30).text == "Done."
-    assert (down.wait(30).finish_reason, "3 attempts" in down.get().error) == ("error", True)
+    assert (down.wait(30).finish_reason, "3 tries" in down.get().error) == ("error", True)
     assert "Boom" in down.get().error
     assert sum(request.task == "down" for request in fleet.model.requests) == 3
 

@@ -9,7 +9,7 @@ from squad.cli.output import Exit, one_line, say, show, show_content, show_json
 from squad.cli.progress import Progress, progress_for_stderr
 from squad.client.async_client import AsyncSquad
 from squad.core.limits import shorten
-from squad.core.reports import Report, Usage
+from squad.core.reports import Attempt, Report, Usage
 
 
 @click.command()
@@ -95,7 +95,9 @@ def _facts(report: Report) -> dict[str, str | None]:
         "status": report.status + reason,
         "note": report.note,
         "asks": _waiting_for_people(report),
-        "error": report.error,
+        # Its other lines are about the attempts, which have rows of their own.
+        "error": report.error.partition("\n")[0] if report.error and report.attempts else report.error,
+        **{f"attempt {number}": _outcome(attempt) for number, attempt in enumerate(report.attempts, 1)},
         "task": shorten(report.task, 200),
         "preset": report.preset,
         "model": report.model,
@@ -106,6 +108,12 @@ def _facts(report: Report) -> dict[str, str | None]:
         "usage": _used(report.usage),
         "total usage": f"{_used(report.total_usage)}, with subagents" if report.total_usage != report.usage else None,
     }
+
+
+def _outcome(attempt: Attempt) -> str:
+    state = "won" if attempt.won else attempt.status
+    why = f": {attempt.error}" if attempt.status == "failed" else ""
+    return f"{attempt.id} on {attempt.model}, {state}{why}"
 
 
 def _used(usage: Usage) -> str:

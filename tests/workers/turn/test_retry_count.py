@@ -13,4 +13,4 @@ def test_tries_count_while_a_rate_limit_parks_the_turn(fleet):
         client.delete("squad:pace")
         client.zadd("squad:delayed", {agent.id: 0}, xx=True)
 
-    assert "Gave up after 3 attempts" in agent.wait(30).error
+    assert "Gave up after 3 tries" in agent.wait(30).error

@@ -44,7 +44,7 @@ class Journal(Protocol):
 
     @property
     def call_was_begun(self) -> bool:
-        """Whether an earlier attempt began the first open call, and left no result."""
+        """Whether an earlier stretch began the first open call, and left no result."""
 
     @property
     def is_over(self) -> bool: ...

@@ -1,4 +1,4 @@
-"""One attempt at a turn: call the model, run its tools, record each as it happens, repeat."""
+"""One stretch of a turn: call the model, run its tools, record each as it happens, repeat."""
 
 import asyncio
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A `Model` that makes one attempt for each call: it picks the wire, sets the deadline and prices the reply."""
+"""A `Model` that tries each call once: it picks the wire, sets the deadline and prices the reply."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""The commands that one attempt at a turn has left running."""
+"""The commands that one stretch of a turn has left running."""
 
 import asyncio
 import re
@@ -12,7 +12,7 @@ from squad_workers.processes.runner import POLL_SECONDS, CommandResult, CommandS
 from squad_workers.processes.shield import see_through
 
 MOST_RUNNING = 8
-# The transcript is the only record of them, so what the model is told is also what the next attempt reads.
+# The transcript is the only record of them, so what the model is told is also what the next stretch reads.
 _STATUS = re.compile(r"^(?:Error: |\[)?Background command (\d{1,9}) (is running|has ended|was stopped|is gone)", re.M)
 _AFTER_ANSWER = "it was stopped when you gave your answer"
 _AFTER_CRASH = "the worker that ran it crashed or stalled, or your turn was interrupted"
@@ -63,7 +63,7 @@ class Background:
         self._latest = 0
 
     def recall(self, messages: Sequence[Message]) -> None:
-        """Find those that the model believes to be running, which ended with an earlier attempt."""
+        """Find those that the model believes to be running, which ended with an earlier stretch."""
         for message in messages:
             if message["role"] == "tool" and "Background command" in message["content"]:
                 for number, state in _STATUS.findall(message["content"]):

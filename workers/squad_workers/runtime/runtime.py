@@ -32,7 +32,7 @@ from squad_workers.runtime.sweeper import sweep_forever
 from squad_workers.sandbox.benches import Benches
 from squad_workers.turn.blob_cache import BlobCache
 from squad_workers.turn.model_pool import Models
-from squad_workers.turn.run import attempt
+from squad_workers.turn.run import run_stretch
 from squad_workers.turn.services import Services
 from squad_workers.workspace.checkouts import Checkouts
 
@@ -85,7 +85,7 @@ class Runtime:
 
     def run_turn(self, session: str, lane: str, sent: int) -> Report | None:
         """Blocks the calling Celery thread, which is what makes it a slot."""
-        return self._turns.submit(attempt(self._services, session, lane, sent)).result()
+        return self._turns.submit(run_stretch(self._services, session, lane, sent)).result()
 
     def ending(self, report: Report) -> str | None:
         if report.status == "waiting":

@@ -1,4 +1,4 @@
-"""One attempt at a turn, from the claim to letting go, however it ends."""
+"""One stretch of a turn, from the claim to letting go, however it ends."""
 
 import asyncio
 import logging
@@ -27,7 +27,7 @@ from squad_workers.turn.workplace import open_workplace
 log = logging.getLogger(__name__)
 
 
-async def attempt(services: Services, session: str, lane: str, sent: int) -> Report | None:
+async def run_stretch(services: Services, session: str, lane: str, sent: int) -> Report | None:
     """Returns the state in which it left the session, or None if the turn was not, or is no longer, this worker's."""
     structlog.contextvars.bind_contextvars(session=session)
     with services.leases.hold(session) as holding, suppress(LeaseLostError):

@@ -1,4 +1,4 @@
-"""An isolated session's workspace for the length of one attempt."""
+"""An isolated session's workspace for the length of one stretch of a turn."""
 
 import asyncio
 

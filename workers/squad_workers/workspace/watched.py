@@ -74,7 +74,7 @@ class WatchedDirectory:
                 await self.begin(position, None)
 
     async def end(self, *, was_interrupted: bool = False) -> None:
-        """`was_interrupted`: an earlier attempt began it. If the files cannot be read, it stays without an end."""
+        """`was_interrupted`: an earlier stretch began it. If the files cannot be read, it stays without an end."""
         self._is_in_call = False
         if self._before or was_interrupted:
             await self._record("after", was_interrupted=was_interrupted)
