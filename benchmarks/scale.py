@@ -9,6 +9,7 @@ from benchmarks import growths
 from benchmarks.model import model_server
 from benchmarks.results import show
 from benchmarks.stack import ROUTES, Stack, check_route
+from squad.core.queries import SessionQuery
 from squad.store.address import Address
 from squad.store.store import Store
 
@@ -53,11 +54,11 @@ async def _read_costs(stacks, rounds):
 
 
 async def _operations(stack, store):
-    [newest] = await store.sessions.recent(1)
+    [newest] = (await store.sessions.find(SessionQuery(limit=1))).reports
     agent = stack.squad.subagent(newest.id)
     return {
         "get": lambda: asyncio.to_thread(agent.get),
-        "ls": lambda: store.sessions.recent(20),
+        "ls": lambda: store.sessions.find(SessionQuery()),
         "a sweep": lambda: store.fleet.sweep(lease_seconds=10),
     }
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from squad.client.outside_tools import AsyncTools
     from squad.client.sync_client import Squad, Steer, Subagent, Tools
     from squad.core.asks import Ask
+    from squad.core.queries import SessionPage, Spending
     from squad.core.reports import Attempt, Budget, Check, Report, Usage
     from squad.events import Event
     from squad.store.fleet import WorkerInfo
@@ -48,8 +49,10 @@ __all__ = [
     "Preset",
     "Report",
     "Reports",
+    "SessionPage",
     "SettingsError",
     "Skill",
+    "Spending",
     "Squad",
     "SquadError",
     "Steer",

@@ -29,6 +29,7 @@ COMMANDS = {
     "answer": "asks",
     "cancel": "cancel",
     "ls": "ls",
+    "usage": "usage",
     "logs": "logs",
     "handoffs": "handoffs",
     "apply": "apply",

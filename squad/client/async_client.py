@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Generic, Self, Unpack
@@ -23,6 +24,7 @@ from squad.core.asks import Ask, answerable
 from squad.core.errors import InvalidInputError, NotFoundError
 from squad.core.options import Options, StartOptions
 from squad.core.output_types import typed
+from squad.core.queries import Grouping, SessionFilters, SessionPage, SessionQuery, Spending, SpendingQuery
 from squad.core.reports import Budget, Output, Report
 from squad.events import Event
 from squad.sessions.apply import Applier
@@ -233,7 +235,29 @@ class AsyncSquad:
         """The latest sessions of all conversations, newest first. Their patches are left out unless asked for."""
         if type(limit) is not int or limit < 1:
             raise InvalidInputError("The limit must be a whole number above 0.")
-        return answerable_in(await (await self._producer.store()).sessions.recent(limit, patches=patches), self)
+        return (await self.sessions(limit=limit, patches=bool(patches))).reports
+
+    async def sessions(
+        self, *, limit: int = 20, cursor: str | None = None, patches: bool = False, **filters: Unpack[SessionFilters]
+    ) -> SessionPage:
+        """A page of the sessions, of any conversation, that pass every filter. The newest come first.
+
+        For the next page, pass its `next_cursor` as `cursor`. Patches are left out unless asked for.
+        """
+        query = SessionQuery.checked(limit=limit, cursor=cursor, patches=patches, **filters)
+        page = await (await self._producer.store()).sessions.find(query)
+        answerable_in(page.reports, self)
+        return page
+
+    async def usage(
+        self, by: Grouping = "day", *, since: date | None = None, until: date | None = None
+    ) -> list[Spending]:
+        """What the model calls of all conversations used, by day, model or preset. Deleted sessions still count.
+
+        Days are in UTC. `since` is the first that counts, and `until` the first that does not.
+        """
+        query = SpendingQuery.checked(by=by, since=since, until=until)
+        return await (await self._producer.store()).ledger.totals(query)
 
     async def conversation_of(self, id: str) -> str:
         """The conversation that a session is in. A conversation's own id is returned as it is."""

@@ -4,6 +4,7 @@ import os
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any, Generic, Self, Unpack
 
@@ -19,6 +20,7 @@ from squad.client.producer import Producer
 from squad.core import limits
 from squad.core.asks import Ask, answerable
 from squad.core.options import StartOptions
+from squad.core.queries import Grouping, SessionFilters, SessionPage, Spending
 from squad.core.reports import Budget, Output, Report
 from squad.events import Event
 from squad.store.fleet import WorkerInfo
@@ -218,6 +220,24 @@ class Squad:
     def recent(self, limit: int = 20, *, patches: bool = False) -> list[Report]:
         """The latest sessions of all conversations, newest first. Their patches are left out unless asked for."""
         return answerable_in(portal.run(self._squad.recent(limit, patches=patches)), self)
+
+    def sessions(
+        self, *, limit: int = 20, cursor: str | None = None, patches: bool = False, **filters: Unpack[SessionFilters]
+    ) -> SessionPage:
+        """A page of the sessions, of any conversation, that pass every filter. The newest come first.
+
+        For the next page, pass its `next_cursor` as `cursor`. Patches are left out unless asked for.
+        """
+        page = portal.run(self._squad.sessions(limit=limit, cursor=cursor, patches=patches, **filters))
+        answerable_in(page.reports, self)
+        return page
+
+    def usage(self, by: Grouping = "day", *, since: date | None = None, until: date | None = None) -> list[Spending]:
+        """What the model calls of all conversations used, by day, model or preset. Deleted sessions still count.
+
+        Days are in UTC. `since` is the first that counts, and `until` the first that does not.
+        """
+        return portal.run(self._squad.usage(by, since=since, until=until))
 
     def conversation_of(self, id: str) -> str:
         """The conversation that a session is in. A conversation's own id is returned as it is."""

@@ -31,7 +31,7 @@ _PROBE_SECONDS = 1
 _LEAST_CHECK_SECONDS = 2
 # The scripts whose replies hold transcripts, patches or files.
 _LONG_REPLIES = {
-    *("claim", "events", "get", "list", "read_blob", "read_handoff", "read_message"),
+    *("claim", "events", "find", "get", "list", "read_blob", "read_handoff", "read_message"),
     *("settled", "steers", "take_steer", "transcript", "workspace"),
 }
 

@@ -15,8 +15,8 @@ from squad.store.silence import SILENCE_SECONDS
 Command = tuple[str, ...]
 
 READING_SCRIPTS = {
-    *("conversation", "events", "fleet", "get", "keyed", "list", "list_handoffs", "missing_blobs"),
-    *("read_blob", "read_handoff", "read_message", "settled", "steers", "transcript", "workspace"),
+    *("conversation", "events", "find", "fleet", "get", "keyed", "list", "list_handoffs", "missing_blobs"),
+    *("read_blob", "read_handoff", "read_message", "settled", "spending", "steers", "transcript", "workspace"),
 }
 """A user who may only read can run these."""
 

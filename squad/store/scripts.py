@@ -14,6 +14,7 @@ _SHARED = (
     "keys",
     "fields",
     "basics",
+    "indexes",
     "accounts",
     "conversations",
     "reports",

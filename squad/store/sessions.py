@@ -13,11 +13,13 @@ from squad.core.errors import ConflictError
 from squad.core.json_bytes import encode
 from squad.core.limits import shorten
 from squad.core.messages import as_shown, with_attachments
+from squad.core.queries import SessionPage, SessionQuery
 from squad.core.reports import Budget, Report
 from squad.store.admission import stored_limits
 from squad.store.codec import to_report
 from squad.store.connection import Connection
 from squad.store.conversations import Terms
+from squad.store.listing import find, indexed_metadata
 from squad.store.mailboxes import inbox_mailbox
 from squad.store.scripts import channel
 from squad.store.turns import Actor
@@ -93,6 +95,7 @@ class Sessions:
             "timeout": new.timeout and max(round(new.timeout * 1000), 1),
             "mailbox": None if actor else inbox_mailbox(new.inbox) if new.inbox else terms.mailbox,
             "metadata": new.metadata,
+            "indexed": indexed_metadata(new.metadata),
             "streams": 1 if new.stream else None,
             "attempt_models": json.dumps(new.attempts) if new.attempts else None,
             "at_once": min(new.at_once or sys.maxsize, len(new.attempts)) or None,
@@ -184,20 +187,17 @@ class Sessions:
         return await self._connection.watch(channel("settled", session), settled, timeout)
 
     async def of_conversation(self, conversation: str, *, patches: bool = False) -> list[Report]:
-        return await self._list(sys.maxsize, conversation=conversation, patches=patches)
-
-    async def recent(self, count: int, *, patches: bool = False) -> list[Report]:
-        return await self._list(count, patches=patches)
-
-    async def _list(self, most: int, **which: object) -> list[Report]:
-        reports: dict[str, Report] = {}
+        reports: list[Report] = []
         offset, more = 0, True
-        while more and offset < most:
-            result, _ = await self._run("list", offset=offset, count=min(_PAGE, most - offset), **which)
-            # By id, since a new session moves the recent ones down between two pages.
-            reports |= {fields["id"]: to_report(fields) for fields in result["reports"]}
+        while more:
+            result, _ = await self._run("list", conversation=conversation, offset=offset, count=_PAGE, patches=patches)
+            reports += map(to_report, result["reports"])
             offset, more = offset + result["looked_at"], result["more"]
-        return await self._with_obstacle(list(reports.values()))
+        return await self._with_obstacle(reports)
+
+    async def find(self, query: SessionQuery) -> SessionPage:
+        page = await find(self._connection, query)
+        return page.model_copy(update={"reports": await self._with_obstacle(page.reports)})
 
     async def _with_obstacle(self, reports: list[Report]) -> list[Report]:
         """While Redis takes no writes, that is what every unsettled session waits for."""

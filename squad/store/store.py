@@ -9,6 +9,7 @@ from squad.store.connection import Connection
 from squad.store.conversations import Conversations
 from squad.store.edits import Edits
 from squad.store.fleet import Fleet
+from squad.store.ledger import Ledger
 from squad.store.mailboxes import Mailboxes
 from squad.store.sessions import Sessions
 from squad.store.turns import Turns
@@ -26,6 +27,7 @@ class Store:
         self.admission = Admission(self.connection)
         self.workspaces = Workspaces(self.connection)
         self.edits = Edits(self.connection)
+        self.ledger = Ledger(self.connection)
         self.fleet = Fleet(self.connection)
 
     async def close(self) -> None:

@@ -7,6 +7,7 @@ from squad.testing import Gate, call
 from tests.harness import by_task, until
 
 FLEETS_OWN = ("squad:celery:", "squad:format", "squad:workers", "squad:alive", "squad:served", "squad:counters")
+FLEETS_OWN += ("squad:days", "squad:ledger:")
 
 
 def leftovers(fleet):

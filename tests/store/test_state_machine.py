@@ -13,10 +13,11 @@ from squad.core import limits
 from squad.core.blobs import Blob
 from squad.store.conversations import Terms
 from squad.store.refusals import LeaseLostError, TurnStoppedError
-from tests.store import raw
+from tests.store import raw, sums
 from tests.store.players import FAILURE, HOUR, PROMPT, Players
 
 CONVERSATIONS = ("left", "right")
+FLEETS_OWN = {"format", "counters", "days"}
 conversations = st.sampled_from(CONVERSATIONS)
 picks = st.integers(0, 11)
 flags = st.booleans()
@@ -126,6 +127,15 @@ class Machine(RuleBasedStateMachine):
             for session in top.tree:
                 session.forget_edits()
             self.play.read_edits(top.root)
+
+    @rule(pick=picks, settled=st.sampled_from([None, True, False]), roots=flags, within=flags, limit=st.integers(1, 3))
+    def page_through(self, pick, settled, roots, within, limit):
+        for top in choose(pick, self.sessions):
+            where = {"tree": top.id} if within else {"conversation": top.conversation}
+            among = top.tree if within else [each for each in self.sessions if each.conversation == top.conversation]
+            expected = [s.id for s in among if settled != s.is_live and not (roots and s.parent)]
+            found = sums.every_page(self.play, settled=settled, roots=roots, limit=limit, **where)
+            assert sorted(found) == sorted(expected)
 
     @rule(conversation=conversations)
     def delete(self, conversation):
@@ -336,6 +346,8 @@ class Machine(RuleBasedStateMachine):
             before, self.transcripts[session] = self.transcripts.get(session, []), keys[f"transcript:{session.id}"]
             assert self.transcripts[session][: len(before)] == before
         raw.check_counters(keys, self.sessions)
+        sums.check_indexes(keys)
+        sums.check_usage(keys)
         raw.check_editing(keys, self.sessions)
         for conversation in CONVERSATIONS:
             raw.check_mailbox(keys, conversation, self.sessions)
@@ -351,7 +363,7 @@ class Machine(RuleBasedStateMachine):
         for conversation in CONVERSATIONS:
             self.delete(conversation)
         self.run(self.store.fleet.sweep(HOUR))
-        assert {key for key in self.play.dump() if not key.startswith("celery:")} <= {"format", "counters"}
+        assert {key for key in self.play.dump() if not key.startswith(("celery:", "ledger:"))} <= FLEETS_OWN
 
 
 @pytest.mark.slow

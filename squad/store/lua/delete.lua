@@ -20,6 +20,7 @@ for _, member in ipairs(call('RPOP', key.members(id), BATCH) or {}) do
   local edit = call('HGET', key.edits(member), 'open')
   if edit then call('SREM', key.editing(cjson.decode(edit).root), member) end
   call('ZREM', key.recent, member)
+  remove_from_indexes(member)
   call('UNLINK', key.session(member), key.transcript(member), key.unread(member), key.later(member),
     key.calls(member), key.children(member), key.outbox(member), key.events(member), key.layers(member),
     key.edits(member), key.patch(member), key.applied(member), key.always(member))

@@ -1,11 +1,5 @@
--- A page of one conversation's sessions, oldest first; or of all sessions, newest first.
-local last = args.offset + args.count - 1
-local ids
-if args.conversation then
-  ids = call('LRANGE', key.members(args.conversation), args.offset, last)
-else
-  ids = call('ZREVRANGE', key.recent, args.offset, last)
-end
+-- A page of one conversation's sessions, oldest first.
+local ids = call('LRANGE', key.members(args.conversation), args.offset, args.offset + args.count - 1)
 local page = page_of_reports(ids, function(id)
   local s = visible(id)
   return s and (args.patches and full_report(s) or report(s))

@@ -1,16 +1,28 @@
-"""Wakes the turns that nothing else will, and deletes expired conversations. Every worker runs it."""
+"""Every worker wakes the turns that nothing else will, deletes expired conversations, and migrates an older store."""
 
 import asyncio
 import time
 from contextlib import suppress
 
 from squad.core.errors import ConflictError, SquadError
+from squad.store.migration import migrate
 from squad.store.store import Store
 
 _INTERVAL_SECONDS = 0.25
 
 
 async def sweep_forever(store: Store, lease_seconds: float) -> None:
+    await asyncio.gather(_sweep(store, lease_seconds), _migrate(store))
+
+
+async def _migrate(store: Store) -> None:
+    while True:
+        with suppress(SquadError):
+            return await migrate(store.connection)
+        await asyncio.sleep(_INTERVAL_SECONDS)
+
+
+async def _sweep(store: Store, lease_seconds: float) -> None:
     recover_from = 0.0
     while True:
         try:

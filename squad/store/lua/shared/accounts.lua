@@ -99,13 +99,22 @@ local function add_to_ancestors(s, usage)
   set(parent, {delegated = cjson.encode(add_usage(delegated_usage(parent), usage))})
 end
 
--- Add a call's `usage` to the fleet's counters, the ancestors, the budgets, and the `changes` that the caller will set.
+local function add_to_ledger(s, usage, moment)
+  local day, row = math.floor(moment / (24 * 3600 * 1000)), cjson.encode({s.model, s.preset})
+  local stored = call('HGET', key.ledger(day), row)
+  if not stored then call('ZADD', key.days, day, day) end
+  call('HSET', key.ledger(day), row, cjson.encode(add_usage(cjson.decode(stored or '{}'), usage)))
+end
+
+-- Add a call's `usage` to every sum that it belongs in. The session's own go in `changes`, which the caller will set.
 local function account(s, usage, changes, gated)
   for field, amount in pairs(usage) do
     changes[field] = number(s[field]) + amount
     count(field, amount)
   end
   add_to_ancestors(s, usage)
+  -- Otherwise the migration will add all of the session's calls.
+  if s.indexed then add_to_ledger(s, usage, now) end
   leave_line(s)
   if not (gated or s.reservation) then return end
   -- A provider that counts no input has reported no usage at all.

@@ -100,8 +100,17 @@ local function emit(s, events)
   call('PUBLISH', channel.events(s.root), '')
 end
 
+local TIME_DIGITS = 13
+
+-- What stands for the session in an index. As text, places sort by when their sessions were created.
+local function place(s)
+  return string.format('%0' .. TIME_DIGITS .. '.0f', s.created) .. s.id
+end
+
 local function set_status(s, status)
   if s.status == status then return end
+  if s.indexed and s.status then call('ZREM', key.index('status:' .. s.status), place(s)) end
+  if s.indexed then call('ZADD', key.index('status:' .. status), 0, place(s)) end
   set(s, {status = status})
   emit(s, {{type = 'status', status = status, finish_reason = s.finish_reason, error = s.error}})
 end

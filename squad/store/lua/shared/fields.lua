@@ -11,6 +11,7 @@
 --   preset
 --   spec           JSON: a SessionSpec
 --   metadata       JSON: the caller's own values
+--   indexed        the names of its metadata's indexes, with spaces between. Absent until format 1's are migrated
 --   created
 --   timeout        how long each turn may take
 --   budgets        the scopes that it draws on besides the conversation's, with spaces between

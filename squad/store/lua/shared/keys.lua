@@ -22,6 +22,10 @@ local key = {
   pauses = 'squad:pauses',              -- zset: model -> until when a 429 holds back all calls to it
   pace = 'squad:pace',                  -- hash: rate limit -> when it admits the next call
   counters = 'squad:counters',          -- hash: the fleet's running totals, for metrics
+  days = 'squad:days',                  -- zset: day that has a ledger -> that day, counted from 1970 in UTC
+
+  ledger = under('ledger'),             -- hash, for a day: JSON of a model and a preset -> what their calls used
+  index = under('index'),               -- zset, for something that sessions are found by: their places
 
   session = under('session'),           -- hash: state
   transcript = under('transcript'),     -- list: messages, only ever appended

@@ -30,6 +30,7 @@ end
 local function report(s)
   local fields = {first_message = call('LINDEX', key.transcript(s.id), 0)}
   for _, field in ipairs(REPORTED) do fields[field] = s[field] end
+  fields.output = s.status == 'completed' and s.output or nil
   fields.delegated = s.delegated or cjson.encode(delegated_usage(s))
   local needs_worker = s.status == 'queued' or (s.attempt_models and s.status == 'waiting' and not s.asking)
   if needs_worker and number(call('ZSCORE', key.served, s.queue)) < now then fields.unserved = true end
@@ -43,7 +44,6 @@ end
 
 local function full_report(s)
   local fields = report(s)
-  fields.output = s.status == 'completed' and s.output or nil
   fields.patch = s.files and (call('GET', key.patch(s.id)) or '')
   return fields
 end
@@ -57,6 +57,7 @@ local function page_of_reports(ids, describe)
     if fields then
       reports[#reports + 1] = fields
       bytes = bytes + #fields.first_message + #(fields.text or '') + #(fields.patch or '') + #(fields.metadata or '')
+      bytes = bytes + #(fields.output or '')
       for _, attempt in ipairs(fields.attempts or {}) do bytes = bytes + #(attempt.check or '') end
       bytes = bytes + #(fields.check or '')
       for _, ask in ipairs(fields.asks or {}) do bytes = bytes + #ask end

@@ -36,6 +36,8 @@ end
 local function enroll(s)
   call('RPUSH', key.members(s.conversation), s.id)
   call('ZADD', key.recent, now, s.id)
+  set(s, {indexed = s.indexed or ''})
+  add_to_indexes(s)
   emit(s, {{type = 'created', label = s.label, preset = s.preset, parent = s.parent}})
 end
 

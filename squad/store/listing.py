@@ -1,0 +1,84 @@
+"""Finds sessions through the indexes that lua/shared/indexes.lua keeps."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from squad.core.queries import SessionPage, SessionQuery
+from squad.core.reports import Report
+from squad.store.codec import to_report
+from squad.store.connection import Connection
+
+INDEXED_ENTRIES = 32
+"""Metadata with more entries than this gets no index for each, so that storing or deleting it stays quick."""
+
+_MANY_ENTRIES = "many"
+_REPORTS_IN_A_SCRIPT = 200
+_END_OF_TIME = 10**13 - 1
+
+
+def indexed_metadata(stored: str | None) -> str:
+    """A session's `indexed` field, for its stored metadata."""
+    digests = _digests(json.loads(stored)) if stored else []
+    return " ".join(digests) if len(digests) <= INDEXED_ENTRIES else _MANY_ENTRIES
+
+
+async def find(connection: Connection, query: SessionQuery) -> SessionPage:
+    reports: list[Report] = []
+    cursor, entries = query.cursor, _digests(query.metadata or {})
+    until = _place(query.until) if query.until else str(_END_OF_TIME)
+    while len(reports) < query.limit:
+        result, _ = await connection.run(
+            "find",
+            groups=_index_groups(query, entries),
+            tree=query.tree,
+            since=_place(query.since) if query.since else "0",
+            below=min(cursor or until, until),
+            count=min(query.limit - len(reports), _REPORTS_IN_A_SCRIPT),
+            patches=query.patches,
+        )
+        reports += [report for report in map(to_report, result["reports"]) if _passes(report, query, entries)]
+        if (cursor := result.get("cursor")) is None:
+            break
+    return SessionPage(reports=reports, next_cursor=cursor)
+
+
+def _index_groups(query: SessionQuery, entries: list[str]) -> list[list[str]]:
+    """A match is in at least one index of every group."""
+    names = {"conversation": query.conversation, "label": query.label, "preset": query.preset}
+    return [
+        *([f"metadata:{digest}", f"metadata:{_MANY_ENTRIES}"] for digest in entries[:INDEXED_ENTRIES]),
+        *([f"{field}:{name}"] for field, name in names.items() if name is not None),
+        *([["roots"]] if query.roots else []),
+        [f"status:{status}" for status in query.statuses],
+    ]
+
+
+def _passes(report: Report, query: SessionQuery, entries: list[str]) -> bool:
+    """The script also returns what no index can rule out: sessions with much metadata, or all before the migration."""
+    return (
+        report.status in query.statuses
+        and query.conversation in (None, report.conversation)
+        and query.label in (None, report.label)
+        and query.preset in (None, report.preset)
+        and not (query.roots and report.parent)
+        and (not entries or set(entries) <= set(_digests(report.metadata)))
+    )
+
+
+def _digests(metadata: Mapping[str, Any]) -> list[str]:
+    """One for each entry. Equal values have the same one, so 1.0 is 1 and the order of keys does not count."""
+    plain = json.loads(json.dumps(metadata), parse_float=_whole_if_possible)
+    return [hashlib.sha256(json.dumps(entry, sort_keys=True).encode()).hexdigest()[:24] for entry in plain.items()]
+
+
+def _whole_if_possible(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number
+
+
+def _place(moment: datetime) -> str:
+    """Sorts after the places of sessions that were created before the moment, and before all others."""
+    milliseconds = -((datetime.fromtimestamp(0, UTC) - moment) // timedelta(milliseconds=1))
+    return f"{min(max(milliseconds, 0), _END_OF_TIME):013}"

@@ -1,0 +1,85 @@
+-- Up to `count` sessions, newest first, with places from `since` to just under `below`, that are in an index of every
+-- group. Each group in turn skips to its next place, so the rarest sets the pace, however large the others are.
+-- A source is a function that returns its highest place under a bound.
+local MOST_SEEKS = 2000
+local seeks = 0
+
+local function index(name)
+  local head
+  return function(below)
+    if head == nil or head and head >= below then
+      seeks = seeks + 1
+      head = call('ZRANGE', key.index(name), '(' .. below, '-', 'BYLEX', 'REV', 'LIMIT', 0, 1)[1] or false
+    end
+    return head
+  end
+end
+
+local function highest(places, below)
+  local best
+  for _, each in ipairs(places) do
+    if each < below and (not best or each > best) then best = each end
+  end
+  return best
+end
+
+local function any_of(names)
+  local sources = {}
+  for i, name in ipairs(names) do sources[i] = index(name) end
+  return function(below)
+    local heads = {}
+    for _, source in ipairs(sources) do heads[#heads + 1] = source(below) or nil end
+    return highest(heads, below)
+  end
+end
+
+-- A tree is small, so it needs no index.
+local function tree(top)
+  local places = {}
+  local function add(s)
+    places[#places + 1] = place(s)
+    for _, child in ipairs(children(s)) do add(session(child)) end
+  end
+  add(top)
+  return function(below) return highest(places, below) end
+end
+
+-- Stands in for the indexes until the migration has built them.
+local function every_session(below)
+  local created, places = string.sub(below, 1, TIME_DIGITS), {}
+  local earlier = call('ZRANGE', key.recent, '(' .. created, '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, 1, 'WITHSCORES')
+  for i, id in ipairs(call('ZRANGEBYSCORE', key.recent, created, created)) do places[i] = created .. id end
+  seeks = seeks + 2
+  return highest(places, below) or earlier[1] and place({id = earlier[1], created = earlier[2]})
+end
+
+local sources = {}
+if args.tree then
+  if not visible(args.tree) then return refuse('session', args.tree) end
+  sources[1] = tree(session(args.tree))
+end
+if is_migrated() then
+  for _, names in ipairs(args.groups) do sources[#sources + 1] = any_of(names) end
+else
+  sources[#sources + 1] = every_session
+end
+
+-- One more than was asked for shows whether there is another page.
+local found, below = {}, args.below
+while below and #found <= args.count and seeks < MOST_SEEKS do
+  local first, last
+  for _, source in ipairs(sources) do
+    last = source(below)
+    first = first or last
+    -- Nothing sorts between a place and this bound.
+    below = last and last >= args.since and last .. '0' or nil
+    if not below then break end
+  end
+  if below and first == last then found[#found + 1], below = last, last end
+end
+
+local page = page_of_reports({unpack(found, 1, math.min(#found, args.count))}, function(at)
+  local s = visible(string.sub(at, TIME_DIGITS + 1))
+  return s and (args.patches and full_report(s) or report(s))
+end)
+return reply({reports = page.reports, cursor = page.looked_at < #found and found[page.looked_at] or below})
