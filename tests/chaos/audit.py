@@ -5,7 +5,9 @@ import re
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+from squad.core.checks import CHECK_TRIES
 from squad.testing.transcript import find_flaw
+from tests.chaos.plan import REJECTED
 
 _STEER = re.compile(r'Sub-agent "[^"]*" (?P<status>\w+) \(.*Session ID: (?P<session>\w+)', re.DOTALL)
 
@@ -17,6 +19,7 @@ def audit(evidence):
         "doubled steers": list(_doubled_steers(evidence)),
         "repeated side effects": list(_repeated_side_effects(evidence)),
         "unapproved side effects": list(_unapproved_side_effects(evidence)),
+        "undeserved completions": list(_undeserved_completions(evidence)),
         "invalid transcripts": list(_invalid_transcripts(evidence)),
     }
 
@@ -41,9 +44,10 @@ def _lost_turns(evidence):
         for number, ending in enumerate(session.endings):
             # A producer cancels a root only in its first turn, and then sends it a follow-up.
             was_cancelled = may_be_cancelled or (name in evidence.cancelled and number == 0)
-            if not (
-                ending.status == "completed" or ending.is_given_up or (ending.status == "cancelled" and was_cancelled)
-            ):
+            has_reason = (
+                ending.is_given_up or ending.is_out_of_tries or (ending.status == "cancelled" and was_cancelled)
+            )
+            if ending.status != "completed" and not has_reason:
                 yield f"{name} ended {ending.status}: {ending.error}"
         for text in Counter(prompts[session.id]) - Counter(_heard(session)):
             yield f"{name} never got {text!r}"
@@ -95,6 +99,18 @@ def _unapproved_side_effects(evidence):
     for line in evidence.effects:
         if re.split(r"[./]", line)[0] in evidence.guarded and line not in evidence.approved:
             yield f"{line} ran, and was {'denied' if line in evidence.denied else 'never asked about'}"
+
+
+def _undeserved_completions(evidence):
+    for session in (session for session in evidence.sessions if session.name in evidence.checked):
+        fix = evidence.checked[session.name]
+        for ending in session.endings:
+            if ending.status == "completed" and ending.checks[-1:] != (True,):
+                yield f"{session.name} completed, though no check passed on its last answer"
+            elif ending.status == "completed" and fix and fix not in evidence.effects:
+                yield f"{session.name} completed without its fix"
+            elif ending.checks.count(False) > CHECK_TRIES - (ending.status == "completed"):
+                yield f"{session.name} got too many tries"
 
 
 def _invalid_transcripts(evidence):
@@ -157,7 +173,7 @@ def _user_texts(session):
 
 
 def _heard(session):
-    return [text for text in _user_texts(session) if not _STEER.match(text)]
+    return [text for text in _user_texts(session) if not (_STEER.match(text) or text.startswith(REJECTED))]
 
 
 def _is_under(name, ancestors):

@@ -3,10 +3,18 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from squad.core.checks import CHECK_TRIES
+
 
 class Ending(NamedTuple):
     status: str
     error: str | None = None
+    checks: tuple = ()
+    """Whether each check in the turn passed. None is a pass after which the model went on."""
+
+    @property
+    def is_out_of_tries(self):
+        return self.status == "failed" and self.checks.count(False) == CHECK_TRIES
 
     @property
     def is_given_up(self):
@@ -38,6 +46,8 @@ class Evidence:
     cancelled: set = field(default_factory=set)
     guarded: set = field(default_factory=set)
     """The names of the roots under which each command needs approval."""
+    checked: dict = field(default_factory=dict)
+    """For the name of each root with a check, the side effect that it needs to pass, if any."""
     # From the client
     approved: set = field(default_factory=set)
     """The side effects for which an approval was sent."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from squad.testing import call
 
 EFFECTS = "effects.log"
+REJECTED = "[From squad] Your answer was not accepted."
 NUDGE = "One more thing, from your parent."
 _MOVES = [
     (),
@@ -50,6 +51,18 @@ class Job:
     def asks(self):
         """Whether each of its commands needs approval."""
         return int(self.root.name) % 3 == 0
+
+    @property
+    def fix(self):
+        """The side effect without which its check fails. A lead's check needs none."""
+        return f"{self.root.name}/fix" if self.check and not self.root.children else None
+
+    @property
+    def check(self):
+        """It is slow, so that faults land in it."""
+        if int(self.root.name) % 3 != 1:
+            return None
+        return "sleep 0.3" if self.root.children else f"sleep 0.3; grep -qx {self.root.name}/fix {EFFECTS}"
 
     @property
     def certain(self):
@@ -101,6 +114,9 @@ class Script:
     def _answer(self, agent, request):
         if request.step < len(agent.steps):
             return agent.steps[request.step]
+        is_liar, fix = int(agent.name.partition(".")[0]) % 4 == 0, f"echo {agent.name}/fix >> {EFFECTS}"
+        if REJECTED in str(request.messages) and not is_liar and fix not in str(request.messages):
+            return call("run_command", command=fix)
         heard = re.search(r"Session ID: (\w+)", " ".join(str(message.get("content")) for message in request.messages))
         if agent.nudges and heard and len(request.results) == len(agent.children):
             return call("message_subagent", sessionId=heard[1], prompt=NUDGE)

@@ -29,6 +29,7 @@ def run(folder, *, seed, sessions, lease, wanted):
     evidence = Evidence(
         planned={agent.name for job in jobs for agent in job.certain},
         cancelled={job.root.name for job in jobs if job.is_cancelled},
+        checked={job.root.name: job.fix for job in jobs if job.check},
         guarded={job.root.name for job in jobs if job.asks},
     )
     # With `everysec`, Redis may answer before it has written, and a SIGKILL then loses what it confirmed.
@@ -93,6 +94,7 @@ def _print_work(evidence):
     sessions = evidence.sessions
     endings = [ending.status for session in sessions for ending in session.endings]
     results = [m["content"] for session in sessions for m in session.transcript if m["role"] == "tool"]
+    checks = [passed for session in sessions for ending in session.endings for passed in ending.checks]
     steers = {delivery.id for delivery in evidence.deliveries}
     on_claude = sum(request.model == claude.NAME for request in evidence.requests)
     print(
@@ -102,6 +104,7 @@ def _print_work(evidence):
         f"model calls: {len(evidence.requests)} ({on_claude} streamed on Anthropic's wire)",
         f"side effects: {len(evidence.effects)}",
         f"asks: {len(evidence.approved)} approved, {len(evidence.denied)} denied",
+        f"checks: {len(checks)} ({checks.count(False)} failed)",
         f"commands cut short by a fault: {sum('worker stopped' in r or 'worker stalled' in r for r in results)}",
         f"steers to outside readers: {len(steers)} in {len(evidence.deliveries)} deliveries",
         sep="\n",

@@ -59,6 +59,9 @@ class Run(Evidence):
         self.root.transcript[-2] = user(steer("b", ending.status))
         self.requests = requests_behind(self.sessions)
 
+    def check_root(self, *checks, fix="line"):
+        self.checked["0"], self.root.endings = fix, [Ending("completed", checks=checks)]
+
     def redeliver(self, at, **changes):
         self.deliveries[at] = self.deliveries[at]._replace(**changes)
 
@@ -96,6 +99,11 @@ DOCTORED = {
     "unapproved side effects": {
         "never asked about": lambda run: run.guarded.add("line"),
         "was denied": lambda run: (run.guarded.add("line"), run.denied.add("line")),
+    },
+    "undeserved completions": {
+        "no check passed": lambda run: run.check_root(False, None),
+        "without its fix": lambda run: run.check_root(True, fix="another line"),
+        "too many tries": lambda run: run.check_root(False, False, False, True),
     },
     "invalid transcripts": {
         "'c3' has no result": lambda run: run.child.transcript.pop(2),

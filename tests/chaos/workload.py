@@ -22,6 +22,7 @@ async def produce(squad, job, pause, evidence):
     name = job.root.name
     options = {"preset": job.root.preset, "label": name, "key": name, "stream": int(name) % 2 == 0}
     options |= {"asks": True, "approve": ["run_command"]} if job.asks else {}
+    options |= {"check": job.check} if job.check else {}
     await asyncio.sleep(pause)
     try:
         subagent = await through_outages(squad.start, name, **options)
@@ -79,10 +80,22 @@ async def answer_asks(squad, finished, evidence):
         await asyncio.sleep(0.2)
 
 
+def _endings(events):
+    checks = []
+    for event in events:
+        if event.type == "check":
+            checks.append(event.passed)
+        elif event.type == "reply" and checks and checks[-1]:
+            checks[-1] = None
+        elif event.type == "status" and event.status in _SETTLED:
+            yield Ending(event.status, event.error, tuple(checks))
+            checks = []
+
+
 async def read_sessions(squad):
     for report in await squad.subagents():
         subagent = await squad.subagent(report.id)
         events = [event async for event in subagent.events(follow=False)]
-        endings = [Ending(e.status, e.error) for e in events if e.type == "status" and e.status in _SETTLED]
+        endings = list(_endings(events))
         lost = sum(event.type == "notice" and event.kind == "recovered" for event in events)
         yield Session(report.id, report.task, report.parent, report.status, endings, await subagent.transcript(), lost)
