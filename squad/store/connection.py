@@ -168,12 +168,12 @@ class Connection:
         await self._pipeline.send("SCRIPT", "LOAD", source)
         return await send("EVALSHA", sha, 0, *values)
 
-    async def _persist(self, attempt: Callable[[], Awaitable[T]], lease: object = None) -> T:
+    async def _persist(self, send: Callable[[], Awaitable[T]], lease: object = None) -> T:
         """Every script is idempotent, so one whose reply was lost can simply be sent again."""
         failed_at, pause, is_noted = math.inf, 0.01, False
         while True:
             try:
-                outcome = await attempt()
+                outcome = await send()
                 break
             except (redis_errors.RedisError, OSError) as error:
                 if diagnose(error) is RIGHTS:

@@ -85,7 +85,6 @@
 --   error
 --   text           the model's latest words
 --   output         JSON: the answer, if it has an output schema
---   check          JSON: the latest run of its check
 
 -- Over all its turns.
 --   max_steps      the max_iterations that a resumed batch gave it, in place of its spec's

@@ -14,8 +14,9 @@ local function read_unread(s)
   return move_all(key.unread(s.id), key.transcript(s.id))
 end
 
+-- An attempt sends none, since its parent would pass it on to the others as a message.
 local function want_steer(s, wanted)
-  if not wanted then return end
+  if not wanted or s.heard then return end
   set(s, {notify = 1})
   if s.mailbox then call('SADD', key.coming(s.mailbox), s.id) end
 end
