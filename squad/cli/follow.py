@@ -6,17 +6,19 @@ import signal
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 
+from squad.cli import phrases
 from squad.cli.connect import stop
 from squad.cli.output import Exit, say, show_content, show_json
 from squad.cli.progress import Progress
 from squad.cli.tree import Tree
 from squad.client.async_client import AsyncSquad
 from squad.core.errors import StoreUnavailableError
-from squad.core.reports import Report
+from squad.core.reports import Check, Report
 
 _FRAME_SECONDS = 0.125
 _SUSPICIOUSLY_LONG = timedelta(seconds=3)
 _NOTES_ASKED_FOR = 10
+_CHECK_LINES = 20
 
 
 async def follow(
@@ -108,12 +110,21 @@ def status_of(report: Report) -> Exit:
     return Exit.FAILED if report.status in ("failed", "cancelled") else Exit.OK
 
 
+def last_lines(check: Check) -> list[str]:
+    """Of a failure, which is where test runners sum up."""
+    return [] if check.passed else [f"| {line}" for line in check.output.rstrip().splitlines()[-_CHECK_LINES:]]
+
+
 def conclude(report: Report, *, as_json: bool = False) -> Exit:
     """The answer on stdout, even a partial one, and on stderr what cut it short."""
     if as_json:
         show_json(report)
     elif report.text:
         show_content(_answer(report))
+    if report.check:
+        for line in last_lines(report.check):
+            say(line)
+        say(f"The check {phrases.verdict(report.check)}.")
     if report.patch:
         say(f"Its changes are not in your files yet. `squad apply {report.id}` merges them.")
     if report.status == "cancelled":

@@ -39,7 +39,7 @@ class Progress:
         yield
 
     def _is_worth_a_line(self, event: events.Event) -> bool:
-        return isinstance(event, events.Notice)
+        return isinstance(event, events.Notice | events.Checked)
 
 
 class PlainProgress(Progress):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 DEATHS_TO_GIVE_UP = 4
+CHECK_TRIES = 2
 
 
 @dataclass
@@ -42,6 +43,9 @@ class Session:
     open_edit: Edit | None = None
     edits: dict = field(default_factory=dict)  # Those that are no longer open, by id.
     has_untracked_calls: bool = False
+    has_check: bool = False
+    unchecked: int = 0  # The transcript's length after an answer that awaits the check.
+    check_failures: int = 0
 
     def __repr__(self):
         return self.id
@@ -145,10 +149,34 @@ class Session:
     def record(self, entry, open_calls, *, answered=False, failed=False):
         self.transcript.append(entry)
         self.open_calls, self.begun, self.deaths = open_calls, False, 0
+        if answered and self.has_check:
+            self.unchecked = len(self.transcript)
         if failed:
             self.fail()
-        elif not self._read() and answered:
+        elif not self._read() and answered and (not self.unchecked or self._cannot_be_judged):
             self._rest()
+
+    @property
+    def is_due_a_check(self):
+        return self.unchecked == len(self.transcript)
+
+    @property
+    def _cannot_be_judged(self):
+        return self.stop or any(child.is_live for child in self.children)
+
+    def checked(self, passed, feedback):
+        if self._cannot_be_judged:
+            return self._rest()
+        self.unchecked, self.deaths = 0, 0
+        self.check_failures += not passed
+        if passed:
+            return self._rest()
+        if self.check_failures < CHECK_TRIES:
+            self.unread.insert(0, feedback)
+            return self.let_go()
+        came, self.unread, self.lease = self.unread, [], None
+        self.stop, self.later, self.later_wants_steer = "check", came, bool(came) and self.owes_steer
+        return self._rest()
 
     def fail(self):
         self.lease = None
@@ -195,12 +223,15 @@ class Session:
             self.place = "lane"
         elif any(child.stop if self.stop else child.is_live for child in self.children):
             self.place = "waiting"
+        elif self.unchecked and not self.stop:
+            self.place = "lane"
         else:
             self._settle()
 
     def _settle(self):
         self.transcript += [f"result {call}" for call in self.open_calls] + self.unread
         self.endings.append(self.stop or "completed")
+        self.unchecked = self.check_failures = 0
         self.place, self.stop, self.unread, self.open_calls, self.begun, self.deaths = "settled", None, [], [], False, 0
         if self.owes_steer and self.parent:
             self.parent.unread.append(f"steer {self.id} {self.status}")

@@ -13,7 +13,7 @@ from squad.store.conversations import Terms
 from squad.store.refusals import LeaseLostError, TurnStoppedError
 from squad.store.sessions import NewSession
 from tests.store import raw
-from tests.store.model import Edit, Session
+from tests.store.model import CHECK_TRIES, Edit, Session
 
 HOUR = 3600  # Nothing comes due by itself: the moves set the scores.
 FAILURE = {"reason": "error", "error": "It broke."}
@@ -91,6 +91,18 @@ class Players:
         session.fail() if failure else session.let_go()
         assert report.status == session.status
 
+    def checking(self, lease, passed, feedback="Try again."):
+        result = {"command": "test", "passed": passed, "exit_status": int(not passed), "output": ""}
+        texts = {"preview": "", "feedback": feedback, "error": "It failed."}
+        return self.store.turns.checked(lease, result, most_failures=CHECK_TRIES, **texts)
+
+    def check(self, session, passed):
+        feedback = self.name("feedback")
+        report = self.twice(partial(self.checking, session.lease, passed, feedback))
+        session.checked(passed, feedback)
+        assert report.status == session.status
+        assert bool(report.check and report.check.passed) == (report.status == "completed")
+
     def asking(self, lease, position, request):
         ask = NewAsk(request, "approval", "tool", {}, "Call tool.")
         return self.store.asks.park(lease | {"position": position}, ask, HOUR)
@@ -149,6 +161,8 @@ class Players:
             self.claim(session)
         elif session.stop:
             self.release(session)
+        elif session.is_due_a_check:
+            self.check(session, passed=True)
         else:
             self.result(session) if session.open_calls else self.reply(session)
 
@@ -158,6 +172,7 @@ class Players:
             "open_calls": [{"id": id, "name": "tool"} for id in still_open],
             "usage": Usage(requests=1) if message["role"] == "assistant" else None,
             "answered": answered,
+            "has_check": session.has_check,
             "failure": FAILURE if failed else None,
         }
 

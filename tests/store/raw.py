@@ -57,6 +57,8 @@ def check_session(keys, session):
     assert ("ask" in stored, int(stored.get("asking", 0))) == (session.place == "asking", len(session.askers))
     assert keys.get(f"always:{session.id}", set()) == session.always
     assert ("begun" in stored) == session.begun
+    assert int(stored.get("unchecked", 0)) == session.unchecked
+    assert int(stored.get("check_failures", 0)) == session.check_failures
     assert keys.get(f"children:{session.id}", []) == [child.id for child in session.children]
     for name in ("transcript", "unread", "later"):
         messages = [json.loads(message) for message in keys.get(f"{name}:{session.id}", ())]

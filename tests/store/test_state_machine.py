@@ -18,6 +18,7 @@ from tests.store.players import FAILURE, HOUR, PROMPT, Players
 
 CONVERSATIONS = ("left", "right")
 FLEETS_OWN = {"format", "counters", "days"}
+MEANWHILE = (None, None, "message", "wake a child", "cancel", "crash")
 conversations = st.sampled_from(CONVERSATIONS)
 picks = st.integers(0, 11)
 flags = st.booleans()
@@ -202,6 +203,37 @@ class Machine(RuleBasedStateMachine):
             while session.lease:
                 self.play.advance(session)
 
+    @rule(pick=picks, passes=st.lists(flags, min_size=1, max_size=3), meanwhile=st.sampled_from(MEANWHILE))
+    def check(self, pick, passes, meanwhile):
+        for session in self.held(pick):
+            session.has_check = True
+            for passed in passes:
+                while session.place in ("lane", "leased") and not (session.lease and session.is_due_a_check):
+                    self.play.advance(session)
+                if session.lease:
+                    self.during_a_check(session, meanwhile)
+                if session.lease:
+                    self.play.check(session, passed)
+
+    def during_a_check(self, session, move):
+        if move == "cancel":
+            self.run(self.store.sessions.cancel(session.id))
+            session.end("cancelled")
+        elif move == "crash":
+            self.play.make_due("leases", session)
+            session.deaths += 1
+            session.let_go()
+            self.play.claim(session)
+        elif move:
+            self.send([session, *session.children][-1] if move == "wake a child" else session, None)
+
+    @rule(pick=picks)
+    def protect(self, pick):
+        for session in self.held(pick):
+            first, baseline = self.play.dump()[f"session:{session.id}"], Blob(self.play.name("files").encode())
+            self.play.twice(partial(self.store.turns.protect, session.lease, baseline))
+            assert self.play.dump()[f"session:{session.id}"]["protected"] == first.get("protected", baseline.digest)
+
     @rule(pick=picks)
     def begin_call(self, pick):
         for session in self.held(pick):
@@ -296,6 +328,8 @@ class Machine(RuleBasedStateMachine):
                 partial(turns.change_model, lease, "stale", "{}", []),
                 partial(turns.attach, lease, [Blob(b"stale")]),
                 partial(turns.begin_call, lease),
+                partial(turns.protect, lease, Blob(b"stale")),
+                partial(self.play.checking, lease, passed=True),
                 partial(self.store.edits.note, lease, "after", Blob(b"stale"), tree="stale"),
                 partial(self.play.asking, lease, position, "stale"),
                 partial(turns.notice, lease, [{"type": "notice"}]),

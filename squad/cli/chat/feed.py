@@ -92,7 +92,7 @@ def _work(agent: Agent, event: events.Event) -> Entry | None:
             return None  # The subagent's own first line says more.
         case events.ToolCalled() | events.ToolReturned(ok=False):
             return Entry("progress", f"[{agent.label}] {phrases.describe(event)}")
-        case events.Asked() | events.Answered():
+        case events.Asked() | events.Answered() | events.Checked():
             return Entry("note", f"[{agent.label}] {phrases.describe(event)}")
         case events.Notice():
             return Entry("note", f"[{agent.label}] {event.text}")

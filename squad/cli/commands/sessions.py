@@ -4,7 +4,7 @@ import click
 
 from squad.cli import flags, phrases
 from squad.cli.connect import connect
-from squad.cli.follow import conclude, follow, status_of
+from squad.cli.follow import conclude, follow, last_lines, status_of
 from squad.cli.output import Exit, one_line, say, show, show_content, show_json
 from squad.cli.progress import Progress, progress_for_stderr
 from squad.client.async_client import AsyncSquad
@@ -80,6 +80,8 @@ async def get(id: str, as_json: bool) -> Exit:
         show_json(report)
     else:
         show("\n".join(f"{name:<14}{one_line(value)}" for name, value in _facts(report).items() if value))
+        for line in last_lines(report.check) if report.check else ():
+            show(line)
         if report.text:
             show("")
             show_content(report.text)
@@ -98,6 +100,7 @@ def _facts(report: Report) -> dict[str, str | None]:
         # Its other lines are about the attempts, which have rows of their own.
         "error": report.error.partition("\n")[0] if report.error and report.attempts else report.error,
         **{f"attempt {number}": _outcome(attempt) for number, attempt in enumerate(report.attempts, 1)},
+        "check": report.check and f"{phrases.verdict(report.check)}: {report.check.command}",
         "task": shorten(report.task, 200),
         "preset": report.preset,
         "model": report.model,
