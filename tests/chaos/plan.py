@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from squad.testing import call
+from tests.chaos import races
 
 EFFECTS = "effects.log"
 REJECTED = "[From squad] Your answer was not accepted."
@@ -109,6 +110,8 @@ class Script:
             await asyncio.sleep(random.Random(f"{self._seed} {request.task} {request.step}").uniform(0.05, 0.6))
         finally:
             self.in_flight.discard(request)
+        if request.task.startswith("race"):
+            return races.answer(request)
         return self._answer(self._agents[request.task], request)
 
     def _answer(self, agent, request):

@@ -12,11 +12,14 @@ from tests.chaos.audit import audit, given_up
 from tests.chaos.evidence import Evidence
 from tests.chaos.faults import WORKERS, Faults, recoveries
 from tests.chaos.plan import EFFECTS, Script, plan_jobs
+from tests.chaos.races import audit_races, plan_races, play
 from tests.chaos.workload import answer_asks, produce, read_sessions, read_steers
 from tests.harness import Fleet, RedisServer
+from tests.harness.repos import make_repo
 
 _CONVERSATIONS_ON_A_WIRE = 2
 _ROUND_SECONDS = 1.5
+_SESSIONS_FOR_EACH_RACE = 12
 _SETTLE_SECONDS = 60
 _SHOWN = 5
 
@@ -24,6 +27,7 @@ _SHOWN = 5
 def run(folder, *, seed, sessions, lease, wanted):
     """Prints a report, and returns whether all was well. `wanted` counts each kind of fault."""
     began, jobs, chance = time.monotonic(), plan_jobs(seed, sessions), random.Random(seed)
+    races = plan_races(seed, sessions // _SESSIONS_FOR_EACH_RACE)
     kinds = [kind for kind, count in wanted.items() for _ in range(count)]
     chance.shuffle(kinds)
     evidence = Evidence(
@@ -42,27 +46,30 @@ def run(folder, *, seed, sessions, lease, wanted):
         fleet.model.script = Script(seed, jobs)
         faults = Faults(fleet, fleet.model.script, lease, chance)
         (fleet.workspace / EFFECTS).touch()
-        asyncio.run(_play(fleet, jobs, faults, kinds, chance, evidence))
+        asyncio.run(_play(fleet, jobs, races, faults, kinds, chance, evidence))
         evidence.requests = fleet.model.requests
         evidence.effects = (fleet.workspace / EFFECTS).read_text().split()
         crashed = [f"see {log}" for log in faults.crashed()]
     print(f"seed {seed}, lease {lease:g} s, {time.monotonic() - began:.0f} s")
     _print_work(evidence)
+    won = sum(bool(race.report) and race.report.status == "completed" for race in races)
+    print(f"sessions of attempts, besides: {len(races)} ({won} with a winner)")
     landed = [_print_faults(kind, count, faults.done, evidence, lease) for kind, count in wanted.items()]
-    findings = audit(evidence) | {"workers that crashed": crashed}
+    findings = audit(evidence) | audit_races(races, evidence.requests) | {"workers that crashed": crashed}
     for name, breaches in findings.items():
         print(f"{name}: {len(breaches)}", *breaches[:_SHOWN], sep="\n    ")
     print(f"turns given up, and reported so, after four worker deaths in a row: {len(given_up(evidence))}")
     return all(landed) and not any(findings.values())
 
 
-async def _play(fleet, jobs, faults, kinds, chance, evidence):
+async def _play(fleet, jobs, races, faults, kinds, chance, evidence):
     for _ in range(WORKERS):
         await faults.add_worker()
     async with AsyncExitStack() as stack:
         models = [fleet.model.name, claude.NAME] * _CONVERSATIONS_ON_A_WIRE
         squads = [AsyncSquad(fleet.redis.url, cwd=fleet.workspace, model=model) for model in models]
-        for squad in squads:
+        racing = AsyncSquad(fleet.redis.url, cwd=make_repo(fleet.folder / "races", {"answer": "none\n"}))
+        for squad in (*squads, racing):
             await stack.enter_async_context(squad)
         finished, producers, rounds = asyncio.Event(), [], kinds or [None]
         readers = [asyncio.create_task(read_steers(squad, chance.random(), finished, evidence)) for squad in squads]
@@ -72,6 +79,8 @@ async def _play(fleet, jobs, faults, kinds, chance, evidence):
             for place, job in enumerate(batch, 1):
                 pause = _ROUND_SECONDS * place / len(batch)
                 producers.append(asyncio.create_task(produce(chance.choice(squads), job, pause, evidence)))
+            for race in races[number :: len(rounds)]:
+                producers.append(asyncio.create_task(play(racing, race, race.pause * _ROUND_SECONDS)))
             await asyncio.sleep(chance.uniform(0.5, 1) * _ROUND_SECONDS)
             if kind:
                 await getattr(faults, kind)()
