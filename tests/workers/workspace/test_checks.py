@@ -192,14 +192,14 @@ def test_a_leads_check_waits_for_its_tree(repo, squad, model, notifies):
 
 def test_the_command_line_shows_it(repo, hub, model):
     model.script = ["It works."] * 2
-    ran = hub.command("run", "--check", r"printf 'first\n\033[2Jlast'; exit 3", "--check-tries", 2, "Fix it")
+    ran = hub.command("run", "--check", "echo first; echo [red]last; exit 3", "--check-tries", 2, "Fix it")
     id = re.search(r"Session (\w+)", ran.stderr)[1]
     shown = {name: hub.command(name, id) for name in ("get", "wait", "logs")}
 
     assert [ran.returncode, shown["get"].returncode, shown["wait"].returncode] == [1, 1, 1]
     for each in (ran, *shown.values()):
         assert "failed with exit status 3 on try 2" in each.stdout + each.stderr
-        assert "\\x1b[2Jlast" in each.stdout + each.stderr or each is shown["logs"]
+        assert "| first\n| [red]last\n" in each.stdout + each.stderr or each is shown["logs"]
 
 
 @pytest.mark.parametrize(
