@@ -1,6 +1,8 @@
 """What each name in a tool list stands for. Names are matched in lower case."""
 
 import re
+from collections.abc import Collection
+from fnmatch import fnmatchcase
 
 from squad.core import tool_names
 
@@ -46,3 +48,9 @@ LACKING = {
 def plain(name: str) -> str:
     """An MCP server's or tool's name in the characters that providers allow. Presets may use either spelling."""
     return re.sub(r"[^A-Za-z0-9_-]+", "_", name)
+
+
+def tools_named(name: str, tools: Collection[str]) -> set[str]:
+    """Those that an entry of `approve` stands for: as in a preset's `tools`, or else as a pattern."""
+    name = name.lower()
+    return {tool for tool in tools if tool in MEANINGS.get(name, ()) or fnmatchcase(tool.lower(), name)}

@@ -78,7 +78,7 @@ class Batch:
     async def advance(self, items: Sequence[Item], *, more: bool) -> list[Report]:
         """Start the items, and return what has settled. It waits for that only when nothing else can be done."""
         if items:
-            await self._open()
+            await self._open(has_own_checks=isinstance(items[0], Mapping) and "check" in items[0])
             first, self._count = self._count, self._count + len(items)
             await _all(self._start(first + offset, item) for offset, item in enumerate(items))
         if self.in_flight:
@@ -109,14 +109,15 @@ class Batch:
         if self._endings:
             self._endings.close()
 
-    async def _open(self) -> Endings:
+    async def _open(self, *, has_own_checks: bool = False) -> Endings:
         if self._endings is None:
             # What is wrong with every item is an error, not ten thousand failed reports.
             self._catalog = await self._producer.catalog(self._options.preset)
+            trial = self._options.model_copy(update={"check": "true"}) if has_own_checks else self._options
             with suppress(NoRouteError):  # The items may name models of their own.
-                self._plan("check", self._options)
+                self._plan("trial", trial)
             if self._retry_model is not None:
-                self._plan("check", self._options, self._retry_model)
+                self._plan("trial", trial, self._retry_model)
             connection = (await self._producer.store_to_wait_on()).connection
             key = self._key and f"\nbatch {self._key}"
             conversation = await open_batch(connection, self._terms, key, self._scope, self._budget)

@@ -73,8 +73,14 @@ class AsyncTools:
             steers = _first_that_fit(await mailboxes.receive(mailbox, _BATCH, arguments.timeoutSeconds))
         running = await mailboxes.outstanding(mailbox) - len(steers)
         self._delivered = [steer.id for steer in steers]
-        rows = [{"id": s.id, "sessionId": s.report.id, "status": s.report.status, "text": s.text} for s in steers]
-        return {"steers": rows, "running": max(running, 0)}
+        return {"steers": [_row(steer) for steer in steers], "running": max(running, 0)}
+
+
+def _row(steer: StoredSteer) -> dict[str, Any]:
+    report = steer.report
+    has_verdict = report.finish_reason == "check" or (report.check and report.status == "completed")
+    verdict = {"checkPassed": report.status == "completed"} if has_verdict else {}
+    return {"id": steer.id, "sessionId": report.id, "status": report.status, **verdict, "text": steer.text}
 
 
 def _first_that_fit(steers: list[StoredSteer]) -> list[StoredSteer]:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 # -B, because bytecode cached within the second of an edit can outlive it. -E ignores the user's PYTHON* variables.
 TEST_COMMAND = (sys.executable, "-B", "-E", "-m", "unittest")
 
+CHECK, PROTECTED = "python3 -B -m unittest", "test_*.py"
+
 FILES = {
     "auth/__init__.py": "",
     "auth/tokens.py": '''\

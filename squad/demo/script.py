@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Callable
 
-from squad.demo.sample import TEST_COMMAND, verdict
+from squad.demo.sample import CHECK, PROTECTED, TEST_COMMAND, verdict
 from squad.testing import Answer, Request, Script, call
 
 TASK = "Use subagents to fix the logins that expire too soon"
@@ -15,7 +15,7 @@ RECON, PLAN = "auth/recon.md", "auth/plan.md"
 _STAGES = (
     ("phantom", f"Find where a login's lifetime is checked. Save what you find as the handoff {RECON}."),
     ("oracle", f"Plan the fix from the handoff {RECON}. Save the plan as {PLAN}."),
-    ("anvil", f"Execute the handoff {PLAN}, and run the tests."),
+    ("anvil", f"Execute the handoff {PLAN}."),
     ("inquisitor", f"Review the change against the handoff {PLAN}, and run the tests yourself."),
 )
 
@@ -44,7 +44,8 @@ def _lead(request: Request) -> Answer:
         return f"I stopped, because {_STAGES[len(steers) - 1][0]} did not finish: {reports[-1]}"
     if len(steers) < len(_STAGES):
         preset, task = _STAGES[len(steers)]
-        return call("start_subagent", preset=preset, task=task)
+        checked = {"check": CHECK, "protect": [PROTECTED]} if preset == "anvil" else {}
+        return call("start_subagent", preset=preset, task=task, **checked)
     return "\n".join(f"{preset}: {report}" for (preset, _), report in zip(_STAGES, reports, strict=True))
 
 
@@ -72,6 +73,9 @@ def _oracle(request: Request) -> Answer:
 
 
 def _anvil(request: Request) -> Answer:
+    """Where a check will find it out, it makes a slip and claims success."""
+    is_careless = CHECK in request.system
+    is_sent_back = request.messages[-1]["role"] == "user" and "FAILED" in request.last
     match request.results:
         case []:
             return call("read_handoff", path=PLAN)
@@ -79,12 +83,16 @@ def _anvil(request: Request) -> Answer:
             return call("read_file", path=_fact(plan, "File"))
         case [plan, _]:
             old, new = _fact(plan, "Replace"), _fact(plan, "With")
-            return call("edit_file", path=_fact(plan, "File"), old_text=old, new_text=new)
-        case [_, _, edit] if _is_error(edit):
-            return f"I changed nothing. {edit}"
+            return call("edit_file", path=_fact(plan, "File"), old_text=old, new_text=new[:-1] if is_careless else new)
+        case [_, _, *_, edit] if _is_error(edit):
+            return f"I could not make the change. {edit}"
+        case [plan, _, _] if is_sent_back:
+            new = _fact(plan, "With")
+            return call("edit_file", path=_fact(plan, "File"), old_text=new[:-1], new_text=new)
         case [_, _, _]:
-            return call("run_command", command=shlex.join(TEST_COMMAND))
-    return f"Changed {_fact(request.results[0], 'File')}. {verdict(request.last)}."
+            return "Fixed. All tests pass." if is_careless else call("run_command", command=shlex.join(TEST_COMMAND))
+    outcome = "The check caught a typo in my first edit" if is_careless else verdict(request.last)
+    return f"Changed {_fact(request.results[0], 'File')}. {outcome}."
 
 
 def _inquisitor(request: Request) -> Answer:

@@ -13,7 +13,7 @@ from squad.core.blobs import Blob
 from squad.core.errors import InvalidInputError
 from squad.core.options import Options, RunOptions
 from squad.core.spec import Lineage, SessionSpec
-from squad.sessions import model_choice
+from squad.sessions import delegated_check, model_choice
 from squad.snapshots.files import Files
 from squad.store.sessions import NewSession
 
@@ -66,13 +66,17 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
     if options.inbox is not None:
         limits.check_name("inbox", options.inbox)
     presets = catalog.presets_blob if {"start_subagent", "list_agent_presets"} & set(preset.tools) else None
+    directory = _directory(options, preset, origin.cwd)
+    run = RunOptions.chosen(options, preset, origin.run).model_copy(update={"fallbacks": fallbacks})
+    if check_is_by_model := options.by_model and options.check is not None:
+        run = delegated_check.on_terms(run, preset, origin.run, same_directory=directory == origin.cwd)
     spec = SessionSpec(
         lineage=_tightened(lineage, preset),
-        cwd=str(_directory(options, preset, origin.cwd)),
+        cwd=str(directory),
         tools=preset.tools,
         worker_tools=preset.worker_tools,
-        run=RunOptions.chosen(options, preset, origin.run).model_copy(update={"fallbacks": fallbacks}),
-        check_is_by_model=options.by_model and options.check is not None,
+        run=run,
+        check_is_by_model=check_is_by_model,
         model_is_replaceable=model.replaceable,
         other_models=model.others,
         prompt=prompt.digest,

@@ -12,6 +12,9 @@ from squad.core.tool import Arguments, Effect, tool
 from squad.tools.caller import Caller
 from squad.tools.pages import Offset, excerpt, page
 
+_MOST_ATTEMPTS = 5
+_CHECK_OUTPUT_CHARACTERS = 2000
+
 SessionId = Annotated[str, Field(max_length=200, description="From start_subagent.")]
 Notify = Annotated[bool, Field(description="Default true. False means that you are not told the result.")]
 
@@ -30,6 +33,16 @@ class Start(Arguments):
         None, description="Give it a private copy of your files. Its changes reach yours only through apply_changes."
     )
     base: str | None = Field(None, description="An isolated subagent's sessionId: start from a copy of its files.")
+    check: str | None = Field(
+        None, description="A shell command, such as a test, that must pass on its files, or it does not complete."
+    )
+    protect: list[str] = Field([], description="With check: globs of files that it may not change, such as tests/**.")
+    attempts: int | None = Field(
+        None,
+        ge=1,
+        le=_MOST_ATTEMPTS,
+        description="With check: so many try at once, each isolated and each paid for. The first to pass wins.",
+    )
 
 
 class Message(Arguments):
@@ -61,6 +74,9 @@ async def start_subagent(caller: Caller, arguments: Start) -> dict[str, Any]:
         notify_parent=arguments.notifyParent,
         isolation=arguments.isolation,
         base=arguments.base or None,
+        check=arguments.check or None,
+        protect=arguments.protect,
+        attempts=None if arguments.attempts == 1 else arguments.attempts,
         by_model=True,
     )
     report, tools = await caller.start(arguments.task, options)
@@ -84,7 +100,7 @@ async def get_subagent(caller: Caller, arguments: Get) -> dict[str, Any]:
         report = await store.sessions.get(arguments.sessionId, conversation=caller.terms.id)
     except NotFoundError as error:
         return {"status": "unknown", "sessionId": arguments.sessionId, "text": str(error)}
-    ending = {"finishReason": report.finish_reason, "error": report.error} | _spent(report)
+    ending = {"finishReason": report.finish_reason, "error": report.error} | _checked(report) | _spent(report)
     return _summary(report) | {"task": excerpt(report.task)} | ending | page("text", report.text, arguments.offset)
 
 
@@ -113,6 +129,13 @@ async def list_subagents(caller: Caller, arguments: Arguments) -> dict[str, Any]
 
 def _summary(report: Report) -> dict[str, Any]:
     return {"status": report.status if report.settled else "running", "sessionId": report.id, "label": report.label}
+
+
+def _checked(report: Report) -> dict[str, Any]:
+    if not (check := report.check):
+        return {}
+    output = check.output[-_CHECK_OUTPUT_CHARACTERS:]
+    return {"check": {"passed": check.passed, "exitStatus": check.exit_status, "tries": check.tries, "output": output}}
 
 
 def _spent(report: Report) -> dict[str, Any]:

@@ -35,7 +35,7 @@ def test_the_pipeline_finishes_on_one_slot_of_a_hub(fleet):
     assert [line.split(":")[0] for line in run.stdout.splitlines()] == ["phantom", "oracle", "anvil", "inquisitor"]
     assert "Blocker" not in run.stdout
     assert "[anvil] edit_file auth/tokens.py\n" in run.stderr
-    assert re.search(r"\n5 agents, [\d.]+k tokens, cost unknown\n$", run.stderr)
+    assert re.search(r"\n5 agents, [\d.]+k tokens, cost unknown\n", run.stderr)
     assert "\x1b" not in run.stderr
     handoffs = fleet.command("handoffs")
     assert handoffs.stdout == "auth/plan.md\nauth/recon.md\n"
@@ -83,6 +83,8 @@ def test_the_demo_ignores_the_users_setup_and_leaves_nothing(tmp_path):
     assert re.search(r"Before: .*FAILED \(failures=1\)", run.stderr)
     assert re.search(r"After: .*Ran 3 tests.*OK", run.stdout)
     assert "inquisitor: No findings" in run.stdout
+    verdicts = re.findall(r"\[(\w+)\] (?:the )?check (passed|failed)", run.stderr)
+    assert verdicts == [("anvil", "failed"), ("anvil", "passed"), ("lead", "passed")]
     assert (list(temporary.iterdir()), (tmp_path / "home").exists()) == ([], False)
     until(lambda: not processes_in(temporary), timeout=5)
 

@@ -10,6 +10,7 @@ import pytest
 from squad import Budget, InvalidInputError
 from squad.testing import Fault, call
 from tests.harness import by_task, until
+from tests.harness.repos import make_repo
 
 CHEAP, STRONG = "openai/gpt-4o-mini", "openai/gpt-4o"
 
@@ -122,3 +123,54 @@ def test_the_command_says_when_an_item_waits_for_a_person(hub, squad, model, tmp
             run.kill()
 
     assert log.read_text().count(f"(question {ask.id}: Which [31mport?)") == 1
+
+
+def only_the_strong_model_fixes_hard_files(request):
+    if request.step == 0 and (request.task != "hard" or request.model == "gpt-4o"):
+        return call("write_file", path=request.task, content="Fixed.")
+    return "Done."
+
+
+CHECKED = {"preset": "anvil", "check_tries": 1}
+ITEMS = [{"task": name, "check": f"test -f {name}"} for name in ("easy", "hard")]
+
+
+def test_each_item_has_its_own_check_and_attempts(hub, squad, model):
+    model.script = only_the_strong_model_fixes_hard_files
+    make_repo(hub.workspace, {"README": ""})
+
+    reports = sorted(squad.map(ITEMS, attempts=[CHEAP, STRONG], at_once=1, **CHECKED), key=lambda each: each.index)
+
+    assert [(each.status, each.model, each.check.command) for each in reports] == [
+        ("completed", CHEAP, "test -f easy"),
+        ("completed", STRONG, "test -f hard"),
+    ]
+    assert asked(model) == [("easy", "gpt-4o-mini"), ("hard", "gpt-4o"), ("hard", "gpt-4o-mini")]
+
+
+def test_failed_attempts_go_on_in_a_rerun_or_to_the_other_model(hub, squad, model):
+    model.script = only_the_strong_model_fixes_hard_files
+    make_repo(hub.workspace, {"README": ""})
+
+    def run(**more):
+        (report,) = squad.map(ITEMS[1:], key=squad.conversation, attempts=[CHEAP, CHEAP], **CHECKED, **more)
+        return report
+
+    first, second = run(), run()
+    assert (first.finish_reason, second.finish_reason, second.id) == ("check", "check", first.id)
+    assert "check failing" in model.requests[-1].last
+    model.requests.clear()
+
+    third = run(retry_model=STRONG)
+    assert (third.status, "+Fixed." in third.patch, asked(model)) == ("completed", True, [("hard", "gpt-4o")])
+    assert third.total_usage.requests == second.total_usage.requests + 2 == 6
+
+
+def test_the_command_checks_each_line_and_counts_the_passes(hub, model):
+    model.script = only_the_strong_model_fixes_hard_files
+    options = ("--preset", "anvil", "--check", 'test -f "$SQUAD_ITEM"', "--check-tries", 1)
+
+    run = hub.command("map", "-", *options, stdin="easy; touch ran\nhard\n")
+
+    assert re.search(r"\n1 of 2 passed\..*\nIn all: .* For each pass: ", run.stderr)
+    assert [path.name for path in hub.workspace.iterdir()] == ["easy; touch ran"]

@@ -28,8 +28,8 @@ def demo() -> Exit:
             say("The demo failed: the sample's tests pass before any change.")
             return Exit.FAILED
         say(f"Before: the sample's tests fail: {before.verdict}")
-        say(f'Running: squad run "{script.TASK}"')
-        report, handoffs = asyncio.run(_run(repo, script.TASK))
+        say(f'Running: squad run --check "{sample.CHECK}" --protect "{sample.PROTECTED}" "{script.TASK}"')
+        report, handoffs = asyncio.run(_run(repo, script.TASK, sample.CHECK, sample.PROTECTED))
         if conclude(report) != Exit.OK:
             return Exit.FAILED
         show(f"\nHandoffs: {', '.join(handoffs)}\n\n{sample.diff(repo)}")
@@ -42,6 +42,7 @@ def demo() -> Exit:
     return Exit.OK
 
 
-async def _run(repo: Path, task: str) -> tuple[Report, list[str]]:
+async def _run(repo: Path, task: str, check: str, protected: str) -> tuple[Report, list[str]]:
     async with connect(cwd=str(repo), no_project_files=True) as squad:
-        return await run_to_the_end(squad, task, preset="lead"), await squad.handoffs()
+        report = await run_to_the_end(squad, task, preset="lead", check=check, protect=[protected])
+        return report, await squad.handoffs()

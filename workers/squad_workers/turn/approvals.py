@@ -4,11 +4,9 @@ import hashlib
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
 from pydantic import BaseModel
 
-from squad.catalog.tool_aliases import MEANINGS
 from squad.config.fetch_rules import Host
 from squad.config.worker_settings import WorkerSettings
 from squad.core.tool import ToolError, ToolResult
@@ -32,12 +30,6 @@ class AskedError(Exception):
     def __init__(self, actor: Actor, ask: NewAsk) -> None:
         super().__init__(ask.kind)
         self.actor, self.ask = actor, ask
-
-
-def tools_named(name: str, tools: Collection[str]) -> set[str]:
-    """Those that an entry of `approve` stands for: as in a preset's `tools`, or else as a pattern."""
-    name = name.lower()
-    return {tool for tool in tools if tool in MEANINGS.get(name, ()) or fnmatchcase(tool.lower(), name)}
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from functools import partial
 
-from squad.catalog.tool_aliases import MEANINGS
+from squad.catalog.tool_aliases import MEANINGS, tools_named
 from squad.config import routes
 from squad.core import limits, tool_names
 from squad.core.blobs import Blob
@@ -29,7 +29,7 @@ from squad_workers.tools import CODING_TOOLS, COMPANIONS
 from squad_workers.turn import situation, skill_files
 from squad_workers.turn.admission_gate import Admitting
 from squad_workers.turn.agent_caller import AgentCaller
-from squad_workers.turn.approvals import Approvals, tools_named
+from squad_workers.turn.approvals import Approvals
 from squad_workers.turn.briefing import Briefing
 from squad_workers.turn.fallbacks import next_model
 from squad_workers.turn.rules import RuleFiles

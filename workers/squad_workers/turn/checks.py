@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from squad.catalog.tool_aliases import tools_named
 from squad.core import tool_names
 from squad.core.blobs import Blob
 from squad.core.checks import CHECK_TRIES
@@ -24,7 +25,6 @@ from squad_workers.leases import Holding
 from squad_workers.processes import CommandResult, CommandStartError
 from squad_workers.sandbox.workbench import Workbench
 from squad_workers.tools import run_shell
-from squad_workers.turn.approvals import tools_named
 from squad_workers.turn.services import Services
 from squad_workers.turn.setup import set_up
 from squad_workers.turn.store_journal import HandOverError, notice

@@ -96,17 +96,34 @@ local function tree_cost(s)
   return string.format('\n\nWith its subagents: %.0f tokens, cost %s.', tokens, cost)
 end
 
+local function check_verdict(s)
+  if s.finish_reason == 'check' then return ' Its check failed.' end
+  return s.check and s.status == 'completed' and ' Its check passed.' or ''
+end
+
+local function end_of_failed_check(s)
+  local MOST_BYTES = 1500
+  local output = s.finish_reason == 'check' and s.check and cjson.decode(s.check).output or ''
+  if output == '' then return '' end
+  return '\n\nIts output ended:\n' .. string.gsub(string.sub(output, -MOST_BYTES), '^[\128-\191]+', '')
+end
+
+-- So that no line that a model or its code wrote reads as the start of another steer.
+local function quote_headlines(body)
+  return string.sub(string.gsub('\n' .. body, '\n([ \t]*Sub%-agent ")', '\n> %1'), 2)
+end
+
 local function steer_text(s)
   local body = s.text or '(no answer)'
-  if s.error then body = s.error .. (s.text and '\n\nIts last words:\n' .. s.text or '') end
+  if s.error then body = s.error .. end_of_failed_check(s) .. (s.text and '\n\nIts last words:\n' .. s.text or '') end
   local took = duration(now - (s.started or now))
-  local headline = 'Sub-agent "' .. s.label .. '" ' .. s.status .. ' (' .. took .. ').'
+  local headline = 'Sub-agent "' .. s.label .. '" ' .. s.status .. ' (' .. took .. ').' .. check_verdict(s)
   body = cut_for_steer(body)
   if s.files then
     body = body .. '\n\n' .. (s.changes and 'In its own checkout: ' .. s.changes .. '. apply_changes merges them.' or
       'It changed no files.')
   end
-  return headline .. '\n\n' .. body .. tree_cost(s) .. '\n\nSession ID: ' .. s.id
+  return headline .. '\n\n' .. quote_headlines(body) .. tree_cost(s) .. '\n\nSession ID: ' .. s.id
 end
 
 -- An unacknowledged steer. The report in one that format 1 stored lacks the descendants' usage.
