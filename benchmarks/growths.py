@@ -1,11 +1,15 @@
 """Four ways for a store to grow. Each grows one to `size`, and returns the traffic of a step on `route`."""
 
+import asyncio
 from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks import workload
 from benchmarks.enqueue import fill_queue
 from benchmarks.results import require
+from squad.store.address import Address
+from squad.store.migration import migrate
+from squad.store.store import Store
 from tests.harness import until
 
 _SESSIONS_IN_A_CONVERSATION = 100
@@ -14,7 +18,8 @@ _SESSIONS_IN_A_CONVERSATION = 100
 def stored(stack, model, size, route):
     with stack.worker(model, route):
         [original] = stack.run(model, 1)
-        _clone(stack, original, size)
+        clone(stack, original, size)
+        asyncio.run(index_clones(stack))
         with _traffic(stack, model) as traffic:
             stack.run(model, min(size // 10, 100))
     return traffic
@@ -79,12 +84,18 @@ def _traffic(stack, model):
     traffic |= {name: (after[name] - before[name]) / (calls - calls_before) for name in after}
 
 
-def _clone(stack, original, count):
+async def index_clones(stack):
+    store = Store(Address.parse(stack.redis.url), patience=5)
+    await migrate(store.connection)
+    await store.close()
+
+
+def clone(stack, original, count):
     client = stack.redis.client
     keys = [name for name in stack.redis.all_keys() if name.endswith((original.id, original.conversation))]
-    clone = client.register_script(Path(__file__).with_name("clone.lua").read_text())
+    copy_into = client.register_script(Path(__file__).with_name("clone.lua").read_text())
     for number in range(count // _SESSIONS_IN_A_CONVERSATION):
-        clone(keys, [original.id, original.conversation, f"clones-{number}", _SESSIONS_IN_A_CONVERSATION])
+        copy_into(keys, [original.id, original.conversation, f"clones-{number}", _SESSIONS_IN_A_CONVERSATION])
     require(client.zcard("squad:recent") == count + 1, "the store does not hold every clone.")
     copy = stack.squad.subagent(client.lindex("squad:members:clones-0", 0).decode())
     is_whole = copy.get().text == original.text and len(copy.transcript()) == 2 * workload.STEPS

@@ -30,7 +30,7 @@ def run(quick, names=GROWTHS):
         with model_server() as model, Stack(*_NO_REWRITE) as small, Stack(*_NO_REWRITE) as large:
             traffic = grow(small, model, size, route), grow(large, model, 10 * size, route)
             check_route(model, route)
-            reads = asyncio.run(_read_costs([small, large], 10 if quick else 1000))
+            reads = asyncio.run(read_costs([small, large], _operations, 10 if quick else 1000))
         print(f"  {route}: {10 * size:,} {what} against {size:,}")
         before, after = traffic[0] | reads[0], traffic[1] | reads[1]
         for cost in before:
@@ -38,10 +38,10 @@ def run(quick, names=GROWTHS):
             show(f"  {cost}", after[cost] / before[cost], "x", at_most=1.2, detail=detail)
 
 
-async def _read_costs(stacks, rounds):
-    """With no worker, so that no other script runs. A sweep and the query of `squad ls` have no public call."""
+async def read_costs(stacks, operations_on, rounds):
+    """With no worker, so that no other script runs. A sweep has no public call."""
     stores = [Store(Address.parse(stack.redis.url), patience=5) for stack in stacks]
-    operations = {stack: await _operations(stack, store) for stack, store in zip(stacks, stores, strict=True)}
+    operations = {stack: await operations_on(stack, store) for stack, store in zip(stacks, stores, strict=True)}
     samples = {stack: defaultdict(list) for stack in stacks}
     for name, number in product(operations[stacks[0]], range(rounds)):
         # The machine's speed drifts by more than the target allows, so the stores take turns at every call.

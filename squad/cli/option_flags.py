@@ -82,7 +82,7 @@ def _parsing(kind: Any, field: FieldInfo, flag: str, metavar: str) -> dict[str, 
     if get_origin(kind) is Literal:
         return {"type": click.Choice(get_args(kind))}
     if get_origin(kind) is dict:
-        return {"type": _json}
+        return {"type": json_value}
     if kind in (int, float):
         bounds = {name: getattr(rule, name) for rule in field.metadata for name in ("ge", "gt") if hasattr(rule, name)}
         number = click.IntRange if kind is int else Seconds if metavar == "SECONDS" else Finite
@@ -95,7 +95,7 @@ def _without_none(kind: Any) -> Any:
     return kinds[0] if get_origin(kind) in (Union, UnionType) and len(kinds) == 1 else kind
 
 
-def _json(text: str) -> Any:
+def json_value(text: str) -> Any:
     try:
         return json.loads(Path(text[1:]).read_bytes() if text.startswith("@") else text)
     except OSError as error:

@@ -4,6 +4,7 @@ import pytest
 
 from squad import StoreError
 from squad.store.scripts import FORMAT
+from tests.harness import until
 from tests.harness.repos import make_repo
 from tests.release.store_dump import DIRECTORY, FIXTURES, restore
 
@@ -50,6 +51,35 @@ def test_a_released_store_opens_whole_and_its_work_goes_on(fleet, version):
         ask.answer("That one.")
         assert squad.subagent(ask.session_id).wait(30).status == "completed"
         assert fleet.model.wait_for(lambda request: request.task == "asking").last == "That one."
+
+
+def test_format_1_is_searched_as_it_is_and_a_worker_indexes_it(fleet, caplog):
+    client, squad = fleet.redis.client, fleet.squad()
+    old = restore(client, FIXTURES / "store-format-1.json")["reports"]
+
+    def found(**filters):
+        page = squad.sessions(limit=2, **filters)
+        rest = squad.sessions(cursor=page.next_cursor, **filters).reports if page.next_cursor else []
+        return [report.id for report in reversed(page.reports + rest)]
+
+    def check_searches():
+        assert found() == [report["id"] for report in old]
+        assert found(metadata={"row": 1}) == found(preset="anvil", roots=True) == [old[1]["id"]]
+        assert found(settled=True) == [report["id"] for report in old if report["finish_reason"]]
+        assert found(tree=old[5]["id"]) == [old[5]["id"], old[6]["id"]]
+
+    check_searches()
+    lead = squad.subagent(old[5]["id"]).get()
+    assert lead.total_usage.tokens == old[5]["usage"]["tokens"] + old[6]["usage"]["tokens"] > lead.usage.tokens
+    assert (squad.usage(), client.get("squad:format")) == ([], b"1")
+    assert "left out until a worker" in caplog.text
+
+    fleet.worker(queues="elsewhere")
+
+    until(lambda: client.zcard("squad:index:conversation:fixture") == len(old))
+    check_searches()
+    (day,) = squad.usage()
+    assert (day.group, day.usage.tokens) == (old[0]["created_at"][:10], sum(each["usage"]["tokens"] for each in old))
 
 
 def test_a_newer_store_is_refused_by_clients_and_workers(fleet):
