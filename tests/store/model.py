@@ -82,6 +82,11 @@ class Session:
         return [self] * (self.place == "asking") + [asker for child in self.children for asker in child.askers]
 
     @property
+    def has_clock(self):
+        """Whether its timeout runs while it waits for its children."""
+        return True
+
+    @property
     def ask_id(self):
         return f"{self.id}-{len(self.asks)}"
 
@@ -135,7 +140,10 @@ class Session:
         self.unread.append(text)
         self.owes_steer |= notify
         if self.place in ("settled", "waiting"):
-            self.place = "lane"
+            self.wake()
+
+    def wake(self):
+        self.place = "lane"
 
     def claim(self, lease):
         if self.place != "lane":
@@ -228,6 +236,9 @@ class Session:
         else:
             self._settle()
 
+    def _tell_parent(self):
+        """Only a session of attempts acts on the mere fact that a child has settled."""
+
     def _settle(self):
         self.transcript += [f"result {call}" for call in self.open_calls] + self.unread
         self.endings.append(self.stop or "completed")
@@ -238,8 +249,9 @@ class Session:
         elif self.owes_steer:
             self.mailed[f"{self.id}-{len(self.endings)}"] = self.status
         self.owes_steer = False
+        self._tell_parent()
         if self.later:
             self._absorb_later()
-            self.place = "lane"
+            self.wake()
         if self.parent and self.parent.place == "waiting":
             self.parent._rest()

@@ -2,6 +2,7 @@
 
 import itertools
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -14,6 +15,7 @@ from squad.store.refusals import LeaseLostError, TurnStoppedError
 from squad.store.sessions import NewSession
 from tests.store import raw
 from tests.store.model import CHECK_TRIES, Edit, Session
+from tests.store.model_attempts import Attempts
 
 HOUR = 3600  # Nothing comes due by itself: the moves set the scores.
 FAILURE = {"reason": "error", "error": "It broke."}
@@ -52,16 +54,23 @@ class Players:
             with suppress(LeaseLostError, TurnStoppedError):
                 self.changes_nothing(operation())
 
-    def starting(self, id, conversation, notify=True, **how):
+    def starting(self, id, conversation, notify=True, attempts=None, **how):
         queue = None if "actor" in how else "default"
         new = NewSession(id, f"task {id}", id, "preset", "model", SPEC, [PROMPT], notify, queue, HOUR)
+        if attempts:
+            new = replace(new, attempts=["model"] * attempts[0], at_once=attempts[1])
         return self.store.sessions.start(new, Terms(conversation), **how)
 
-    def started(self, id, conversation, notify, parent=None):
-        session = Session(id, conversation, notify, parent, place="lane", owes_steer=notify, transcript=[f"task {id}"])
+    def started(self, id, conversation, notify, parent=None, attempts=None):
+        kind = (
+            partial(Attempts, count=attempts[0], at_once=attempts[1], everyone=self.sessions) if attempts else Session
+        )
+        session = kind(id, conversation, notify, parent, place="lane", owes_steer=notify, transcript=[f"task {id}"])
         self.sessions.append(session)
         if parent:
             parent.children.append(session)
+        if attempts:
+            session.wake()
         return session
 
     def claim(self, session, lane="default", sent=0):

@@ -67,6 +67,12 @@ def check_session(keys, session):
             assert find_flaw(messages) is None
 
 
+def check_attempts(keys, session):
+    winner = session.winner
+    assert keys[f"session:{session.id}"].get("winner") == (winner and winner.id)
+    assert session.status != "completed" or "completed" in winner.endings
+
+
 def check_place(keys, session, wake_ups):
     """It is in exactly one place from which something will move it on."""
     live_children = sum("finish_reason" not in keys[f"session:{child.id}"] for child in session.children)
@@ -78,7 +84,9 @@ def check_place(keys, session, wake_ups):
     is_waiting = keys[f"session:{session.id}"]["status"] == "waiting"
     places += ["waiting"] * (is_waiting and live_children > 0 and not is_asking)
     if is_waiting and not session.stop:
-        assert (session.id in keys.get("deadlines", ())) == (not session.askers), f"the clock of {session}"
+        assert (session.id in keys.get("deadlines", ())) == (session.has_clock and not session.askers), (
+            f"the clock of {session}"
+        )
     assert places == [session.place] * session.is_live
     assert int(keys[f"session:{session.id}"].get("live", 0)) == live_children
     assert session.is_live or session.id not in keys.get("deadlines", ())

@@ -14,6 +14,7 @@ from squad.core.blobs import Blob
 from squad.store.conversations import Terms
 from squad.store.refusals import LeaseLostError, TurnStoppedError
 from tests.store import raw, sums
+from tests.store.model_attempts import Attempts
 from tests.store.players import FAILURE, HOUR, PROMPT, Players
 
 CONVERSATIONS = ("left", "right")
@@ -23,6 +24,7 @@ conversations = st.sampled_from(CONVERSATIONS)
 picks = st.integers(0, 11)
 flags = st.booleans()
 notifies = st.sampled_from([None, True, False])
+fates = st.lists(st.tuples(picks, st.sampled_from(["pass", "miss", "miss", "break", "message"])), max_size=5)
 
 
 def choose(pick, candidates):
@@ -67,6 +69,39 @@ class Machine(RuleBasedStateMachine):
         session = self.play.started(id, conversation, notify)
         if keyed:
             self.keyed.append((session, id, partial(self.play.starting, "another", conversation, notify)))
+
+    @rule(pick=picks, count=st.integers(1, 3), at_once=st.integers(1, 3), by_agent=flags, then=fates)
+    def try_attempts(self, pick, count, at_once, by_agent, then):
+        """One such session at a time, because every session slows every later move."""
+        found = next((session for session in self.sessions if isinstance(session, Attempts)), None)
+        self.play_attempts(found or self.start_attempts(pick, count, at_once, by_agent), then)
+
+    def start_attempts(self, pick, count, at_once, by_agent):
+        id, attempts, how, parent = self.play.name("s"), (count, at_once), {}, None
+        for agent in self.held(pick) if by_agent else ():
+            if not (agent.stop or agent.open_calls) and agent.depth < limits.DELEGATION_DEPTH:
+                self.play.reply(agent, 1)
+                parent, how = agent, {"actor": agent.lease | {"position": len(agent.transcript)}}
+        conversation = parent.conversation if parent else "right"
+        self.play.twice(lambda: self.play.starting(id, conversation, attempts=attempts, **how))
+        session = self.play.started(id, conversation, True, parent, attempts)
+        if parent:
+            self.play.result(parent)
+        return session
+
+    def play_attempts(self, session, fates):
+        """All are claimed first, so that one can answer after another has won."""
+        for pick, fate in fates:
+            for attempt in [attempt for attempt in session.children if attempt.place == "lane"]:
+                self.play.claim(attempt)
+            if fate == "message":
+                self.send(session, None)
+                continue
+            for attempt in choose(pick, (each for each in session.children if each.lease and not each.open_calls)):
+                if not attempt.is_due_a_check:
+                    self.play.reply(attempt, failed=fate == "break")
+                if attempt.lease and attempt.is_due_a_check:
+                    self.play.check(attempt, passed=fate == "pass")
 
     @rule(pick=picks, notify=notifies, keyed=flags)
     def message(self, pick, notify, keyed):
@@ -376,6 +411,8 @@ class Machine(RuleBasedStateMachine):
                 self.wake_ups[stored] = raw.wake_up(stored)
         for session in self.sessions:
             raw.check_session(keys, session)
+            if isinstance(session, Attempts):
+                raw.check_attempts(keys, session)
             raw.check_place(keys, session, self.wake_ups.values())
             before, self.transcripts[session] = self.transcripts.get(session, []), keys[f"transcript:{session.id}"]
             assert self.transcripts[session][: len(before)] == before
