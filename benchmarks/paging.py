@@ -38,7 +38,7 @@ def _fill(stack, model, size):
         client.hset(b"squad:session:" + id, mapping=_RARE)
     memory, began = client.info("memory")["used_memory"], time.monotonic()
     asyncio.run(growths.index_clones(stack))
-    show(f"migrating {size:,} sessions", time.monotonic() - began, "s")
+    show(f"migrating {size:,} sessions, with no append-only file", time.monotonic() - began, "s")
     show("  memory that it added, for each", (client.info("memory")["used_memory"] - memory) / size, "B")
 
 

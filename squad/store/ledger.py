@@ -21,7 +21,8 @@ class Ledger:
     async def totals(self, query: SpendingQuery) -> list[Spending]:
         """Days in order; models and presets by their known cost, the highest first."""
         sums: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        since, until = ((day - _DAY_ZERO).days for day in (query.since or date.min, query.until or date.max))
+        since: int | None = ((query.since or date.min) - _DAY_ZERO).days
+        until = ((query.until or date.max) - _DAY_ZERO).days
         while since is not None:
             result, _ = await self._run("spending", since=since, before=until)
             for day, rows in result["days"].items():

@@ -48,12 +48,15 @@ async def find(connection: Connection, query: SessionQuery) -> SessionPage:
 def _index_groups(query: SessionQuery, entries: list[str]) -> list[list[str]]:
     """A match is in at least one index of every group."""
     names = {"conversation": query.conversation, "label": query.label, "preset": query.preset}
-    return [
+    groups = [
         *([f"metadata:{digest}", f"metadata:{_MANY_ENTRIES}"] for digest in entries[:INDEXED_ENTRIES]),
         *([f"{field}:{name}"] for field, name in names.items() if name is not None),
         *([["roots"]] if query.roots else []),
-        [f"status:{status}" for status in query.statuses],
     ]
+    # Together, the indexes of all the statuses hold every session.
+    if not groups or query.status is not None or query.settled is not None:
+        groups.append([f"status:{status}" for status in query.statuses])
+    return groups
 
 
 def _passes(report: Report, query: SessionQuery, entries: list[str]) -> bool:

@@ -12,7 +12,8 @@ async def migrate(connection: Connection) -> None:
 
 
 async def _one_pass(connection: Connection) -> bool:
-    offset, has_found_any = 0, False
+    offset: int | None = 0
+    has_found_any = False
     while offset is not None:
         result, _ = await connection.run("unindexed", offset=offset)
         if found := {id: indexed_metadata(metadata) for id, metadata in result["metadata"].items()}:

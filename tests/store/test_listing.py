@@ -91,7 +91,7 @@ def test_a_rare_value_takes_the_same_commands_in_a_larger_store(play):
     def commands():
         play.client.config_resetstat()
         assert every_page(play, label="rare", preset="preset", roots=True) == ["a"]
-        return play.client.info("commandstats")["cmdstat_zrange"]["calls"]
+        return {name: each["calls"] for name, each in play.client.info("commandstats").items() if "_z" in name}
 
     start(play, "a", label="rare")
     start(play, "b")
@@ -99,7 +99,7 @@ def test_a_rare_value_takes_the_same_commands_in_a_larger_store(play):
     for n in range(100):
         start(play, f"s{n}")
 
-    assert commands() == few
+    assert commands() == few != {}
 
 
 def test_a_long_search_is_split_over_scripts_and_a_migration_over_batches(play):
@@ -113,7 +113,7 @@ def test_a_long_search_is_split_over_scripts_and_a_migration_over_batches(play):
     play.client.config_resetstat()
 
     assert every_page(play, label="l0", preset="p1", roots=True) == ["s0000"]
-    assert play.client.info("commandstats")["cmdstat_evalsha"]["calls"] > 2
+    assert play.client.info("commandstats")["cmdstat_evalsha"]["calls"] > 1
     assert len(find(play, limit=1000).reports) == 1000
 
 

@@ -1,15 +1,17 @@
 -- Up to `count` sessions, newest first, with places from `since` to just under `below`, that are in an index of every
 -- group. Each group in turn skips to its next place, so the rarest sets the pace, however large the others are.
--- A source is a function that returns its highest place under a bound.
+-- A source is a function that returns its highest place under a bound. It may be told the highest that can be.
 local MOST_SEEKS = 2000
 local seeks = 0
 
 local function index(name)
   local head
-  return function(below)
+  return function(below, candidate)
     if head == nil or head and head >= below then
       seeks = seeks + 1
-      head = call('ZRANGE', key.index(name), '(' .. below, '-', 'BYLEX', 'REV', 'LIMIT', 0, 1)[1] or false
+      -- Unlike a seek, a look-up takes no longer in a large index.
+      head = candidate and call('ZSCORE', key.index(name), candidate) and candidate or
+        call('ZRANGE', key.index(name), '(' .. below, '-', 'BYLEX', 'REV', 'LIMIT', 0, 1)[1] or false
     end
     return head
   end
@@ -26,9 +28,9 @@ end
 local function any_of(names)
   local sources = {}
   for i, name in ipairs(names) do sources[i] = index(name) end
-  return function(below)
+  return function(below, candidate)
     local heads = {}
-    for _, source in ipairs(sources) do heads[#heads + 1] = source(below) or nil end
+    for _, source in ipairs(sources) do heads[#heads + 1] = source(below, candidate) or nil end
     return highest(heads, below)
   end
 end
@@ -69,7 +71,7 @@ local found, below = {}, args.below
 while below and #found <= args.count and seeks < MOST_SEEKS do
   local first, last
   for _, source in ipairs(sources) do
-    last = source(below)
+    last = source(below, last)
     first = first or last
     -- Nothing sorts between a place and this bound.
     below = last and last >= args.since and last .. '0' or nil
