@@ -36,6 +36,9 @@ class SessionCreated(_Event):
     label: str
     preset: str
     parent: str | None = None
+    forked_from: str | None = None
+    forked_at: int | None = None
+    """How many of that session's steps a fork began with."""
 
 
 class StatusChanged(_Event):

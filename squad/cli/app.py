@@ -21,6 +21,7 @@ COMMANDS = {
     "start": "start",
     "map": "map",
     "message": "sessions",
+    "fork": "fork",
     "get": "sessions",
     "wait": "sessions",
     "asks": "asks",

@@ -41,6 +41,8 @@ def verdict(check: Check | events.Checked) -> str:
 
 def describe(event: events.Event) -> str:
     match event:
+        case events.SessionCreated() if event.forked_from:
+            return f"forked from {event.forked_from} after step {event.forked_at}, session {event.session_id}"
         case events.SessionCreated():
             return f"started as {event.preset}, session {event.session_id}"
         case events.StatusChanged():

@@ -87,6 +87,22 @@ class AsyncSubagent(Generic[Output]):
         """Deliver `text` at the next step, or begin a new turn with it. `notify_parent` defaults to `start`'s."""
         await self._producer.message(self.id, text, notify=notify_parent, key=key, files=files)
 
+    async def fork(
+        self,
+        text: str | None = None,
+        *,
+        step: int | None = None,
+        output: type[Any] | None = None,
+        key: str | None = None,
+        **options: Unpack[StartOptions],
+    ) -> "AsyncSubagent[Any]":
+        """Begin a new session with this one's transcript as it was after `step` steps, and then `text`.
+
+        An option that is not given stays as it is here. Only an isolated session's fork has the files of that time.
+        """
+        report = await self._producer.fork(self.id, text, step, Options.from_keywords(options, output), key)
+        return AsyncSubagent(self._producer, report.id, output or self._output, options.get("cwd") or self._cwd)
+
     async def cancel(self) -> None:
         """Stop the session and its descendants. `wait` returns once their processes are gone."""
         await (await self._producer.store()).sessions.cancel(self.id)

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import logging
 import os
 import secrets
 from collections.abc import Sequence
@@ -23,7 +24,9 @@ from squad.local.stack import LocalStack
 from squad.sessions import model_choice
 from squad.sessions.apply import Applier
 from squad.sessions.attached_files import read_attached
+from squad.sessions.fork import plan_fork
 from squad.sessions.initial_files import with_files
+from squad.sessions.past import Past
 from squad.sessions.plan import Origin, Plan, existing_directory, plan
 from squad.sessions.route_check import RouteCheck
 from squad.store.address import Address
@@ -32,6 +35,8 @@ from squad.store.conversations import Terms
 from squad.store.sessions import Retry
 from squad.store.store import Store
 from squad.tools.caller import Started
+
+log = logging.getLogger(__name__)
 
 _PATIENCE_SECONDS = 15
 
@@ -126,8 +131,23 @@ class Producer:
         report = await self.submit(planned, options, self.terms, retry)
         return Started(report, (*planned.spec.tools, *planned.spec.worker_tools))
 
+    async def fork(self, session: str, text: str | None, step: int | None, options: Options, key: str | None) -> Report:
+        store = await self.store()
+        past = Past.after(await store.forks.original(session), step)
+        catalog = await self.catalog(options.preset) if options.preset else None
+        planned = self._routed(await plan_fork(secrets.token_hex(8), past, text, options, self.origin, store, catalog))
+        retry = None if key is None else _retry(key, "fork", session, text, step, options.identity())
+        conversation = past.original.session.conversation
+        terms = self.terms if conversation == self.terms.id else Terms(conversation)
+        report = await self.submit(planned, options, terms, retry)
+        if past.warning:
+            log.warning(past.warning)
+        return report
+
     def plan(self, task: str, options: Options, catalog: Catalog, origin: Origin | None = None) -> Plan:
-        planned = plan(secrets.token_hex(8), task, options, origin or self.origin, catalog)
+        return self._routed(plan(secrets.token_hex(8), task, options, origin or self.origin, catalog))
+
+    def _routed(self, planned: Plan) -> Plan:
         if self.local:
             spec, known = planned.spec, self.local.routes
             for model in planned.session.models:

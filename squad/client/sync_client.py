@@ -71,6 +71,22 @@ class Subagent(Generic[Output]):
         """Deliver `text` at the next step, or begin a new turn with it. `notify_parent` defaults to `start`'s."""
         portal.run(self._subagent.message(text, notify_parent=notify_parent, key=key, files=files))
 
+    def fork(
+        self,
+        text: str | None = None,
+        *,
+        step: int | None = None,
+        output: type[Any] | None = None,
+        key: str | None = None,
+        **options: Unpack[StartOptions],
+    ) -> "Subagent[Any]":
+        """Begin a new session with this one's transcript as it was after `step` steps, and then `text`.
+
+        An option that is not given stays as it is here. Only an isolated session's fork has the files of that time.
+        """
+        forking = self._subagent.fork(text, step=step, output=output, key=key, **options)
+        return Subagent(self._squad, portal.run(forking))
+
     def cancel(self) -> None:
         """Stop the session and its descendants. `wait` returns once their processes are gone."""
         portal.run(self._subagent.cancel())

@@ -18,7 +18,7 @@ from squad.store.store import Store
 async def with_files(plan: Plan, options: Options, origin: Origin, store: Store, conversation: str) -> NewSession:
     is_by_agent = origin.run is not None
     if not (plan.wants_isolation or origin.checkout or options.repo is not None or options.base is not None):
-        return plan.session if is_by_agent else await _noting_head(plan)
+        return plan.session if is_by_agent or plan.session.fork else await _noting_head(plan)
     directory, compare = Path(plan.spec.cwd), plan.spec.run.compare
     # A blob belongs to one conversation, so the layers of another's session are copied from its owner.
     capture, owner = Capture(), conversation

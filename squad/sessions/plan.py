@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,8 +63,6 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
     fallbacks = model_choice.fallbacks(options, preset, lineage, origin.run)
     prompt = _prompt(preset, options.instructions, catalog)
     schema = Blob(options.output_schema.encode()) if options.output_schema else None
-    if options.inbox is not None:
-        limits.check_name("inbox", options.inbox)
     presets = catalog.presets_blob if {"start_subagent", "list_agent_presets"} & set(preset.tools) else None
     directory = _directory(options, preset, origin.cwd)
     run = RunOptions.chosen(options, preset, origin.run).model_copy(update={"fallbacks": fallbacks})
@@ -92,17 +90,26 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
         model=model.name,
         spec=spec.model_dump_json(exclude_none=True),
         blobs=[blob for blob in (prompt, catalog.skills_blob, presets, schema) if blob],
-        notify=options.notify_parent,
         queue=None if lineage.local else queue,
+        attempts=[each.name for each in attempts],
+        at_once=options.at_once,
+    )
+    return Plan(with_options(session, options), spec, bool(options.isolation or preset.isolation or attempts))
+
+
+def with_options(session: NewSession, options: Options) -> NewSession:
+    """Adds the options that only the store reads."""
+    if options.inbox is not None:
+        limits.check_name("inbox", options.inbox)
+    return replace(
+        session,
+        notify=options.notify_parent,
         timeout=options.timeout,
         metadata=_metadata(options.metadata) if options.metadata else None,
         inbox=options.inbox,
         stream=options.stream,
-        budgets={f"session:{session_id}": options.budget} if options.budget else {},
-        attempts=[each.name for each in attempts],
-        at_once=options.at_once,
+        budgets={f"session:{session.id}": options.budget} if options.budget else {},
     )
-    return Plan(session, spec, bool(options.isolation or preset.isolation or attempts))
 
 
 def check_queue(queue: str) -> None:

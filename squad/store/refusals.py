@@ -21,6 +21,7 @@ _REFUSALS: dict[str, tuple[type[BaseException], str]] = {
     "session": (NotFoundError, "There is no session '{}'. Check the id: `squad ls` and list_subagents show them."),
     "not_isolated": (InvalidInputError, "Session {} has no files of its own: it was started without isolation."),
     "no_winner": (ConflictError, "No attempt of session {} has passed. To use one's files anyway, give its own id."),
+    "no_past": (InvalidInputError, "Session {} has attempts, and none has passed. Fork one of them, by its own id."),
     "handoff": (NotFoundError, "There is no handoff '{}'. `squad handoffs` and list_handoffs show the saved ones."),
     "blob": (StoreError, "The stored content {} is missing. Check that Redis runs with maxmemory-policy noeviction."),
     "key": (ConflictError, "That key was already used with other arguments. Repeat them exactly, or use a new key."),

@@ -17,6 +17,7 @@ _SHARED = (
     "indexes",
     "accounts",
     "conversations",
+    "past",
     "reports",
     "scheduling",
     "asks",

@@ -19,6 +19,7 @@ from squad.store.admission import stored_limits
 from squad.store.codec import to_report
 from squad.store.connection import Connection
 from squad.store.conversations import Terms
+from squad.store.forks import Fork
 from squad.store.listing import find, indexed_metadata
 from squad.store.mailboxes import inbox_mailbox
 from squad.store.scripts import channel
@@ -63,6 +64,8 @@ class NewSession:
     attempts: Sequence[str] = ()
     """The model of each attempt, if it is a session of attempts."""
     at_once: int | None = None
+    fork: Fork | None = None
+    """If so, `task` is the message that follows the fork's own, and may be empty."""
 
     @property
     def models(self) -> list[str]:
@@ -72,6 +75,12 @@ class NewSession:
 
 def _user_message(text: str, files: Sequence[Attached]) -> bytes:
     return encode(with_attachments({"role": "user", "content": text}, [file.attachment for file in files]))
+
+
+def _first_messages(new: NewSession) -> bytes:
+    """One on each line."""
+    forks = map(encode, new.fork.messages if new.fork else ())
+    return b"\n".join([*forks, *([_user_message(new.task, new.attached)] if new.task else [])])
 
 
 class Sessions:
@@ -108,7 +117,7 @@ class Sessions:
         for _ in range(2):
             result, _raw = await self._run(
                 "start",
-                _user_message(new.task, new.attached),
+                _first_messages(new),
                 *(blob.data for blob in attached),
                 session=session,
                 conversation=terms.stored(),
@@ -116,6 +125,7 @@ class Sessions:
                 assumed=list(needed.difference(blob.digest for blob in attached)),
                 budgets={scope: budget and stored_limits(budget) for scope, budget in new.budgets.items()},
                 retry=retry,
+                fork=new.fork and new.fork.stored(),
                 max_iterations=new.resumed_max_iterations,
                 actor=actor,
             )

@@ -9,6 +9,7 @@ from squad.store.connection import Connection
 from squad.store.conversations import Conversations
 from squad.store.edits import Edits
 from squad.store.fleet import Fleet
+from squad.store.forks import Forks
 from squad.store.ledger import Ledger
 from squad.store.mailboxes import Mailboxes
 from squad.store.sessions import Sessions
@@ -28,6 +29,7 @@ class Store:
         self.workspaces = Workspaces(self.connection)
         self.edits = Edits(self.connection)
         self.ledger = Ledger(self.connection)
+        self.forks = Forks(self.connection)
         self.fleet = Fleet(self.connection)
 
     async def close(self) -> None:

@@ -15,6 +15,8 @@ class StoredWorkspace(NamedTuple):
     current: Files
     applied: list[str]
     """The session's trees that were applied to the destination asked about, in order."""
+    lacks_patch: bool
+    """It is a fork that began with changes, and no worker has made their patch yet."""
 
 
 class Workspaces:
@@ -30,7 +32,8 @@ class Workspaces:
         start = Files.model_validate_json(result["files"])
         current = start.after(result["tree"], *map(bytes.decode, layers)) if "tree" in result else start
         applied = result["applied"].split()
-        return StoredWorkspace(result["conversation"], result["label"], result["settled"], start, current, applied)
+        about = result["conversation"], result["label"], result["settled"]
+        return StoredWorkspace(*about, start, current, applied, result.get("lacks_patch", False))
 
     async def missing_layers(self, conversation: str, layers: Sequence[str]) -> list[str]:
         _, missing = await self._run("missing_blobs", conversation=conversation, digests=layers)

@@ -7,6 +7,7 @@ from squad.cli import flags
 from squad.cli.connect import connect
 from squad.cli.output import one_line, show, show_content, show_json
 from squad.cli.progress import event_line
+from squad.cli.steps import Steps
 from squad.cli.tree import Tree
 
 
@@ -17,7 +18,7 @@ from squad.cli.tree import Tree
 @flags.as_json
 @flags.asynchronous
 async def logs(id: str, follow: bool, transcript: bool, as_json: bool) -> None:
-    """Print what a session and its subagents did."""
+    """Print what a session and its subagents did, with the number of each step."""
     if follow and transcript:
         raise click.UsageError("Choose either --follow or --transcript.", click.get_current_context())
     async with connect() as squad:
@@ -27,12 +28,14 @@ async def logs(id: str, follow: bool, transcript: bool, as_json: bool) -> None:
         elif transcript:
             show_content("\n\n".join("\n".join(_parts(message)) for message in await subagent.transcript()))
         else:
-            tree = Tree()
+            tree, steps = Tree(), Steps()
             async for event in subagent.events(descendants=True, follow=follow):
                 if as_json:
                     show_json(event, indent=None)
                 else:
-                    show(one_line(event_line(tree.apply(event), event)))
+                    column = f"step {step}" if (step := steps.of(event)) else ""
+                    time, _, rest = one_line(event_line(tree.apply(event), event)).partition(" ")
+                    show(f"{time} {column:<7} {rest}")
 
 
 def _parts(message: dict[str, Any]) -> Iterator[str]:

@@ -5,7 +5,7 @@ if s.model ~= args.model then
   leave_line(s)
   set(s, {
     first_model = s.first_model or s.model, failed_models = (s.failed_models or '') .. ' ' .. s.model,
-    model = args.model, model_since = call('LLEN', key.transcript(s.id)),
+    model = args.model, model_since = transcript_length(s),
     compaction = args.compaction, measure = false, attempts = false,
   })
   emit(s, args.events)

@@ -23,7 +23,7 @@ for _, member in ipairs(call('RPOP', key.members(id), BATCH) or {}) do
   remove_from_indexes(member)
   call('UNLINK', key.session(member), key.transcript(member), key.unread(member), key.later(member),
     key.calls(member), key.children(member), key.outbox(member), key.events(member), key.layers(member),
-    key.edits(member), key.patch(member), key.applied(member), key.always(member))
+    key.edits(member), key.patch(member), key.applied(member), key.always(member), key.moments(member))
 end
 for _, retry in ipairs(call('SPOP', key.retry_keys(id), BATCH)) do
   -- Another conversation may have taken the key over since this deletion began.

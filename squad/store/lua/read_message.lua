@@ -1,2 +1,3 @@
-if not visible(args.session) then return refuse('session', args.session) end
-return reply({}, {call('LINDEX', key.transcript(args.session), args.position)})
+local s = visible(args.session)
+if not s then return refuse('session', args.session) end
+return reply({}, {message_at(s, args.position)})

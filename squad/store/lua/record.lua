@@ -9,6 +9,7 @@ local transcript, gated = key.transcript(s.id), is_gated(s)
 local function save_files(files, changes)
   put_blobs(s.conversation, {files.layer}, #ARGV - 1)
   call('RPUSH', key.layers(s.id), files.layer)
+  note_moment(s, {layer = true})
   call('SET', key.patch(s.id), ARGV[#ARGV])
   changes.tree, changes.changes = files.tree, files.summary ~= '' and files.summary
 end
@@ -28,24 +29,27 @@ local function append()
   if args.usage then account(s, args.usage, changes, gated) end
   if args.compaction then
     changes.compaction, changes.measure = args.compaction, false
+    note_moment(s, {compaction = args.compaction})
   elseif args.usage then
     changes.steps, changes.measure = number(s.steps) + 1, args.usage.input_tokens .. ' ' .. args.position
   end
   set(s, changes)
   emit(s, args.events)
 
+  if args.failure and count_of_messages > 0 then note_moment(s, {cut_short = true}) end
   if args.failure then return fail(s, args.failure.reason, args.failure.error) end
   local has_news = not s.open and not s.stop and read_unread(s) > 0
   if args.answered and not has_news then
     -- Going back to waiting is not an iteration, or a parent's limit would cap how many children it can hear.
-    set(s, {steps = s.steps - 1})
+    set(s, {steps = math.max(number(s.steps) - 1, 0)})
     local checks_now = s.unchecked and not s.stop and number(s.live) == 0
     if not checks_now then rest(s) end
   end
 end
 
-local is_stored = call('LLEN', transcript) ~= args.position or (args.compaction and args.compaction == s.compaction)
+local is_stored = transcript_length(s) ~= args.position or (args.compaction and args.compaction == s.compaction)
 if not is_stored then append() end
 if not s.owner then return reply({report = report(s)}) end
 if s.stop then return refuse('stopped') end
-return reply({gated = gated, watched = s.watched}, call('LRANGE', transcript, args.position + count_of_messages, -1))
+local news = call('LRANGE', transcript, args.position + count_of_messages - number(s.past_length), -1)
+return reply({gated = gated, watched = s.watched}, news)

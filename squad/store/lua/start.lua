@@ -1,4 +1,5 @@
 -- Create a session and queue its first turn. ARGV[2] is its task; attached blobs follow.
+-- For a fork, ARGV[2] is the messages that come after its past.
 local fields, conversation = args.session, args.conversation.id
 local parent, why
 
@@ -14,6 +15,7 @@ if first then
   if args.max_iterations then set(found, {max_steps = args.max_iterations}) end
   return reply({report = full_report(found)})
 end
+if args.fork and not visible(args.fork.original) then return refuse('session', args.fork.original) end
 if is_being_deleted(conversation) then return refuse('deleting', conversation) end
 for _, digest in ipairs(args.assumed) do
   if call('HEXISTS', key.blobs(conversation), digest) == 0 then return reply({missing_blobs = true}) end
@@ -40,8 +42,9 @@ for scope, limits in pairs(args.budgets) do
 end
 local s = new_session(fields.id)
 set(s, fields)
-call('RPUSH', key.transcript(s.id), ARGV[2])
+if args.fork then begin_fork(s, args.fork, ARGV[2]) else call('RPUSH', key.transcript(s.id), ARGV[2]) end
 enroll(s)
+if args.fork then emit(s, args.fork.events) end
 remember_call(args.retry, s)
 begin_turn(s, s.notifies, not parent)
 return reply({report = report(s)})

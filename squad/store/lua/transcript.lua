@@ -1,4 +1,4 @@
 local s = visible(args.session)
 if not s then return refuse('session', args.session) end
 s = s.winner and session(s.winner) or s
-return reply({}, call('LRANGE', key.transcript(s.id), 0, -1))
+return reply({}, whole_transcript(s))

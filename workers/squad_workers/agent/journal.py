@@ -57,6 +57,9 @@ class Journal(Protocol):
     ) -> None:
         """Append a model's reply, or a nudge in place of an empty one. An `answer` may end the turn."""
 
+    async def keep_answer(self, answer: Verdict) -> None:
+        """Take the transcript's last message as this turn's answer."""
+
     async def record_compaction(self, compaction: Compaction, usage: Usage | None) -> None:
         """It also discards the measure, which was of another request."""
 

@@ -75,6 +75,9 @@ class Agent:
             self.journal.check()
             if calls := open_calls(self.journal.messages):
                 await self._run_next(calls)
+            elif self.journal.messages[-1]["role"] == "assistant":
+                # Only a fork begins with an answer.
+                await self.journal.keep_answer(await self._judge(text_of(self.journal.messages[-1])))
             else:
                 self._check_limits()
                 await self._record(await context.ask())
@@ -100,11 +103,14 @@ class Agent:
         elif not text.strip():
             await self._ask_again(_EMPTY, reply)
         else:
-            verdict = await asyncio.to_thread(judge, text, self.output_schema) if self.output_schema else Verdict()
+            verdict = await self._judge(text)
             if verdict.output is None and self._is_written_call(text):
                 await self._ask_again(_WRITTEN_CALL, reply)
             else:
                 await self.journal.record_step([message], reply.usage, answer=verdict)
+
+    async def _judge(self, text: str) -> Verdict:
+        return await asyncio.to_thread(judge, text, self.output_schema) if self.output_schema else Verdict()
 
     def _is_written_call(self, text: str) -> bool:
         return is_written_call(text, [schema["function"]["name"] for schema in self.toolbox.schemas])

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from squad.config import routes
 from squad.core.errors import NoRouteError
-from squad.core.messages import Message, without_extras
+from squad.core.messages import Message
 from squad.core.reports import Report
 from squad.store.codec import ClaimedSession
 from squad.store.turns import Failure, Lease
@@ -50,4 +50,11 @@ async def fall_back(
 def forget_other_models(messages: list[Message], session: ClaimedSession) -> None:
     """A provider refuses reasoning that another model signed. The stored transcript keeps it."""
     earlier = messages[: session.model_since]
-    messages[: len(earlier)] = [without_extras(each) if each["role"] == "assistant" else each for each in earlier]
+    messages[: len(earlier)] = [_unsigned(each) if each["role"] == "assistant" else each for each in earlier]
+
+
+def _unsigned(reply: Message) -> Message:
+    """By what to keep, because format 1 has reasoning and signatures among the fields of a reply and of its calls."""
+    plain = {name: reply[name] for name in ("role", "content") if name in reply}
+    calls = [{name: call[name] for name in ("id", "type", "function")} for call in reply.get("tool_calls") or ()]
+    return plain | {"tool_calls": calls} if calls else plain

@@ -125,6 +125,19 @@ class StoreJournal:
             failure=ending and to_failure(ending),
         )
 
+    async def keep_answer(self, answer: Verdict) -> None:
+        if self._has_check:
+            self._unchecked = len(self.messages)
+        await self._record(
+            [],
+            [],
+            text=text_of(self.messages[-1]),
+            answered=True,
+            output=answer.output,
+            mismatch=answer.problem,
+            has_check=self._has_check,
+        )
+
     async def record_compaction(self, compaction: Compaction, usage: Usage | None) -> None:
         events = [
             notice("overflow", f"The model refused the history as too long. Aiming at {compaction.window} tokens.")

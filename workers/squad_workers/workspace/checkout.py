@@ -64,11 +64,16 @@ class Checkout:
         tree = self.tracker.snapshot("changed files", limits.CHANGES_BYTES)
         if tree == self._tree:
             return None
-        patch = changes.patch(self.tracker, self._start_tree, tree)
+        patch, summary = self.patch_to(tree)
         if len(patch) > limits.CHANGES_BYTES:
             raise TooLargeError(f"The patch exceeds the limit of {limits.CHANGES_BYTES // limits.MIB} MiB. Undo some.")
         layer = Blob(self.tracker.git.pack(tree, self._tree), layer_name(tree, self._tree))
-        return Checkpoint(tree, layer, patch, changes.summary(self.tracker, self._start_tree, tree))
+        return Checkpoint(tree, layer, patch, summary)
+
+    def patch_to(self, tree: str) -> tuple[bytes, str]:
+        """From the starting tree, with a line that sums it up."""
+        ends = self._start_tree, tree
+        return changes.patch(self.tracker, *ends), changes.summary(self.tracker, *ends)
 
     def newly_left_out(self) -> list[str]:
         """The folders whose files no checkpoint holds, each only once."""

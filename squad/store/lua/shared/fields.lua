@@ -71,6 +71,14 @@
 --   resolved       flag: its `files` name a commit, and no longer just a ref
 --   heard          for an attempt: how many messages of its parent's transcript it has been given
 
+-- Forks.
+--   forked_from    the original
+--   forked_at      how many of that one's steps it began with
+--   past           JSON: whose messages and layers come before its own, and how many
+--   past_length    how many messages those are
+--   past_patch     the digest of the patch that it began with
+--   fork_note      JSON: a message that goes before the first that it is sent
+
 -- Crashes.
 --   lost           the workers that lost it since its last checkpoint, with spaces between
 --   suspicion      how many deaths are held against it

@@ -28,7 +28,8 @@ local key = {
   index = under('index'),               -- zset, for something that sessions are found by: their places
 
   session = under('session'),           -- hash: state
-  transcript = under('transcript'),     -- list: messages, only ever appended
+  transcript = under('transcript'),     -- list: messages, only ever appended. For a fork, see past.lua
+  moments = under('moments'),           -- list: where in the transcript its layers and compactions were made
   unread = under('unread'),             -- list: messages and steers that the model has not seen
   later = under('later'),               -- list: messages sent while the turn was being stopped
   calls = under('calls'),               -- set: ids of producers' calls that were already applied

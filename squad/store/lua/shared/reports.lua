@@ -28,7 +28,7 @@ local function attempts_of(s)
 end
 
 local function report(s)
-  local fields = {first_message = call('LINDEX', key.transcript(s.id), 0)}
+  local fields = {first_message = message_at(s, 0)}
   for _, field in ipairs(REPORTED) do fields[field] = s[field] end
   fields.output = s.status == 'completed' and s.output or nil
   fields.delegated = s.delegated or cjson.encode(delegated_usage(s))
@@ -44,7 +44,7 @@ end
 
 local function full_report(s)
   local fields = report(s)
-  fields.patch = s.files and (call('GET', key.patch(s.id)) or '')
+  fields.patch = s.files and patch_of(s)
   return fields
 end
 
@@ -126,10 +126,26 @@ local function steer_text(s)
   return headline .. '\n\n' .. quote_headlines(body) .. tree_cost(s) .. '\n\nSession ID: ' .. s.id
 end
 
+-- A fork's leaves out the task and the patch that it shares with others.
+local function stored_steer(s, id, text)
+  local fields = full_report(s)
+  if s.past then fields.first_message = nil end
+  if s.past_patch and call('EXISTS', key.patch(s.id)) == 0 then fields.patch, fields.past_patch = nil, s.past_patch end
+  return cjson.encode({id = id, text = text, report = fields})
+end
+
+local function forks_steer(s, stored)
+  local steer = cjson.decode(stored)
+  steer.report.first_message = message_at(s, 0)
+  if steer.report.past_patch then steer.report.patch = call('HGET', key.blobs(s.conversation), s.past_patch) end
+  return cjson.encode(steer)
+end
+
 -- An unacknowledged steer. The report in one that format 1 stored lacks the descendants' usage.
 local function read_steer(id)
   local sender = string.match(id, '^(.*)%-')
   local stored = call('HGET', key.outbox(sender), id)
+  if call('HEXISTS', key.session(sender), 'past') == 1 then return forks_steer(session(sender), stored) end
   if call('EXISTS', key.children(sender)) == 0 or string.find(stored, '"delegated":', 1, true) then return stored end
   local steer = cjson.decode(stored)
   steer.report.delegated = cjson.encode(delegated_usage(session(sender)))

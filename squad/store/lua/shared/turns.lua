@@ -11,6 +11,10 @@ local function move_all(source, destination)
 end
 
 local function read_unread(s)
+  if s.fork_note and call('EXISTS', key.unread(s.id)) == 1 then
+    call('LPUSH', key.unread(s.id), s.fork_note)
+    set(s, {fork_note = false})
+  end
   return move_all(key.unread(s.id), key.transcript(s.id))
 end
 
@@ -39,7 +43,10 @@ local function enroll(s)
   call('ZADD', key.recent, now, s.id)
   set(s, {indexed = s.indexed or ''})
   add_to_indexes(s)
-  emit(s, {{type = 'created', label = s.label, preset = s.preset, parent = s.parent}})
+  emit(s, {{
+    type = 'created', label = s.label, preset = s.preset, parent = s.parent, forked_from = s.forked_from,
+    forked_at = s.forked_at,
+  }})
 end
 
 local function begin_turn(s, notify, is_new)
@@ -67,7 +74,7 @@ local function send_steer(s)
   end
   local id = s.id .. '-' .. s.turn
   local last = call('ZRANGE', key.steers(s.mailbox), -1, -1, 'WITHSCORES')
-  call('HSET', key.outbox(s.id), id, cjson.encode({id = id, text = text, report = full_report(s)}))
+  call('HSET', key.outbox(s.id), id, stored_steer(s, id, text))
   call('ZADD', key.steers(s.mailbox), number(last[2]) + 1, id)
   call('SREM', key.coming(s.mailbox), s.id)
   call('PUBLISH', channel.steers(s.mailbox), '')

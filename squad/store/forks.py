@@ -1,0 +1,97 @@
+"""A session's past, as a fork needs it. lua/shared/past.lua says how a fork shares it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from squad.core.blobs import Blob
+from squad.core.messages import Message
+from squad.core.reports import Budget
+from squad.store.codec import NANODOLLARS, ClaimedSession, to_claimed_session
+from squad.store.connection import Connection
+from squad.store.turns import Lease
+
+
+class Stretch(NamedTuple):
+    """The part of a transcript that one session's lists hold."""
+
+    session: str
+    start: int
+    end: int
+    is_isolated: bool
+    layers: list[str]
+    moments: list[dict[str, Any]]
+    """Each has `at`, the transcript's length then, and one of `layer`, `compaction` and `cut_short`."""
+
+
+class Original(NamedTuple):
+    session: ClaimedSession
+    messages: list[Message]
+    stretches: list[Stretch]
+    preset: str
+    options: dict[str, Any]
+    """Those of `start` that are not in its spec."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fork:
+    """What `Sessions.start` stores besides, if the new session is a fork."""
+
+    original: str
+    step: int
+    past: Sequence[tuple[str, int, int]]
+    """Sessions, and how many of the messages and layers of each are the fork's too."""
+    messages: Sequence[Message]
+    note_for_later: Message | None
+    """It goes before the first message that the fork is sent."""
+    system: str | None
+    compaction: dict[str, Any]
+    model_since: int
+    tree: str | None
+    events: Sequence[dict[str, Any]]
+    protected: str | None = None
+
+    def stored(self) -> dict[str, Any]:
+        past = [{"session": id, "messages": messages, "layers": layers} for id, messages, layers in self.past]
+        fields = {name: value for name, value in vars(self).items() if name != "messages"} | {
+            "past": json.dumps(past),
+            "length": sum(messages for _, messages, _ in self.past),
+            "note_for_later": self.note_for_later and json.dumps(self.note_for_later),
+            "compaction": json.dumps(self.compaction) if self.compaction else None,
+        }
+        return {name: value for name, value in fields.items() if value is not None}
+
+
+class Forks:
+    def __init__(self, connection: Connection) -> None:
+        self._run = connection.run
+
+    async def original(self, session: str) -> Original:
+        result, messages = await self._run("read_past", session=session)
+        fields, stretches, start = result["session"], [], 0
+        for each in result["stretches"]:
+            end = start + each["messages"]
+            moments = [moment for moment in map(json.loads, each["moments"]) if moment["at"] <= end]
+            stretches.append(Stretch(each["session"], start, end, each["isolated"], list(each["layers"]), moments))
+            start = end
+        kind, _, name = fields.get("mailbox", "").partition(":")
+        options = {
+            "label": fields["label"],
+            "timeout": float(fields["timeout"]) / 1000 if "timeout" in fields else None,
+            "budget": _to_budget(result["limits"]) if "limits" in result else None,
+            "metadata": json.loads(fields.get("metadata", "null")),
+            "notify_parent": "notifies" in fields or "parent" in fields,
+            "inbox": name if kind == "inbox" else None,
+            "stream": "streams" in fields,
+        }
+        transcript = [json.loads(message) for message in messages]
+        return Original(to_claimed_session(fields), transcript, stretches, fields["preset"], options)
+
+    async def keep_patch(self, lease: Lease, patch: Blob, summary: str) -> None:
+        await self._run("keep_patch", patch.data, lease=lease, digest=patch.digest, summary=summary)
+
+
+def _to_budget(limits: dict[str, float]) -> Budget:
+    counts = {name: int(limits[name]) for name in ("tokens", "requests") if name in limits}
+    return Budget(usd=limits["nanodollars"] / NANODOLLARS if "nanodollars" in limits else None, **counts)

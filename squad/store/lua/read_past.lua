@@ -1,0 +1,19 @@
+-- All that a fork is planned from. The raw values are the transcript.
+local s = visible(args.session)
+if not s then return refuse('session', args.session) end
+if s.attempt_models and not s.winner then return refuse('no_past', s.id) end
+s = s.winner and session(s.winner) or s
+
+local found, limits = stretches(s), nil
+for _, stretch in ipairs(found) do
+  local id = stretch.session
+  stretch.messages = stretch.messages or call('LLEN', key.transcript(id))
+  stretch.isolated = call('HEXISTS', key.session(id), 'files') == 1
+  stretch.moments = call('LRANGE', key.moments(id), 0, -1)
+  stretch.layers = stretch.isolated and first_items(key.layers(id), stretch.layers) or {}
+end
+-- The innermost budget that it draws on, besides the conversation's.
+for scope in string.gmatch(s.budgets or '', '%S+') do
+  limits = (read_budget(s.conversation, scope) or {}).limits or limits
+end
+return reply({session = s, stretches = found, limits = limits}, whole_transcript(s))
