@@ -1,5 +1,15 @@
 """Checks that meet a crash, a time limit or a worker without a sandbox."""
 
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from squad import SettingsError
+from squad.config.worker_settings import WorkerSettings
+from squad.core.options import RunOptions
+from squad.core.spec import Lineage, SessionSpec
+from squad_workers.turn.checks import Checker
 from tests.harness import is_alive, pid_in, until
 
 
@@ -30,3 +40,15 @@ def test_a_check_times_out_and_without_a_sandbox_is_no_way_round_approval(fleet)
     slow = squad.start("Go", preset="anvil", check="sleep 300", check_tries=2).wait(30)
     assert (slow.finish_reason, slow.check.exit_status, slow.check.tries) == ("check", None, 2)
     assert "timed out after 0.3 s" in fleet.model.requests[1].last
+
+
+def test_a_worker_that_lacks_a_sandbox_checks_only_sessions_that_may_run_commands():
+    def prepare(tool, network=True):
+        worker = SimpleNamespace(settings=WorkerSettings(), benches=SimpleNamespace(are_sandboxed=False))
+        spec = SessionSpec.model_construct(tools=(tool,), run=RunOptions(), lineage=Lineage(network=network))
+        asyncio.run(Checker(worker, None, SimpleNamespace(spec=spec, protected=None), "true").prepare())
+
+    prepare("run_command")
+    for refused in ({"tool": "write_file"}, {"tool": "start_subagent", "network": False}):
+        with pytest.raises(SettingsError, match="without a sandbox"):
+            prepare(**refused)

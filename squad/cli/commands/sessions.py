@@ -100,7 +100,7 @@ def _facts(report: Report) -> dict[str, str | None]:
         # Its other lines are about the attempts, which have rows of their own.
         "error": report.error.partition("\n")[0] if report.error and report.attempts else report.error,
         **{f"attempt {number}": _outcome(attempt) for number, attempt in enumerate(report.attempts, 1)},
-        "check": report.check and f"{phrases.verdict(report.check)}: {report.check.command}",
+        "check": f"{phrases.verdict(report.check)}: {report.check.command}" if report.check else None,
         "task": shorten(report.task, 200),
         "preset": report.preset,
         "model": report.model,

@@ -3,7 +3,7 @@ local s = owned(args.lease)
 if not s then return refuse('fenced') end
 local result = args.result
 
-local function give_up()
+local function fail_turn()
   -- Messages that came while it ran are not what failed, so they get a turn of their own.
   if move_all(key.unread(s.id), key.later(s.id)) > 0 and s.notify then set(s, {next_turn = 'notify'}) end
   fail(s, 'check', args.error)
@@ -21,7 +21,7 @@ local function conclude()
   }})
   if result.passed then return rest(s) end
   set(s, {check_failures = number(s.check_failures) + 1, steps = number(s.steps) + 1})
-  if s.check_failures >= args.most_failures then return give_up() end
+  if s.check_failures >= args.most_failures then return fail_turn() end
   call('LPUSH', key.unread(s.id), cjson.encode({role = 'user', content = args.feedback}))
   enqueue(s)
 end

@@ -139,6 +139,25 @@ def test_what_the_check_writes_is_not_delivered(start):
     assert (report.status, "made" in report.patch) == ("completed", False)
 
 
+def test_undo_takes_back_what_the_check_wrote(repo, start):
+    agent = start(check="touch made", isolation=None)
+    assert (agent.wait(60).status, (repo / "made").exists()) == ("completed", True)
+
+    agent.undo()
+
+    assert not (repo / "made").exists()
+
+
+def test_an_agents_check_is_no_way_round_approval(repo, squad, model):
+    delegate = call("start_subagent", task="child", preset="anvil", check="touch ran")
+    model.script = by_task(lead=[delegate, lambda request: request.last], child=["Done."])
+
+    report = squad.start("lead", preset="lead", approve=["run_command"], asks=True).wait(60)
+
+    assert "approval" in str(model.requests[-1].messages[2:])
+    assert (report.status, (repo / "ran").exists()) == ("completed", False)
+
+
 @pytest.mark.parametrize("check", ["no-such-program -q", "./b.txt", "echo 'open"])
 def test_a_check_that_cannot_start_costs_no_more_model_calls(start, model, check):
     report = start(check=check, isolation=None).wait(60)

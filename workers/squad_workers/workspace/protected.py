@@ -50,7 +50,7 @@ class Baseline(Record):
             return [(folder, GitIgnoreSpec.from_lines(lines))] if lines else []
 
         protected = matcher(globs)
-        named = [PurePosixPath(glob.partition("*")[0]) for glob in globs]
+        named = [Path(glob.partition("*")[0]) for glob in globs]
         folders = [(directory, [rule for folder in _above(directory) for rule in rules_of(folder)])]
         while folders:
             folder, rules = folders.pop()
