@@ -21,6 +21,7 @@ from squad.snapshots.changes import name_some
 from squad.store.codec import ClaimedSession
 from squad.store.sessions import PREVIEW_CHARACTERS
 from squad.store.turns import CheckResult
+from squad_workers.agent.transcript import Call
 from squad_workers.leases import Holding
 from squad_workers.processes import CommandResult, CommandStartError
 from squad_workers.sandbox.workbench import Workbench
@@ -174,7 +175,7 @@ class Checker:
             services.store.edits, self.holding.lease, services.checkouts, bench.root, bench.hidden, bench.background
         )
         await stack.enter_async_context(aclosing(watched))
-        await watched.begin(position, None)
+        await watched.begin(position, Call(id="", name="check", arguments=""))
 
         async def protected_changes() -> list[str]:
             if not self._baseline:
