@@ -1,7 +1,7 @@
 -- All that a fork is planned from. The raw values are the transcript.
 local s = visible(args.session)
 if not s then return refuse('session', args.session) end
-if s.attempt_models and not s.winner then return refuse('no_past', s.id) end
+if s.attempt_models and not s.winner then return refuse('no_winner', s.id) end
 s = s.winner and session(s.winner) or s
 
 local found, limits = stretches(s), nil
