@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from squad.testing import call
-from tests.chaos import races
+from tests.chaos import forks, races
 
 EFFECTS = "effects.log"
 REJECTED = "[From squad] Your answer was not accepted."
@@ -112,6 +112,8 @@ class Script:
             self.in_flight.discard(request)
         if request.task.startswith("race"):
             return races.answer(request)
+        if request.task.startswith("fork"):
+            return forks.answer(request)
         return self._answer(self._agents[request.task], request)
 
     def _answer(self, agent, request):

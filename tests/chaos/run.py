@@ -11,6 +11,7 @@ from tests.chaos import claude
 from tests.chaos.audit import audit, given_up
 from tests.chaos.evidence import Evidence
 from tests.chaos.faults import WORKERS, Faults, recoveries
+from tests.chaos.forks import audit_pairs, plan_pairs, play_pair
 from tests.chaos.plan import EFFECTS, Script, plan_jobs
 from tests.chaos.races import audit_races, plan_races, play
 from tests.chaos.workload import answer_asks, produce, read_sessions, read_steers
@@ -20,6 +21,7 @@ from tests.harness.repos import make_repo
 _CONVERSATIONS_ON_A_WIRE = 2
 _ROUND_SECONDS = 1.5
 _SESSIONS_FOR_EACH_RACE = 12
+_SESSIONS_FOR_EACH_FORK = 20
 _SETTLE_SECONDS = 60
 _SHOWN = 5
 
@@ -46,7 +48,8 @@ def run(folder, *, seed, sessions, lease, wanted):
         fleet.model.script = Script(seed, jobs)
         faults = Faults(fleet, fleet.model.script, lease, chance)
         (fleet.workspace / EFFECTS).touch()
-        asyncio.run(_play(fleet, jobs, races, faults, kinds, chance, evidence))
+        pairs = plan_pairs(seed, sessions // _SESSIONS_FOR_EACH_FORK, fleet.model.name)
+        asyncio.run(_play(fleet, jobs, races, pairs, faults, kinds, chance, evidence))
         evidence.requests = fleet.model.requests
         evidence.effects = (fleet.workspace / EFFECTS).read_text().split()
         crashed = [f"see {log}" for log in faults.crashed()]
@@ -54,15 +57,17 @@ def run(folder, *, seed, sessions, lease, wanted):
     _print_work(evidence)
     won = sum(bool(race.report) and race.report.status == "completed" for race in races)
     print(f"sessions of attempts, besides: {len(races)} ({won} with a winner)")
+    print(f"sessions that were forked as they ran, besides: {len(pairs)}")
     landed = [_print_faults(kind, count, faults.done, evidence, lease) for kind, count in wanted.items()]
-    findings = audit(evidence) | audit_races(races, evidence.requests) | {"workers that crashed": crashed}
+    findings = audit(evidence) | audit_races(races, evidence.requests) | audit_pairs(pairs)
+    findings["workers that crashed"] = crashed
     for name, breaches in findings.items():
         print(f"{name}: {len(breaches)}", *breaches[:_SHOWN], sep="\n    ")
     print(f"turns given up, and reported so, after four worker deaths in a row: {len(given_up(evidence))}")
     return all(landed) and not any(findings.values())
 
 
-async def _play(fleet, jobs, races, faults, kinds, chance, evidence):
+async def _play(fleet, jobs, races, pairs, faults, kinds, chance, evidence):
     for _ in range(WORKERS):
         await faults.add_worker()
     async with AsyncExitStack() as stack:
@@ -81,6 +86,7 @@ async def _play(fleet, jobs, races, faults, kinds, chance, evidence):
                 producers.append(asyncio.create_task(produce(chance.choice(squads), job, pause, evidence)))
             for race in races[number :: len(rounds)]:
                 producers.append(asyncio.create_task(play(racing, race, race.pause * _ROUND_SECONDS)))
+            producers += [asyncio.create_task(play_pair(racing, pair)) for pair in pairs[number :: len(rounds)]]
             await asyncio.sleep(chance.uniform(0.5, 1) * _ROUND_SECONDS)
             if kind:
                 await getattr(faults, kind)()

@@ -10,6 +10,7 @@ import pytest
 from squad import AsyncSquad, Budget
 from squad.cli.commands.apply import apply
 from squad.cli.commands.chat import chat
+from squad.cli.commands.fork import fork
 from squad.cli.commands.map import map
 from squad.cli.commands.start import run, start
 from squad.cli.schema_file import read_schema
@@ -37,6 +38,7 @@ def arguments(function):
         (run, AsyncSquad.start, set()),
         (chat, AsyncSquad.start, {"task", "key"}),
         (map, AsyncSquad.map, {"tasks"}),
+        (fork, AsyncSubagent.fork, set()),
         (apply, AsyncSubagent.apply, set()),
     ],
 )

@@ -1,6 +1,7 @@
 """What the guarantees say should happen to sessions, without Redis. The state machine holds the store to it."""
 
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 DEATHS_TO_GIVE_UP = 4
 CHECK_TRIES = 2
@@ -110,6 +111,14 @@ class Session:
             for other in self.root.askers:
                 if other.asks[-1] == self.asks[-1]:
                     other.answered("approved")
+
+    def as_after(self, step):
+        """The transcript that a fork begins with, in which every call has a result."""
+        if step is None:
+            return self.transcript + [f"result {call}" for call in self.open_calls]
+        whole = self.as_after(None)
+        start = [0, *(place for place, entry in enumerate(whole) if entry.startswith("reply"))][step] + 1
+        return whole[:start] + list(takewhile(lambda entry: entry.startswith("result"), whole[start:]))
 
     def replace_edit(self, id, new):
         """One that a crash left open is kept, unless this is the same call again, which therefore never began."""

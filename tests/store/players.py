@@ -4,11 +4,17 @@ import itertools
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import pytest
 
 from squad.core.blobs import Blob
+from squad.core.options import Options
 from squad.core.reports import Usage
+from squad.core.spec import Lineage
+from squad.sessions.fork import plan_fork
+from squad.sessions.past import Past
+from squad.sessions.plan import Origin
 from squad.store.asks import NewAsk
 from squad.store.conversations import Terms
 from squad.store.refusals import LeaseLostError, TurnStoppedError
@@ -72,6 +78,18 @@ class Players:
         if attempts:
             session.wake()
         return session
+
+    def fork(self, original, step, notify):
+        id, text, before = self.name("s"), self.name("message"), self.dump()
+        past = Past.after(self.changes_nothing(self.store.forks.original(original.id)), step)
+        options, origin = Options(label=id, timeout=HOUR, notify_parent=notify), Origin(Path("/"), Lineage())
+        new = self.run(plan_fork(id, past, text, options, origin, self.store, None)).session
+        self.twice(lambda: self.store.sessions.start(new, Terms(original.conversation)))
+        after = self.dump()
+        assert all(after[key] == before[key] for key in before if key.endswith(f":{original.id}"))
+        fork = self.started(id, original.conversation, notify)
+        fork.transcript = [*original.as_after(step), new.fork.messages[-1]["content"], text]
+        return fork
 
     def claim(self, session, lane="default", sent=0):
         lease = {"session": session.id, "token": self.name("token")}

@@ -48,6 +48,12 @@ def under(keys, prefix):
     return {name.removeprefix(prefix): value for name, value in keys.items() if name.startswith(prefix)}
 
 
+def inherited(keys, session):
+    """The messages that a fork reads from other sessions' lists."""
+    past = json.loads(keys[f"session:{session.id}"].get("past", "[]"))
+    return [message for each in past for message in keys[f"transcript:{each['session']}"][: each["messages"]]]
+
+
 def check_session(keys, session):
     stored = keys[f"session:{session.id}"]
     assert stored["status"] == session.status
@@ -61,7 +67,8 @@ def check_session(keys, session):
     assert int(stored.get("check_failures", 0)) == session.check_failures
     assert keys.get(f"children:{session.id}", []) == [child.id for child in session.children]
     for name in ("transcript", "unread", "later"):
-        messages = [json.loads(message) for message in keys.get(f"{name}:{session.id}", ())]
+        shared = inherited(keys, session) if name == "transcript" else ()
+        messages = [json.loads(message) for message in (*shared, *keys.get(f"{name}:{session.id}", ()))]
         assert [entry(message) for message in messages] == getattr(session, name), f"{name} of {session}"
         if name == "transcript" and not (session.is_live and session.open_calls):
             assert find_flaw(messages) is None

@@ -103,6 +103,16 @@ class Machine(RuleBasedStateMachine):
                 if attempt.lease and attempt.is_due_a_check:
                     self.play.check(attempt, passed=fate == "pass")
 
+    @rule(pick=picks, steps=st.lists(st.none() | picks, min_size=1, max_size=2), notify=flags, calls=st.integers(0, 2))
+    def fork(self, pick, steps, notify, calls):
+        """With two steps, the second fork is of the first, once that has replied."""
+        for session in choose(pick, (session for session in self.sessions if not isinstance(session, Attempts))):
+            for step in steps:
+                replies = sum(entry.startswith("reply") for entry in session.transcript)
+                session = self.play.fork(session, step and step % (replies + 1), notify)
+                self.play.claim(session)
+                self.play.reply(session, calls)
+
     @rule(pick=picks, notify=notifies, keyed=flags)
     def message(self, pick, notify, keyed):
         for session in choose(pick, self.sessions):

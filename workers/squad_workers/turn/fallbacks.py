@@ -55,6 +55,6 @@ def forget_other_models(messages: list[Message], session: ClaimedSession) -> Non
 
 def _unsigned(reply: Message) -> Message:
     """By what to keep, because format 1 has reasoning and signatures among the fields of a reply and of its calls."""
-    plain = {name: reply[name] for name in ("role", "content") if name in reply}
+    plain: Message = {name: reply[name] for name in ("role", "content") if name in reply}
     calls = [{name: call[name] for name in ("id", "type", "function")} for call in reply.get("tool_calls") or ()]
     return plain | {"tool_calls": calls} if calls else plain
