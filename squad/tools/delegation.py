@@ -7,8 +7,8 @@ from pydantic import Field
 from squad.core import tool_names
 from squad.core.errors import NotFoundError
 from squad.core.options import Options
-from squad.core.reports import Report
-from squad.core.tool import Arguments, Effect, tool
+from squad.core.reports import Check, Report
+from squad.core.tool import Arguments, Effect, ToolError, tool
 from squad.tools.caller import Caller
 from squad.tools.pages import Offset, excerpt, page
 
@@ -56,6 +56,7 @@ class Session(Arguments):
 
 
 class Get(Session):
+    patch: bool = Field(False, description="True: an isolated subagent's changes as a diff, in place of its answer.")
     offset: Offset = 0
 
 
@@ -94,12 +95,16 @@ async def message_subagent(caller: Caller, arguments: Message) -> dict[str, Any]
 
 @tool(Effect.READ)
 async def get_subagent(caller: Caller, arguments: Get) -> dict[str, Any]:
-    """Read a subagent's status and latest answer."""
+    """Read a subagent's status and latest answer, or its patch."""
     store = await caller.store()
     try:
         report = await store.sessions.get(arguments.sessionId, conversation=caller.terms.id)
     except NotFoundError as error:
         return {"status": "unknown", "sessionId": arguments.sessionId, "text": str(error)}
+    if arguments.patch:
+        if report.patch is None:
+            raise ToolError("That subagent is not isolated, so its changes are in your own files. Look at git's diff.")
+        return _summary(report) | page("patch", report.patch, arguments.offset)
     ending = {"finishReason": report.finish_reason, "error": report.error} | _checked(report) | _spent(report)
     return _summary(report) | {"task": excerpt(report.task)} | ending | page("text", report.text, arguments.offset)
 
@@ -132,9 +137,16 @@ def _summary(report: Report) -> dict[str, Any]:
 
 
 def _checked(report: Report) -> dict[str, Any]:
-    if not (check := report.check):
+    if report.check or not report.attempts:
+        return _check(report.check, _CHECK_OUTPUT_CHARACTERS)
+    share = _CHECK_OUTPUT_CHARACTERS // len(report.attempts)
+    return {"attempts": [{"sessionId": each.id} | _check(each.check, share) for each in report.attempts]}
+
+
+def _check(check: Check | None, characters: int) -> dict[str, Any]:
+    if not check:
         return {}
-    output = check.output[-_CHECK_OUTPUT_CHARACTERS:]
+    output = check.output[-characters:]
     return {"check": {"passed": check.passed, "exitStatus": check.exit_status, "tries": check.tries, "output": output}}
 
 

@@ -129,3 +129,18 @@ def test_an_outside_parent_gets_the_result_as_data_and_the_same_refusals(squad, 
     check = tools.call("get_subagent", {"sessionId": started["sessionId"]})["check"]
     assert (steer["status"], steer["checkPassed"]) == ("failed", False)
     assert (check["passed"], check["exitStatus"], check["tries"], check["output"].strip()) == (False, 3, 3, "No")
+
+
+def test_a_parent_can_read_how_each_attempt_failed_and_what_it_changed(squad, model):
+    model.script, tools = by_task(Go=[FIX, "It works."], Look=["Done."]), squad.tools()
+    arguments = {"task": "Go", "preset": "anvil", "check": "echo No; false", "attempts": 2}
+    started = tools.call("start_subagent", arguments)
+    (steer,) = tools.call("wait_subagents")["steers"]
+    assert "changed no files" not in steer["text"]
+
+    attempts = tools.call("get_subagent", {"sessionId": started["sessionId"]})["attempts"]
+
+    assert [each["check"]["output"].strip() for each in attempts] == ["No", "No"]
+    assert "+fixed" in tools.call("get_subagent", {"sessionId": attempts[0]["sessionId"], "patch": True})["patch"]
+    shared = tools.call("start_subagent", {"task": "Look"})
+    assert "not isolated" in tools.call("get_subagent", {"sessionId": shared["sessionId"], "patch": True})["error"]
