@@ -12,7 +12,8 @@ export PATH := $(CURDIR)/.tools/bubblewrap/bin:$(value PATH):$(CURDIR)/.tools/re
 # These are the user's text. `value` keeps make from expanding them, and the environment keeps the shell from it.
 override TASK := $(value TASK)
 override DIR := $(if $(filter command line,$(origin DIR)),$(value DIR))
-export TASK DIR
+override CHECK := $(if $(filter command line,$(origin CHECK)),$(value CHECK))
+export TASK DIR CHECK
 MAKEOVERRIDES :=
 
 ifneq ($(filter run,$(MAKECMDGOALS)),)

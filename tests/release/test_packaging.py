@@ -79,6 +79,11 @@ def test_make_passes_the_task_on_unchanged(make_run, tmp_path, task):
     assert (result.stdout.split("\0"), result.stderr) == ([str(tmp_path), "run", "--", task, ""], "")
 
 
+def test_make_passes_the_check_on_unchanged(make_run):
+    check = 'pytest -k "a or b" $(error expanded) *'
+    assert make_run("TASK=Go", f"CHECK={check}").stdout.split("\0")[1:] == ["run", f"--check={check}", "--", "Go", ""]
+
+
 @pytest.mark.parametrize("prefix", ["", "~/", "{}/"])
 def test_make_runs_the_task_in_dir(make_run, tmp_path, prefix):
     repo = tmp_path / "-my $(repo)"

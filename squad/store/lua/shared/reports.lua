@@ -119,7 +119,8 @@ local function steer_text(s)
   local took = duration(now - (s.started or now))
   local headline = 'Sub-agent "' .. s.label .. '" ' .. s.status .. ' (' .. took .. ').' .. check_verdict(s)
   body = cut_for_steer(body)
-  if s.files then
+  -- Until one wins, the changes are the attempts' own.
+  if s.files and (s.winner or not s.attempt_models) then
     body = body .. '\n\n' .. (s.changes and 'In its own checkout: ' .. s.changes .. '. apply_changes merges them.' or
       'It changed no files.')
   end
