@@ -170,7 +170,7 @@ def _item(record: Any, form: str, template: Template | None) -> Item:
 
 
 def _with_check(item: Item, record: Any, check: ItemCheck) -> Item:
-    fields = {"task": item} if isinstance(item, str) else item
+    fields: Mapping[str, Any] = {"task": item} if isinstance(item, str) else item
     columns = {**(fields.get("metadata") or {}), **(record if isinstance(record, dict) else {WHOLE_ITEM: record})}
     command = check.for_record(columns)
     Options.checked(check=command)
