@@ -19,7 +19,7 @@ class Race:
     models: list
     at_once: int
     budget: int
-    """Of model calls. An attempt needs two."""
+    """Of model calls. An attempt needs at least two."""
     pause: float
     """The part of its round that passes before it starts."""
     report: object = None
@@ -41,8 +41,9 @@ def plan_races(seed, count):
 
 
 def answer(request):
-    """Each claims success, and writes its model's name."""
-    return "It passes." if request.results else call("write_file", path="answer", content=f"{request.model}\n")
+    """Each writes its model's name, again if a fault cut that short, and claims success."""
+    has_written = request.results and not request.results[-1].startswith("Error")
+    return "It passes." if has_written else call("write_file", path="answer", content=f"{request.model}\n")
 
 
 async def play(squad, race, pause):
