@@ -108,6 +108,7 @@ async def _spec(
         changes["output_schema"] = blobs[-1].digest
     if given.cwd is not None:
         changes["cwd"] = str(existing_directory(Path(given.cwd), origin.cwd))
+        changes["lineage"] = changes["lineage"].model_copy(update={"given_head": None})
     run["approve"] = tuple(dict.fromkeys((*old.spec.run.approve, *run.get("approve", ()))))
     if given.fallbacks:
         run["fallbacks"] = tuple(model_choice.named(name, lineage).name for name in given.fallbacks)

@@ -48,6 +48,7 @@ def test_each_step_can_be_forked_and_the_original_never_changes(hub, squad, mode
         report = fork.get()
         assert (report.task, report.label, report.metadata, report.usage.requests) == ("Go", "scout", {"row": 1}, 1)
     assert "fork_files" in notices(fork)
+    assert [event.text for event in fork.events(text=True) if event.type == "text"] == ["Heard this"]
     assert "files are today's" in caplog.text
     assert stored(hub, original) == before
     assert [steer.report.task for steer in squad.steers(30)] == ["Go"] * 8
@@ -109,6 +110,7 @@ def test_an_isolated_fork_has_the_files_of_its_step_and_so_has_its_own_fork(hub,
     (repo / "a.txt").write_text("zero\n")
     assert (fork.apply(), (repo / "a.txt").read_text()) == (["a.txt", "b.txt"], "one\n")
     assert "+three" in original.get().patch
+    assert (fork.diff(), fork.undo()) == (fork.get().patch, ["a.txt", "b.txt"])
 
 
 def test_a_fork_can_be_isolated_from_a_shared_directory(hub, squad, model):
@@ -187,6 +189,29 @@ def test_a_fork_at_an_answer_must_pass_its_check(hub, squad, model):
     assert failed.wait(60).finish_reason == "check"
 
 
+def test_a_fork_does_not_pardon_a_change_to_a_protected_file(hub, squad, model):
+    (hub.workspace / "test.txt").write_text("strict\n")
+    model.script = [call("run_command", command="echo lax > test.txt"), "Done.", "Done again."]
+    original = squad.start("Go", preset="anvil", check="true", check_tries=1, protect=["test.txt"])
+    assert original.wait(60).finish_reason == "check"
+
+    assert original.fork("Again").wait(60).finish_reason == "check"
+
+
+def test_a_session_of_attempts_is_forked_at_its_winner(hub, squad, model):
+    make_repo(hub.workspace, {"a.txt": "a\n"})
+    model.script = [write("b.txt", "b\n"), "Done.", "Forked."]
+    won, lost = (squad.start("Go", preset="anvil", attempts=1, check=f"test -e {n}.txt", check_tries=1) for n in "bc")
+
+    report = finished(won).fork("More").wait(60)
+
+    assert (report.text, report.check.passed, report.patch) == ("Forked.", True, won.get().patch)
+    (loser,) = lost.wait(60).attempts
+    with pytest.raises(ConflictError, match="its own id"):
+        lost.fork("More")
+    assert squad.subagent(loser.id).fork(check=None).wait(60).status == "completed"
+
+
 def test_what_cannot_apply_is_refused(hub, squad, model):
     make_repo(hub.workspace, {"a.txt": "a\n"})
     model.script = ["Done."]
@@ -230,20 +255,29 @@ def test_a_fork_lives_and_goes_with_the_originals_conversation(hub, squad, model
     assert not stored(hub, fork) | stored(hub, original)
 
 
-def test_a_hundred_forks_of_a_megabyte_add_at_most_five(hub, squad, model):
+@pytest.mark.parametrize(("isolation", "count"), [(None, 100), ("worktree", 5)])
+def test_a_hundred_forks_of_a_megabyte_add_at_most_five(hub, squad, model, isolation, count):
+    """Checkouts are slow, so there are fewer isolated forks, with as much room for each."""
+
     def used():
         client = hub.redis.client
-        names = [report.id for report in squad.subagents(patches=False)] + [squad.conversation]
-        keys = [key for key in client.keys("squad:*") if key.decode().rpartition(":")[2] in set(names)]
+        names = {squad.conversation, *(report.id for report in squad.subagents(patches=False))}
+        keys = [key for key in client.keys("squad:*") if key.decode().rpartition(":")[2] in names]
         return sum(client.memory_usage(key, samples=0) for key in keys)
 
-    bulk = "".join(f"{number * 2654435761 % 2**32:08x} " for number in range(56_000))
-    model.script = [Reply(bulk, [LOOK]), "Done.", "Forked."]
-    original = finished(squad.start(bulk))
+    make_repo(hub.workspace, {"a.txt": "a\n"})
+    bulk = "".join(f"{number * 2654435761 % 2**32:08x}\n" for number in range(56_000))
+    model.script = [write("bulk.txt", bulk), "Done.", *([write("a.txt", "é\n")] if isolation else []), "Forked."]
+    original = finished(squad.start(bulk, preset="anvil", isolation=isolation))
+    # The first fork stores the patch that the others share.
+    patch = finished(original.fork("More")).get().patch
     before = used()
 
-    forks = [original.fork("More") for _ in range(100)]
+    forks = [original.fork("More") for _ in range(count)]
 
-    assert {fork.wait(120).text for fork in forks} == {"Forked."}
+    assert {(report.text, report.patch) for report in (fork.wait(120) for fork in forks)} == {("Forked.", patch)}
     assert len(model.requests[-1].task) == len(bulk) > 500_000
-    assert used() - before <= 5_000_000
+    assert used() - before <= 50_000 * count
+    if isolation:
+        assert patch.endswith(original.get().patch) and "+é\n" in patch
+        assert [steer.report.patch for steer in squad.steers(30)][1:] == [patch] * (count + 1)

@@ -10,7 +10,7 @@ local function save_files(files, changes)
   put_blobs(s.conversation, {files.layer}, #ARGV - 1)
   call('RPUSH', key.layers(s.id), files.layer)
   note_moment(s, {layer = true})
-  call('SET', key.patch(s.id), ARGV[#ARGV])
+  save_patch(s, ARGV[#ARGV])
   changes.tree, changes.changes = files.tree, files.summary ~= '' and files.summary
 end
 

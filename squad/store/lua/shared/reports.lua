@@ -44,7 +44,7 @@ end
 
 local function full_report(s)
   local fields = report(s)
-  fields.patch = s.files and patch_of(s)
+  fields.patch = s.files and whole_patch(s, call('GET', key.patch(s.id)))
   return fields
 end
 
@@ -131,14 +131,14 @@ end
 local function stored_steer(s, id, text)
   local fields = full_report(s)
   if s.past then fields.first_message = nil end
-  if s.past_patch and call('EXISTS', key.patch(s.id)) == 0 then fields.patch, fields.past_patch = nil, s.past_patch end
+  if s.past_patch then fields.patch, fields.stored_patch = nil, call('GET', key.patch(s.id)) end
   return cjson.encode({id = id, text = text, report = fields})
 end
 
 local function forks_steer(s, stored)
   local steer = cjson.decode(stored)
   steer.report.first_message = message_at(s, 0)
-  if steer.report.past_patch then steer.report.patch = call('HGET', key.blobs(s.conversation), s.past_patch) end
+  if steer.report.stored_patch ~= nil then steer.report.patch = whole_patch(s, steer.report.stored_patch) end
   return cjson.encode(steer)
 end
 
