@@ -9,6 +9,7 @@ from itertools import chain, islice
 from typing import Any, BinaryIO
 
 from squad.cli.item_check import ItemCheck
+from squad.cli.output import say
 from squad.cli.task_table import BadRowError, find_header, folded, rows
 from squad.cli.task_template import WHOLE_ITEM, Template
 from squad.client.batch import Item
@@ -24,8 +25,11 @@ _LARGEST_ARRAY = 256 * limits.MIB
 _HEAD_LINES = 20
 _LONGEST_METADATA_VALUE = 1000
 _JSON_COLUMNS = ("metadata", "budget")
-# A table may well have such a column of its own, which must not send a file, multiply the cost or weaken a check.
-_DATA_COLUMNS = {"files", "attempts", "at_once", "check_tries", "protect"}
+# Never add to these: somebody's table has a column of the new name, such as `effort` or `check`, that is only data.
+_OPTION_COLUMNS = {
+    *("preset", "instructions", "label", "model", "cwd", "max_iterations", "notify_parent", "timeout", "queue"),
+    *("budget", "isolation", "base", "repo", "ref", "metadata", "inbox", "stream"),
+}
 _COMMANDS = [name for name, option in Options.declared().items() if option.is_command]
 _EXAMPLE = '{"task": "Review a.py", "metadata": {"id": 1}}'
 
@@ -65,6 +69,7 @@ def _items(
         records = _array(lines, name)
     elif form == "csv":
         records = _table(_whole(lines), head, name, template.columns if template else ["task"])
+        records = records if template else _noting_data_columns(records)
     else:
         records = ((number, line.strip()) for number, line in enumerate(_whole(lines), 1) if line.strip())
     for number, record in records:
@@ -163,7 +168,7 @@ def _item(record: Any, form: str, template: Template | None) -> Item:
     if command := next((name for name in _COMMANDS if name in fields), None):
         raise InvalidInputError(
             f"A task file cannot set {command!r}, which is a shell command. Give it as --{command}. "
-            "If it is data, rename it, or make the tasks with --task."
+            "If it is data, put it in 'metadata', or make the tasks with --task."
         )
     Options.from_keywords({name: value for name, value in fields.items() if name != "task"})  # type: ignore[arg-type]
     return fields
@@ -178,18 +183,34 @@ def _with_check(item: Item, record: Any, check: ItemCheck) -> Item:
 
 
 def _row_fields(row: Mapping[str, str]) -> dict[str, Any]:
-    """A column that is named for an option sets it, unless its cell is empty. The others are metadata."""
-    options, others = Options.declared().keys() - _DATA_COLUMNS, {}
+    """An option's column sets it, unless its cell is empty. The others are metadata."""
+    others = {}
     fields: dict[str, Any] = {}
     for column, cell in row.items():
-        name = folded(column).replace("-", "_")
-        if name != "task" and name not in options:
+        name = _option_name(column)
+        if name != "task" and name not in _OPTION_COLUMNS:
             others[column] = cell
         elif cell or name == "task":
             fields[name] = _json_cell(column, cell) if name in _JSON_COLUMNS else cell
     if others:
         fields["metadata"] = _metadata(others) | fields.get("metadata", {})
     return fields
+
+
+def _option_name(column: str) -> str:
+    return folded(column).replace("-", "_")
+
+
+def _noting_data_columns(records: Records) -> Records:
+    """Whoever meant a column `check` or `approve` as the option must not believe that it holds."""
+    options = Options.declared()
+    for number, row in islice(records, 1):
+        for column in row:
+            if (name := _option_name(column)) in options and name not in _OPTION_COLUMNS:
+                flag = re.split("[ /]", options[name].flag or "")[0]
+                say(f"The column {column!r} is only metadata. To set that option, give {flag}.")
+        yield number, row
+    yield from records
 
 
 def _json_cell(column: str, cell: str) -> dict[str, Any]:

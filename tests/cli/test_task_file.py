@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 
 import pytest
@@ -103,9 +104,7 @@ def test_a_template_takes_whole_lines_and_names_what_it_lacks():
             read(b'{"path": null}', task=task)
 
 
-@pytest.mark.parametrize(
-    "data", [b"task,Setup\na,log in", b'{"task": "a", "setup": "log in"}', b'[{"task": "a", "setup": "log in"}]']
-)
+@pytest.mark.parametrize("data", [b'{"task": "a", "setup": "log in"}', b'[{"task": "a", "setup": "log in"}]'])
 def test_data_never_becomes_a_command(data):
     with pytest.raises(InvalidInputError, match=r"cannot set 'setup'.*--setup.*--task"):
         read(data)
@@ -152,7 +151,7 @@ def test_a_check_can_name_a_value_in_any_format(data, variable):
         (b"task,path\nGo,", "no value"),
         (b"task,path\nGo,--collect-only", "an option"),
         (b'{"task": "Go", "metadata": {"path": "a\\u0000"}}', "Bad option"),
-        (b"task,path,check\nGo,a.py,true", "cannot set 'check'"),
+        (b'{"task": "Go", "check": "true"}', "cannot set 'check'"),
     ],
 )
 def test_a_value_that_would_spoil_a_check_is_refused(data, hint):
@@ -160,5 +159,17 @@ def test_a_value_that_would_spoil_a_check_is_refused(data, hint):
         with_check(data, 'pytest "$SQUAD_ITEM_PATH"')
 
 
-def test_a_tables_own_columns_neither_weaken_a_check_nor_multiply_its_cost():
-    assert read(b"task,protect,attempts\nGo,no,9") == [{"task": "Go", "metadata": {"protect": "no", "attempts": "9"}}]
+FIRST_OPTIONS = {
+    *("preset", "instructions", "label", "model", "cwd", "max_iterations", "notify_parent", "timeout", "queue"),
+    *("budget", "isolation", "base", "repo", "ref", "metadata", "inbox", "stream"),
+}
+
+
+@pytest.mark.parametrize("name", sorted(Options.declared().keys() - FIRST_OPTIONS))
+def test_a_later_option_never_takes_over_a_tables_column(name, capsys):
+    column = name.title()
+    assert read(f"task,label,{column}\nGo,a,by hand\nStop,b,9".encode()) == [
+        {"task": "Go", "label": "a", "metadata": {column: "by hand"}},
+        {"task": "Stop", "label": "b", "metadata": {column: "9"}},
+    ]
+    assert re.fullmatch(rf"The column '{column}' is only metadata\. .* give --[a-z-]+\.\n", capsys.readouterr().err)
