@@ -31,8 +31,8 @@ _PROBE_SECONDS = 1
 _LEAST_CHECK_SECONDS = 2
 # The scripts whose replies hold transcripts, patches or files.
 _LONG_REPLIES = {
-    *("claim", "events", "find", "get", "list", "read_blob", "read_handoff", "read_message"),
-    *("settled", "steers", "take_steer", "transcript", "workspace"),
+    *("claim", "edits", "events", "find", "get", "list", "list_asks", "read_blob", "read_handoff", "read_message"),
+    *("read_past", "settled", "steers", "take_steer", "transcript", "workspace"),
 }
 
 

@@ -15,8 +15,9 @@ from squad.store.silence import SILENCE_SECONDS
 Command = tuple[str, ...]
 
 READING_SCRIPTS = {
-    *("conversation", "events", "find", "fleet", "get", "keyed", "list", "list_handoffs", "missing_blobs"),
-    *("read_blob", "read_handoff", "read_message", "settled", "spending", "steers", "transcript", "workspace"),
+    *("conversation", "edits", "events", "find", "fleet", "get", "keyed", "list", "list_asks", "list_handoffs"),
+    *("missing_blobs", "read_blob", "read_handoff", "read_message", "read_past", "settled", "spending", "steers"),
+    *("transcript", "workspace"),
 }
 """A user who may only read can run these."""
 

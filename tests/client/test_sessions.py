@@ -289,7 +289,8 @@ print(json.dumps([before, status, squad.start("after").wait(30).text, "litellm" 
 def test_large_sessions_are_listed_in_several_pages(fleet):
     squad = fleet.squad()
     ids = [squad.start("x" * 900_000).id for _ in range(7)]
+    squad.subagents()  # Redis learns the script, which takes one call more.
     fleet.redis.client.config_resetstat()
 
     assert [report.id for report in squad.subagents()] == ids
-    assert fleet.redis.client.info("commandstats")["cmdstat_lrange"]["calls"] == 3
+    assert fleet.redis.client.info("commandstats")["cmdstat_evalsha"]["calls"] == 3

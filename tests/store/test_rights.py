@@ -73,7 +73,10 @@ def test_the_rights_that_are_checked_are_enough_to_run_a_session(fleet):
 def test_a_user_who_may_only_read_still_can(fleet):
     agent = fleet.squad().start("Go", queue="unserved")
     with Squad(user(fleet, "~* +@read +@scripting +@connection +time")) as squad:
-        assert squad.subagent(agent.id).get().task == "Go"
+        seen = squad.subagent(agent.id)
+        assert (seen.get().task, squad.sessions().reports[0].id) == ("Go", agent.id)
+        assert (seen.transcript(), next(seen.events(follow=False)).type) == (agent.transcript(), "created")
+        assert (squad.asks(everywhere=True), seen.diff(), squad.usage()) == ([], "", fleet.squad().usage())
 
 
 def test_every_command_of_every_script_is_checked():
