@@ -39,9 +39,17 @@ def _as_json(data):
         return {"base64": base64.b64encode(data).decode()}
 
 
-def restore(client, path):
-    """Returns what the release that wrote it reported."""
-    dump = json.loads(path.read_text(), object_hook=lambda o: base64.b64decode(o["base64"]) if "base64" in o else o)
+def _as_lua_spells(path):
+    """Redis's JSON escapes slashes, and the fixture's escapes that again."""
+    return str(path).replace("/", r"\\/")
+
+
+def restore(client, path, edited=None):
+    """Returns what the release that wrote it reported. `edited` stands in for the directory that sessions changed."""
+    text = path.read_text()
+    if edited:
+        text = text.replace(_as_lua_spells("/workspace"), _as_lua_spells(edited))
+    dump = json.loads(text, object_hook=lambda o: base64.b64decode(o["base64"]) if "base64" in o else o)
     for key, (kind, value) in dump["keys"].items():
         _WRITERS[kind](client, key, value)
     return dump["expected"]
@@ -58,6 +66,7 @@ def _fill(fleet):
         cancelled=[Hang()],
         asking=[call("list_handoffs"), call("ask_user", question="Which?", options=["é"])],
         isolated=[call("write_file", path="a.txt", content="after\n"), '{"files": 1}'],
+        checked=[call("write_file", path="b.txt", content="fixed\n"), "Fixed."],
     )
     squad = fleet.squad(cwd=DIRECTORY, conversation="fixture", retention=1e10)
     squad.start("done", key="first").wait(30)
@@ -73,6 +82,7 @@ def _fill(fleet):
     until(squad.asks)[0].approve(always=True)
     until(squad.asks)
     fleet.redis.client.zadd("squad:asks", {asking.id: 1e13})  # It must not expire as the fixture ages.
+    _add_checked_work(squad, repo)
     parent = squad.start("parent", preset="lead")
     until(lambda: parent.get().status == "waiting")
     child = squad.subagents()[-1].id
@@ -81,6 +91,15 @@ def _fill(fleet):
     squad.subagent(child).message("An unread message")
     squad.start("queued")
     return squad
+
+
+def _add_checked_work(squad, repo):
+    """A session of attempts, a fork of its winner, and a session with an attachment and edits to undo."""
+    shared = {"preset": "anvil", "cwd": repo, "check": "grep fixed b.txt", "protect": ["a.txt"], "notify_parent": False}
+    race = squad.start("checked", label="race", attempts=2, at_once=1, **shared)
+    race.wait(30)
+    race.fork(step=1, label="fork", notify_parent=False).wait(30)
+    squad.start("checked", label="in place", files=[repo / "a.txt"], **shared).wait(30)
 
 
 def main():
@@ -97,9 +116,8 @@ def main():
         keys = {key: [kind, _READERS[kind](client, key)] for key, kind in kinds.items()}
         text = json.dumps({"keys": keys, "expected": expected}, default=_as_json, indent=1, ensure_ascii=False)
     FIXTURES.mkdir(exist_ok=True)
-    (FIXTURES / f"store-format-{FORMAT}.json").write_text(
-        text.replace(f"{socket.gethostname()}-", "host-").replace(folder, "") + "\n"
-    )
+    text = text.replace(f"{socket.gethostname()}-", "host-").replace(folder, "").replace(_as_lua_spells(folder), "")
+    (FIXTURES / f"store-format-{FORMAT}.json").write_text(text + "\n")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from squad_workers.tools import CODING_TOOLS, COMPANIONS
 
 PINNED = Path(__file__).with_name("surface.txt")
 # Users are handed these, and never make them.
-HANDED_OUT = {"AsyncSteer", "AsyncSubagent", "AsyncTools", "Steer", "Subagent", "Tools"}
+HANDED_OUT = {"AsyncReports", "AsyncSteer", "AsyncSubagent", "AsyncTools", "Reports", "Steer", "Subagent", "Tools"}
 PROTOCOLS = {"__enter__", "__exit__", "__aenter__", "__aexit__", "__call__", "__add__", "__iter__", "__aiter__"}
 
 

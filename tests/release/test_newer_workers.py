@@ -11,10 +11,10 @@ from squad.store.address import Address
 @pytest.mark.parametrize(
     ("status", "reason", "read_as"),
     [
-        ("failed", "check", ("failed", "error")),
+        ("failed", "outvoted", ("failed", "error")),
         ("completed", "won", ("completed", "completed")),
         ("archived", "completed", ("completed", "completed")),
-        ("rejected", "check", ("failed", "error")),
+        ("rejected", "outvoted", ("failed", "error")),
     ],
 )
 def test_unknown_events_endings_and_fields(hub, squad, status, reason, read_as):

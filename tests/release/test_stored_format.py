@@ -1,6 +1,8 @@
 """What one release stored, every later one opens."""
 
 import pytest
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from squad import StoreError
 from squad.store.scripts import FORMAT
@@ -10,13 +12,12 @@ from tests.release.store_dump import DIRECTORY, FIXTURES, restore
 
 
 def as_then(now, then):
-    """Later releases may add fields."""
-    fields = now.model_dump(mode="json")
-    if "usage" in then:
-        fields["usage"] = as_then(now.usage, then["usage"])
-    if "asks" in then:
-        fields["asks"] = [as_then(ask, old) for ask, old in zip(now.asks, then["asks"], strict=True)]
-    return {name: fields[name] for name in then}
+    """Later releases may add fields to a record, and to the records in it."""
+    if isinstance(now, list) and len(now) == len(then):
+        return [as_then(new, old) for new, old in zip(now, then, strict=True)]
+    if isinstance(now, BaseModel):
+        return {name: as_then(getattr(now, name), old) for name, old in then.items()}
+    return to_jsonable_python(now)
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
@@ -51,6 +52,27 @@ def test_a_released_store_opens_whole_and_its_work_goes_on(fleet, version):
         ask.answer("That one.")
         assert squad.subagent(ask.session_id).wait(30).status == "completed"
         assert fleet.model.wait_for(lambda request: request.task == "asking").last == "That one."
+
+
+@pytest.mark.parametrize("version", range(2, FORMAT + 1))
+def test_released_attempts_forks_and_edits_go_on(fleet, version):
+    repo = make_repo(fleet.workspace, {"a.txt": "before\n"})
+    (repo / "b.txt").write_text("fixed\n")
+    restore(fleet.redis.client, FIXTURES / f"store-format-{version}.json", edited=repo)
+    squad = fleet.squad(cwd=DIRECTORY, conversation="fixture")
+    race, fork, in_place = (
+        squad.subagent(squad.sessions(label=label, roots=True).reports[0].id) for label in ("race", "fork", "in place")
+    )
+
+    assert ["+fixed" in agent.diff() for agent in (race, fork, in_place)] == [True] * 3
+    assert (in_place.undo(), (repo / "b.txt").exists()) == (["b.txt"], False)
+
+    fleet.model.script = lambda request: "Resumed."
+    fleet.worker()
+    race.message("More")
+    for agent in (race, fork.fork("More", step=1)):
+        report = agent.wait(60)
+        assert (report.status, report.text, report.check.output.strip()) == ("completed", "Resumed.", "fixed")
 
 
 def test_format_1_is_searched_as_it_is_and_a_worker_indexes_it(fleet, caplog):
