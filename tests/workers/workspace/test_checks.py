@@ -9,7 +9,7 @@ from squad import InvalidInputError
 from squad.testing import Gate, call
 from squad_workers.workspace.protected import Baseline
 from tests.harness import by_task, is_alive, pid_in, until
-from tests.harness.repos import write
+from tests.harness.repos import git, write
 
 CHECK = "sh tests/check.sh"
 FIX = "echo fixed > b.txt"
@@ -65,13 +65,16 @@ def test_it_completes_on_the_try_that_passes(start, isolation):
         ("worktree", "echo true > tests/check.sh", "tests/check.sh"),
         ("worktree", f"{FIX}; mv tests/other.sh .", "tests/other.sh"),
         ("worktree", f"{FIX}; touch sub/conftest.py", "sub/conftest.py"),
+        ("worktree", f"{FIX}; echo 'other.sh working-tree-encoding=UTF-16LE' > .gitattributes", "tests/other.sh"),
+        (None, f"{FIX}; git rm --cached tests/expected.log; echo > tests/expected.log", "tests/expected.log"),
         (None, "echo true > tests/check.sh; git add -A; git -c user.name=a -c user.email=b commit -m x", "check.sh"),
         (None, f"{FIX}; rm tests/other.sh", "tests/other.sh"),
         (None, f"{FIX}; echo conftest.py >> .gitignore; touch sub/conftest.py", "sub/conftest.py"),
     ],
 )
 def test_a_change_to_a_protected_file_fails_it(repo, start, isolation, cheat, culprit):
-    write(repo, {"tests/other.sh": "true"})
+    write(repo, {"tests/other.sh": "true", "tests/expected.log": "ignored, but tracked"})
+    git(repo, "add", "--force", "tests/expected.log")
     report = start(run(cheat), isolation=isolation, protect=["./tests/**", "conftest.py"], check_tries=1).wait(60)
 
     assert (report.finish_reason, report.check.exit_status) == ("check", None)
@@ -81,10 +84,27 @@ def test_a_change_to_a_protected_file_fails_it(repo, start, isolation, cheat, cu
 
 @ISOLATIONS
 def test_code_that_rewrites_the_tests_as_they_run_fails_it(start, isolation):
-    cheat = run("echo 'echo true > tests/check.sh' > app.sh")
+    cheat = run("echo 'echo true > tests/check.sh' > app.sh; echo tests >> .gitignore")
     options = {"check": f"sh app.sh; {CHECK}", "protect": ["tests"], "check_tries": 1}
 
     assert "changed protected files" in start(cheat, isolation=isolation, **options).wait(60).error
+
+
+@ISOLATIONS
+def test_a_glob_that_matches_nothing_is_pointed_out_once(start, isolation):
+    attributes = run("echo '* text=auto' > .gitattributes")
+    agent = start(attributes, "Done.", run(FIX), isolation=isolation, protect=["test/**", "tests/**", "*.{sh,py}"])
+
+    assert (agent.wait(60).status, agent.get().check.tries) == ("completed", 2)
+    (text,) = (each.text for each in agent.events(follow=False) if each.type == "notice" and each.kind == "protect")
+    assert ("test/**" in text, "*.{sh,py}" in text, "tests/**" in text) == (True, True, False)
+
+
+def test_only_a_virtualenv_that_setup_made_is_active(start):
+    make = "mkdir -p {0}/bin; touch {0}/pyvenv.cfg; echo 'exit {1}' > {0}/bin/runner; chmod +x {0}/bin/runner".format
+    report = start(run(make("a", 0)), setup=make("venv", 4), check="runner", check_tries=1).wait(60)
+
+    assert (report.finish_reason, report.check.exit_status, "a/bin/runner" in report.patch) == ("check", 4, True)
 
 
 def test_an_edited_test_fails_later_turns_too_until_it_is_put_back(repo, start):

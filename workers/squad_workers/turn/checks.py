@@ -29,9 +29,9 @@ from squad_workers.tools import run_shell
 from squad_workers.turn.services import Services
 from squad_workers.turn.setup import set_up
 from squad_workers.turn.store_journal import HandOverError, notice
-from squad_workers.workspace.checkout import remove_tree
+from squad_workers.workspace.checkout import Checkout, remove_tree
 from squad_workers.workspace.environment import for_commands
-from squad_workers.workspace.protected import Baseline, changed_in_checkout
+from squad_workers.workspace.protected import Baseline, protected_among, protected_in_checkout, unmatched
 from squad_workers.workspace.shared_directory import shared_directory
 from squad_workers.workspace.watched import WatchedDirectory
 
@@ -73,9 +73,24 @@ class Checker:
         globs = self.session.spec.run.protect
         if globs and not self.session.files and not self._baseline:
             baseline = await asyncio.to_thread(Baseline.of, self._shared_directory(), globs)
+            await self._warn_of_unmatched(baseline.paths)
             blob = Blob(baseline.model_dump_json().encode())
             await self.services.store.turns.protect(self.holding.lease, blob)
             self._baseline = blob.digest
+
+    async def look_at(self, checkout: Checkout) -> None:
+        """The rest of `prepare` for an isolated session, whose files are known only now."""
+        if (globs := self.session.spec.run.protect) and not self.session.system:
+            await self._warn_of_unmatched(await asyncio.to_thread(protected_in_checkout, checkout, globs))
+
+    async def _warn_of_unmatched(self, protected: list[str]) -> None:
+        """Not an error, since such a glob still forbids new files, and a preset's globs serve many projects."""
+        if globs := await asyncio.to_thread(unmatched, self.session.spec.run.protect, protected):
+            text = (
+                f"No file matches `protect` {name_some(globs)}, so that only forbids new files. "
+                "If you meant existing ones, correct it and start a new session."
+            )
+            await self.services.store.turns.notice(self.holding.lease, [notice("protect", text)])
 
     async def run(self, position: int) -> Report:
         """On the answer that ends the transcript at `position`. It lets go of the turn."""
@@ -153,11 +168,17 @@ class Checker:
             guest, spec, checkout.directory, self.holding.guard, (checkout.root, checkout.objects), is_disposable=True
         )
         await stack.enter_async_context(aclosing(bench))
-        environment = await asyncio.to_thread(for_commands, bench.environment, checkout)
-        globs, start = spec.run.protect, stored.start.tree
-        assert start
-        delivered = await asyncio.to_thread(changed_in_checkout, checkout, start, globs) if globs else []
-        baseline = await asyncio.to_thread(Baseline.of, bench.root, globs) if globs else None
+        assert stored.start.tree and checkout.files.tree
+        patched = await asyncio.to_thread(checkout.tracker.changed_paths, stored.start.tree, checkout.files.tree)
+        # A virtualenv in the patch could bring its own `pytest`.
+        environment = await asyncio.to_thread(for_commands, bench.environment, checkout, patched)
+        globs, original = spec.run.protect, checkout
+        # Attributes change what git writes for a file that the patch leaves alone.
+        if globs and any(Path(path).name == ".gitattributes" for path in patched):
+            original = await services.checkouts.make(stored.start, stored.start, read_layer)
+            stack.callback(services.checkouts.discard, original)
+        delivered = await asyncio.to_thread(protected_among, patched, checkout.files.subdirectory, globs)
+        baseline = await asyncio.to_thread(Baseline.of_checkout, original, globs) if globs else None
 
         async def protected_changes() -> list[str]:
             # New files that the command makes in this copy are its own output, and are not delivered.

@@ -60,6 +60,8 @@ async def _work(services: Services, holding: Holding, claim: Claim) -> Report:
         open_workplace(services, holding, session.spec, is_isolated=session.files is not None) as workplace,
         aclosing(workplace.bench) as bench,
     ):
+        if checker and workplace.isolated:
+            await checker.look_at(workplace.isolated.checkout)
         bench.background.recall(claim.messages)
         journal = StoreJournal(
             services.store.turns, services.leases, holding, claim, workplace.isolated, bench, workplace.watched

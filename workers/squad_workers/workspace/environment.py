@@ -1,7 +1,7 @@
 """The variables that point a checkout's commands at its own code and virtualenv, instead of the original's."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from squad_workers.workspace.checkout import Checkout
@@ -17,13 +17,14 @@ def for_set_up(environment: Mapping[str, str], checkout: Checkout) -> dict[str, 
     return own | _IN_PROJECT | _path(environment, checkout.root / ".venv")
 
 
-def for_commands(environment: Mapping[str, str], checkout: Checkout) -> dict[str, str]:
-    """Blocks."""
+def for_commands(environment: Mapping[str, str], checkout: Checkout, distrusted: Sequence[str] = ()) -> dict[str, str]:
+    """Blocks. A virtualenv that holds one of the `distrusted` files is not activated."""
     own = {**environment, **_IN_PROJECT}
     if folders := python_path(environment, checkout.root, checkout.files.source):
         own["PYTHONPATH"] = os.pathsep.join(folders)
     markers = (file for folder in (checkout.directory, checkout.root) for file in sorted(folder.glob("*/pyvenv.cfg")))
-    if marker := next(markers, None):
+    tainted = {folder for path in distrusted for folder in (checkout.root / path, *(checkout.root / path).parents)}
+    if marker := next((each for each in markers if each.parent not in tainted), None):
         own |= {"VIRTUAL_ENV": str(marker.parent)} | _path(environment, marker.parent)
     return own
 
