@@ -34,7 +34,7 @@ class Start(Arguments):
     )
     base: str | None = Field(None, description="An isolated subagent's sessionId: start from a copy of its files.")
     check: str | None = Field(
-        None, description="A shell command, such as a test, that must pass on its files, or it does not complete."
+        None, description="A shell command, such as a test, that must exit 0, or it does not complete. No `| tail`."
     )
     protect: list[str] = Field([], description="With check: globs of files that it may not change, such as tests/**.")
     attempts: int | None = Field(

@@ -159,8 +159,9 @@ def test_what_the_check_writes_is_not_delivered(start):
     assert (report.status, "made" in report.patch) == ("completed", False)
 
 
-def test_undo_takes_back_what_the_check_wrote(repo, start):
-    agent = start(check="touch made", isolation=None)
+@pytest.mark.parametrize("preset", ["anvil", "lead"])
+def test_undo_takes_back_what_the_check_wrote(repo, start, preset):
+    agent = start(check="touch made", isolation=None, preset=preset)
     assert (agent.wait(60).status, (repo / "made").exists()) == ("completed", True)
 
     agent.undo()

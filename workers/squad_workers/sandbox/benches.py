@@ -88,10 +88,10 @@ class Benches:
         guard: Callable[[], None],
         readable: Sequence[Path] = (),
         *,
-        is_disposable: bool = False,
+        may_write: bool = False,
     ) -> Workbench:
-        """Commands may also read `readable`, even under SQUAD_HOME. Any session may write in a disposable copy."""
-        writable = is_disposable or any(name in spec.tools for name in tool_names.WRITE)
+        """Commands may also read `readable`, even under SQUAD_HOME. They write if the tools do, or `may_write`."""
+        writable = may_write or any(name in spec.tools for name in tool_names.WRITE)
         network = self._settings.sandbox_network and spec.lineage.network
         skills = self.skills_folder(spec)
         bench = await self._open(session, spec, Access(directory, (*readable, skills), writable, network), guard)

@@ -165,7 +165,7 @@ class Checker:
         if command := spec.run.setup or services.settings.setup_command:
             await set_up(services, self.holding, spec, checkout, command, read_layer, owner=guest)
         bench = await services.benches.open(
-            guest, spec, checkout.directory, self.holding.guard, (checkout.root, checkout.objects), is_disposable=True
+            guest, spec, checkout.directory, self.holding.guard, (checkout.root, checkout.objects), may_write=True
         )
         await stack.enter_async_context(aclosing(bench))
         assert stored.start.tree and checkout.files.tree
@@ -189,7 +189,12 @@ class Checker:
 
     async def _shared(self, stack: AsyncExitStack, guest: str, position: int) -> _Place:
         services, spec = self.services, self.session.spec
-        bench = await services.benches.open(guest, spec, self._shared_directory(), self.holding.guard)
+        # A lead writes through its subagents. Read-only, no build could pass, and a throwaway layer would hide a
+        # change to protected files.
+        is_lead = "start_subagent" in spec.tools and not spec.check_is_by_model
+        bench = await services.benches.open(
+            guest, spec, self._shared_directory(), self.holding.guard, may_write=is_lead
+        )
         await stack.enter_async_context(aclosing(bench))
         # So that `undo` also takes back what the command writes.
         watched = WatchedDirectory(
