@@ -18,16 +18,24 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from squad import Budget, Squad, Usage
+from squad import Budget, Squad, SquadError, Usage
 
 PYTEST = ["python3", "-m", "pytest", "-q"]
 # What decides whether a test passes, besides the code.
 PROTECTED = ["tests/**", "test_*.py", "*_test.py", "conftest.py", "pytest.*", "pyproject.toml", "setup.cfg", "tox.ini"]
 
 
+def clean_commit() -> str:
+    """A branch begins at this commit, so it could not hold a fix to a file with uncommitted changes."""
+    if subprocess.run(["git", "diff", "--quiet", "HEAD", "--"], capture_output=True, check=False).returncode:
+        sys.exit("Run this in a git repository, with your changes committed.")
+    return subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+
+
 def failing_tests() -> list[str]:
     with tempfile.TemporaryDirectory() as cache:
-        command = [*PYTEST, "--continue-on-collection-errors", "-o", f"cache_dir={cache}"]
+        # pytest names tests from its root, and the checks run in this directory.
+        command = [*PYTEST, "--rootdir=.", "--continue-on-collection-errors", "-o", f"cache_dir={cache}"]
         run = subprocess.run(command, capture_output=True, text=True, check=False)
         failures = Path(cache, "v/cache/lastfailed")
         if failures.exists():
@@ -51,8 +59,7 @@ def branch_for(test: str) -> str:
 
 
 def main(cheap: str, strong: str, max_cost: float) -> int:
-    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
-    tests, fixed, usage = failing_tests(), 0, Usage()
+    commit, tests, fixed, usage = clean_commit(), failing_tests(), 0, Usage()
     with Squad(model=cheap) as squad:
         for report in squad.map(
             map(item, tests),
@@ -70,7 +77,11 @@ def main(cheap: str, strong: str, max_cost: float) -> int:
             elif not report.patch:
                 print(f"{test}: not fixed: it passed with no change, so it may be flaky")
             else:
-                squad.subagent(report.id).apply(branch=branch_for(test), message=f"Fix {test}")
+                try:
+                    squad.subagent(report.id).apply(branch=branch_for(test), message=f"Fix {test}")
+                except SquadError as error:
+                    print(f"{test}: fixed in session {report.id}, but on no branch: {error}")
+                    continue
                 print(f"{test}: fixed by {report.model} on {branch_for(test)}")
                 fixed += 1
     print(f"{fixed} of {len(tests)} fixed, for {'an unknown cost' if usage.cost is None else f'${usage.cost:.2f}'}")
@@ -82,4 +93,7 @@ if __name__ == "__main__":
     parser.add_argument("--cheap", required=True, help="the model that tries first")
     parser.add_argument("--strong", required=True, help="the model for the rest")
     parser.add_argument("--max-cost", type=float, default=5, help="US dollars, over all runs at this commit")
-    sys.exit(main(**vars(parser.parse_args())))
+    try:
+        sys.exit(main(**vars(parser.parse_args())))
+    except SquadError as error:
+        sys.exit(str(error))

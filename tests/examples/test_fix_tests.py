@@ -53,3 +53,9 @@ def test_each_real_fix_is_left_on_a_branch_and_only_failures_reach_the_strong_mo
 
     assert run()[1] == {("hopeless", "gpt-4o")}
     assert git(repo, "branch", "--list", "fix/*", "--format=%(refname:short) %(objectname)") == branches
+
+
+def test_uncommitted_changes_are_refused_before_any_model_is_paid(tmp_path):
+    (make_repo(tmp_path, FILES) / "easy.py").write_text("VALUE = 2\n")
+    done = python(tmp_path, {"PATH": os.environ["PATH"]}, EXAMPLES / "fix_tests.py", "--cheap", "a", "--strong", "b")
+    assert (done.returncode, done.stderr) == (1, "Run this in a git repository, with your changes committed.\n")
