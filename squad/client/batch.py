@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import Any, cast
 
 from squad.catalog import Catalog
-from squad.client.batch_retries import Entry, check_retryable, key_after
+from squad.client.batch_retries import Entry, check_retryable, has_broken_check, key_after
 from squad.client.producer import Producer, fingerprint
 from squad.core import limits
 from squad.core.asks import Ask
@@ -86,7 +86,7 @@ class Batch:
             ended = await endings.among(self.in_flight, wait=not self._ready and not (more and self.room))
             retries = []
             for report in ended:
-                if self._is_for_retry(entry := self.in_flight.pop(report.id), report):
+                if self._is_for_retry(entry := self.in_flight.pop(report.id), report) and not has_broken_check(report):
                     retries.append(self._retry_elsewhere(entry, report))
                 else:
                     self._settle(entry, report)

@@ -41,6 +41,12 @@ class Entry:
         return model not in (None, self.retried_on) and report.status == "failed" and report.finish_reason != "budget"
 
 
+def has_broken_check(report: Report) -> bool:
+    """It could not start, which is likely a typo. So another model is paid only if the user runs the batch again."""
+    errors = [attempt.error for attempt in report.attempts] or [report.error]
+    return report.finish_reason == "check" and all("` could not start" in (error or "") for error in errors)
+
+
 def key_after(failed: Report, model: str) -> Retry:
     return Retry(key=f"\nafter {failed.id}", fingerprint=model)
 

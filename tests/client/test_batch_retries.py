@@ -76,6 +76,24 @@ def test_a_spent_budget_is_no_reason_for_another_model(squad, model):
     assert (report.finish_reason, len(squad.subagents())) == ("budget", 1)
 
 
+@pytest.mark.parametrize("options", [{"check": "no-such-command"}, {"check": "if"}, {"check": "./no", "attempts": 1}])
+def test_a_check_that_cannot_start_pays_no_other_model_until_a_rerun(hub, squad, model, tmp_path, options):
+    model.script = ["Done."]
+    client = hub.squad(model=CHEAP, cwd=make_repo(hub.workspace / tmp_path.name, {"a": "a"}))
+
+    def run():
+        (report,) = client.map(["Go"], key=squad.conversation, preset="anvil", retry_model=STRONG, **options)
+        return report.finish_reason, asked(model)
+
+    assert run() == ("check", [("Go", "gpt-4o-mini")])
+    assert run() == ("check", [("Go", "gpt-4o")])
+
+
+def test_the_command_says_when_the_rest_needs_a_larger_budget(hub, model):
+    run = hub.command("map", "-", "--model", CHEAP, "--max-cost", "0.000001", stdin="Go\n")
+    assert re.search(r"0 of 1 completed. Run it again with --key \S+ and a larger --max-cost", run.stderr)
+
+
 def test_a_model_without_a_key_loses_no_report(squad, model):
     model.script = [Fault(400, "Not today")]
     (report,) = squad.map(["Go"], retry_model="anthropic/claude-opus-4-6")

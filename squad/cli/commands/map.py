@@ -58,7 +58,8 @@ async def _map(items: list[Item], given: dict[str, Any]) -> Exit:
         say(f"Batch {key}: {len(items)} task(s)")
         may_ask = given.get("asks") or any(not isinstance(item, str) and item.get("asks") for item in items)
         tally = await _run(batch, len(items), interrupted, may_ask=bool(may_ask))
-    rest = "" if tally.completed == len(items) else f" Run it again with --key {key} to go on with the rest."
+    changes = f"--key {key}{' and a larger --max-cost' if tally.is_over_budget and given.get('budget') else ''}"
+    rest = "" if tally.completed == len(items) else f" Run it again with {changes} to go on with the rest."
     say(f"{tally.completed} of {len(items)} {'passed' if given.get('check') else 'completed'}.{rest}")
     say(tally.spending("pass" if given.get("check") else "completed task"))
     return Exit.FAILED if rest else Exit.OK
@@ -67,10 +68,12 @@ async def _map(items: list[Item], given: dict[str, Any]) -> Exit:
 @dataclass
 class _Tally:
     completed: int = 0
+    is_over_budget: bool = False
     usage: Usage = field(default_factory=Usage)
 
     def add(self, report: Report) -> None:
         self.completed += report.status == "completed"
+        self.is_over_budget |= report.finish_reason == "budget"
         self.usage += report.total_usage
 
     def spending(self, success: str) -> str:
