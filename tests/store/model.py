@@ -16,6 +16,15 @@ class Edit:
     beside: list = field(default_factory=list)  # The sessions that may have changed files at the same time.
 
 
+@dataclass(eq=False)
+class Purse:
+    """A budget of model calls. One that was admitted counts, whatever becomes of it."""
+
+    owner: str
+    limit: int
+    admitted: int = 0
+
+
 @dataclass(eq=False, repr=False)
 class Session:
     """Transcript entries are plain strings: a message's text, `result CALL` or `steer SESSION STATUS`."""
@@ -47,6 +56,8 @@ class Session:
     has_check: bool = False
     unchecked: int = 0  # The transcript's length after an answer that awaits the check.
     check_failures: int = 0
+    purse: Purse | None = None
+    admitted_under: dict | None = None  # The lease, until the reply comes.
 
     def __repr__(self):
         return self.id
@@ -54,6 +65,10 @@ class Session:
     @property
     def is_live(self):
         return self.place != "settled"
+
+    @property
+    def is_calling(self):
+        return self.lease is not None and self.admitted_under is self.lease
 
     @property
     def depth(self):
@@ -181,26 +196,26 @@ class Session:
     def _cannot_be_judged(self):
         return self.stop or any(child.is_live for child in self.children)
 
-    def checked(self, passed, feedback):
+    def checked(self, passed, feedback, could_start=True):
         if self._cannot_be_judged:
             return self._rest()
         self.unchecked, self.deaths = 0, 0
         self.check_failures += not passed
         if passed:
             return self._rest()
-        if self.check_failures < CHECK_TRIES:
+        if could_start and self.check_failures < CHECK_TRIES:
             self.unread.insert(0, feedback)
             return self.let_go()
         came, self.unread, self.lease = self.unread, [], None
         self.stop, self.later, self.later_wants_steer = "check", came, bool(came) and self.owes_steer
         return self._rest()
 
-    def fail(self):
+    def fail(self, reason="error"):
         self.lease = None
         if self.stop:
             self._rest()
         else:
-            self.end("error")
+            self.end(reason)
 
     def let_go(self, place="lane"):
         if self.stop:

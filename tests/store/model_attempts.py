@@ -10,6 +10,7 @@ from tests.store.model import Session
 class Attempt(Session):
     has_check: bool = True
     heard: int = 0
+    check_could_start: bool = True
 
     @property
     def depth(self):
@@ -25,6 +26,10 @@ class Attempt(Session):
     def claim(self, lease):
         super().claim(lease)
         self.parent.is_under_way |= self.lease is lease and self.parent.is_live
+
+    def checked(self, passed, feedback, could_start=True):
+        self.check_could_start = could_start
+        super().checked(passed, feedback, could_start)
 
     def _tell_parent(self):
         self.parent.ended(self)
@@ -45,7 +50,12 @@ class Attempts(Session):
         return self.is_under_way and not self.has_just_won
 
     def ended(self, attempt):
-        if self.is_live and not (self.winner or self.stop) and attempt.status == "completed":
+        if not self.is_live or self.winner or self.stop:
+            return
+        if attempt.endings[-1] == "check" and not attempt.check_could_start:
+            attempt.transcript, attempt.later = attempt.transcript + attempt.later, []
+            self.end("check")
+        elif attempt.status == "completed":
             self.winner, self.has_just_won = attempt, True
             for other in self.children:
                 if other is not attempt:
@@ -72,7 +82,8 @@ class Attempts(Session):
             self._tell(self.children[self.tried - 1]) if self.tried <= len(self.children) else self._begin()
         if not self._at_work:
             reasons = {attempt.endings[-1] for attempt in ([self.winner] if self.winner else self.children)}
-            shared = reasons.pop() if len(reasons) == 1 else "check" if "check" in reasons else "error"
+            gravest = next((reason for reason in ("budget", "check") if reason in reasons), "error")
+            shared = reasons.pop() if len(reasons) == 1 else gravest
             self.stop = shared if shared != "completed" else None if self.winner else "error"
 
     @property
@@ -87,6 +98,6 @@ class Attempts(Session):
     def _begin(self):
         id = f"{hashlib.sha1(self.id.encode()).hexdigest()[:14]}{self.tried:02}"
         attempt = Attempt(id, self.conversation, False, self, place="lane", transcript=[*self.transcript])
-        attempt.heard = len(self.transcript)
+        attempt.heard, attempt.purse = len(self.transcript), self.purse
         self.children.append(attempt)
         self.everyone.append(attempt)

@@ -10,17 +10,18 @@ import pytest
 
 from squad.core.blobs import Blob
 from squad.core.options import Options
-from squad.core.reports import Usage
+from squad.core.reports import Budget, Usage
 from squad.core.spec import Lineage
 from squad.sessions.fork import plan_fork
 from squad.sessions.past import Past
 from squad.sessions.plan import Origin
+from squad.store.admission import Admitted, Exhausted, Wait
 from squad.store.asks import NewAsk
 from squad.store.conversations import Terms
 from squad.store.refusals import LeaseLostError, TurnStoppedError
 from squad.store.sessions import NewSession
 from tests.store import raw
-from tests.store.model import CHECK_TRIES, Edit, Session
+from tests.store.model import CHECK_TRIES, Edit, Purse, Session
 from tests.store.model_attempts import Attempts
 
 HOUR = 3600  # Nothing comes due by itself: the moves set the scores.
@@ -64,7 +65,9 @@ class Players:
         queue = None if "actor" in how else "default"
         new = NewSession(id, f"task {id}", id, "preset", "model", SPEC, [PROMPT], notify, queue, HOUR)
         if attempts:
-            new = replace(new, attempts=["model"] * attempts[0], at_once=attempts[1])
+            count, at_once, calls = attempts
+            budgets = {f"session:{id}": Budget(requests=calls)}
+            new = replace(new, attempts=["model"] * count, at_once=at_once, budgets=budgets)
         return self.store.sessions.start(new, Terms(conversation), **how)
 
     def started(self, id, conversation, notify, parent=None, attempts=None):
@@ -75,7 +78,9 @@ class Players:
         self.sessions.append(session)
         if parent:
             parent.children.append(session)
+            session.purse = parent.purse
         if attempts:
+            session.purse = Purse(id, attempts[2])
             session.wake()
         return session
 
@@ -89,6 +94,7 @@ class Players:
         assert all(after[key] == before[key] for key in before if key.endswith(f":{original.id}"))
         fork = self.started(id, original.conversation, notify)
         fork.transcript = [*original.as_after(step), new.fork.messages[-1]["content"], text]
+        fork.purse = original.purse and Purse(id, original.purse.limit)
         return fork
 
     def claim(self, session, lane="default", sent=0):
@@ -103,7 +109,29 @@ class Players:
         if claim:
             assert [raw.entry(message) for message in claim.messages] == session.transcript
 
+    def callers(self, purse):
+        return [session for session in self.sessions if session.purse is purse and session.is_calling]
+
+    def admit(self, session):
+        """Whether it may call its model now. If the budget is spent, its turn fails."""
+        purse = session.purse
+        if not purse or session.is_calling:
+            return True
+        asking = partial(self.store.admission.ask, session.lease, input=1, output=1, expected=1, price=None, limits=[])
+        if session.stop:
+            self.refuses(TurnStoppedError, asking())
+            return False
+        verdict = type(self.twice(asking))
+        assert verdict is (Admitted if purse.admitted < purse.limit else Wait if self.callers(purse) else Exhausted)
+        if verdict is Admitted:
+            purse.admitted, session.admitted_under = purse.admitted + 1, session.lease
+        elif verdict is Exhausted:
+            self.release(session, {"reason": "budget", "error": "It is spent."})
+        return verdict is Admitted
+
     def reply(self, session, calls=0, *, failed=False):
+        assert self.admit(session)
+        session.admitted_under = None
         ids = [self.name("call") for _ in range(calls)]
         message = {"role": "assistant", "content": self.name("reply"), "tool_calls": [{"id": id} for id in ids]}
         self._record(session, message, ids, answered=not (calls or failed), failed=failed)
@@ -115,18 +143,19 @@ class Players:
     def release(self, session, failure=None):
         lease = session.lease
         report = self.twice(lambda: self.store.turns.release(lease, failure))
-        session.fail() if failure else session.let_go()
+        session.fail(failure["reason"]) if failure else session.let_go()
         assert report.status == session.status
 
-    def checking(self, lease, passed, feedback="Try again."):
+    def checking(self, lease, passed, feedback="Try again.", could_start=True):
         result = {"command": "test", "passed": passed, "exit_status": int(not passed), "output": ""}
-        texts = {"preview": "", "feedback": feedback, "error": "It failed."}
-        return self.store.turns.checked(lease, result, most_failures=CHECK_TRIES, **texts)
+        problem = "did not run, because `a` could not start" if could_start else "could not start"
+        texts = {"preview": "", "feedback": feedback, "error": f"The check `test` {problem}."}
+        return self.store.turns.checked(lease, result, most_failures=CHECK_TRIES if could_start else 1, **texts)
 
-    def check(self, session, passed):
+    def check(self, session, passed, could_start=True):
         feedback = self.name("feedback")
-        report = self.twice(partial(self.checking, session.lease, passed, feedback))
-        session.checked(passed, feedback)
+        report = self.twice(partial(self.checking, session.lease, passed, feedback, could_start))
+        session.checked(passed, feedback, could_start)
         assert report.status == session.status
         assert bool(report.check and report.check.passed) == (report.status == "completed")
 
@@ -190,8 +219,12 @@ class Players:
             self.release(session)
         elif session.is_due_a_check:
             self.check(session, passed=True)
-        else:
-            self.result(session) if session.open_calls else self.reply(session)
+        elif session.open_calls:
+            self.result(session)
+        elif self.admit(session):
+            self.reply(session)
+        elif session.lease:
+            self.advance(self.callers(session.purse)[0])
 
     def _record(self, session, message, still_open, *, answered=False, failed=False):
         lease, position = session.lease, len(session.transcript)

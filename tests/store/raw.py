@@ -80,6 +80,16 @@ def check_attempts(keys, session):
     assert session.status != "completed" or "completed" in winner.endings
 
 
+def check_budgets(keys, sessions):
+    for purse in {session.purse for session in sessions} - {None}:
+        payers = [session for session in sessions if session.purse is purse]
+        stored = json.loads(keys[f"budgets:{payers[0].conversation}"][f"session:{purse.owner}"])
+        spent, held = stored["spent"]["requests"], stored["held"]["requests"]
+        replies = sum(int(keys[f"session:{session.id}"].get("requests", 0)) for session in payers)
+        assert held == sum(session.is_calling for session in payers)
+        assert replies <= spent + held == purse.admitted <= purse.limit
+
+
 def check_place(keys, session, wake_ups):
     """It is in exactly one place from which something will move it on."""
     live_children = sum("finish_reason" not in keys[f"session:{child.id}"] for child in session.children)

@@ -24,7 +24,9 @@ conversations = st.sampled_from(CONVERSATIONS)
 picks = st.integers(0, 11)
 flags = st.booleans()
 notifies = st.sampled_from([None, True, False])
-fates = st.lists(st.tuples(picks, st.sampled_from(["pass", "miss", "miss", "break", "message"])), max_size=5)
+FATES = ("pass", "miss", "miss", "miss", "cannot start", "break", "message")
+fates = st.lists(st.tuples(picks, st.sampled_from(FATES)), max_size=5)
+shapes = st.tuples(st.integers(1, 3), st.integers(1, 3), st.sampled_from([2, 1, 4, 100]))  # Count, at once, budget.
 
 
 def choose(pick, candidates):
@@ -50,7 +52,7 @@ class Machine(RuleBasedStateMachine):
         for session in self.at(pick, "leased", "lane"):
             if not session.lease:
                 self.play.claim(session)
-            if session.lease:
+            if session.lease and (session.open_calls or self.play.admit(session)):
                 yield session
 
     # Producers
@@ -70,14 +72,14 @@ class Machine(RuleBasedStateMachine):
         if keyed:
             self.keyed.append((session, id, partial(self.play.starting, "another", conversation, notify)))
 
-    @rule(pick=picks, count=st.integers(1, 3), at_once=st.integers(1, 3), by_agent=flags, then=fates)
-    def try_attempts(self, pick, count, at_once, by_agent, then):
+    @rule(pick=picks, shape=shapes, by_agent=flags, then=fates)
+    def try_attempts(self, pick, shape, by_agent, then):
         """One such session at a time, because every session slows every later move."""
         found = next((session for session in self.sessions if isinstance(session, Attempts)), None)
-        self.play_attempts(found or self.start_attempts(pick, count, at_once, by_agent), then)
+        self.play_attempts(found or self.start_attempts(pick, shape, by_agent), then)
 
-    def start_attempts(self, pick, count, at_once, by_agent):
-        id, attempts, how, parent = self.play.name("s"), (count, at_once), {}, None
+    def start_attempts(self, pick, attempts, by_agent):
+        id, how, parent = self.play.name("s"), {}, None
         for agent in self.held(pick) if by_agent else ():
             if not (agent.stop or agent.open_calls) and agent.depth < limits.DELEGATION_DEPTH:
                 self.play.reply(agent, 1)
@@ -90,18 +92,20 @@ class Machine(RuleBasedStateMachine):
         return session
 
     def play_attempts(self, session, fates):
-        """All are claimed first, so that one can answer after another has won."""
+        """All are claimed and admitted first, so that one can answer after another has won."""
         for pick, fate in fates:
             for attempt in [attempt for attempt in session.children if attempt.place == "lane"]:
                 self.play.claim(attempt)
+                if attempt.lease and not (attempt.open_calls or attempt.is_due_a_check):
+                    self.play.admit(attempt)
             if fate == "message":
                 self.send(session, None)
                 continue
             for attempt in choose(pick, (each for each in session.children if each.lease and not each.open_calls)):
-                if not attempt.is_due_a_check:
+                if not attempt.is_due_a_check and self.play.admit(attempt):
                     self.play.reply(attempt, failed=fate == "break")
                 if attempt.lease and attempt.is_due_a_check:
-                    self.play.check(attempt, passed=fate == "pass")
+                    self.play.check(attempt, passed=fate == "pass", could_start=fate != "cannot start")
 
     @rule(pick=picks, steps=st.lists(st.none() | picks, min_size=1, max_size=2), notify=flags, calls=st.integers(0, 2))
     def fork(self, pick, steps, notify, calls):
@@ -426,6 +430,7 @@ class Machine(RuleBasedStateMachine):
             raw.check_place(keys, session, self.wake_ups.values())
             before, self.transcripts[session] = self.transcripts.get(session, []), keys[f"transcript:{session.id}"]
             assert self.transcripts[session][: len(before)] == before
+        raw.check_budgets(keys, self.sessions)
         raw.check_counters(keys, self.sessions)
         sums.check_indexes(keys)
         sums.check_usage(keys)

@@ -43,13 +43,16 @@ local function try_more(s)
   end
 end
 
+local function named(attempt)
+  return attempt.label .. ' (' .. attempt.model .. ', session ' .. attempt.id .. ')'
+end
+
 local function give_up(s)
   local reasons, lines = {}, {'No attempt passed its check.'}
   for _, id in ipairs(children(s)) do
     local attempt = session(id)
     reasons[attempt.finish_reason] = true
-    lines[#lines + 1] = attempt.label .. ' (' .. attempt.model .. ', session ' .. id .. '): ' ..
-      string.match(attempt.error or 'It passed too late.', '^[^\n]*')
+    lines[#lines + 1] = named(attempt) .. ': ' .. string.match(attempt.error or 'It passed too late.', '^[^\n]*')
   end
   local first = next(reasons)
   local shared = first ~= 'completed' and not next(reasons, first) and first
@@ -82,10 +85,28 @@ function attempts.advance(s)
   if winner.status ~= 'completed' then set(s, {stop = winner.finish_reason, stop_error = winner.error}) end
 end
 
+-- Only the error tells this from other failures. A model can choose what comes later in it, such as a file's name.
+local function check_could_not_start(attempt)
+  if attempt.finish_reason ~= 'check' then return false end
+  local found = string.find(attempt.error, '` could not start', 1, true)
+  return found and found <= #('The check `' .. cjson.decode(attempt.check).command .. '...`')
+end
+
+-- The others have the same check, so paying for them would be in vain.
+local function abandon(s, attempt)
+  set(s, {check = attempt.check})
+  local headline = 'The attempts were stopped, because their check cannot start.\n'
+  stop(s, 'check', headline .. named(attempt) .. ': ' .. attempt.error)
+  -- Stopping has denied a turn to the messages that came during its check.
+  read_unread(attempt)
+end
+
 -- The first attempt to complete wins, in the script that settles it, so there is never a second.
 function attempts.ended(s, attempt)
   if is_settled(s) then return end
-  local wins = not s.winner and not s.stop and attempt.status == 'completed'
+  local is_open = not s.winner and not s.stop
+  if is_open and check_could_not_start(attempt) then return abandon(s, attempt) end
+  local wins = is_open and attempt.status == 'completed'
   if wins or s.winner == attempt.id then adopt(s, attempt) end
   if not wins then return end
   -- The time that the others take to stop cannot undo the win.
