@@ -69,21 +69,21 @@ class Forks:
 
     async def original(self, session: str) -> Original:
         result, messages = await self._run("read_past", session=session)
-        fields, stretches, start = result["session"], [], 0
+        fields, given, stretches, start = result["session"], result["options"], [], 0
         for each in result["stretches"]:
             end = start + each["messages"]
             moments = [moment for moment in map(json.loads, each["moments"]) if moment["at"] <= end]
             stretches.append(Stretch(each["session"], start, end, each["isolated"], list(each["layers"]), moments))
             start = end
-        kind, _, name = fields.get("mailbox", "").partition(":")
+        kind, _, name = given.get("mailbox", "").partition(":")
         options = {
-            "label": fields["label"],
-            "timeout": float(fields["timeout"]) / 1000 if "timeout" in fields else None,
+            "label": given["label"],
+            "timeout": float(given["timeout"]) / 1000 if "timeout" in given else None,
             "budget": _to_budget(result["limits"]) if "limits" in result else None,
-            "metadata": json.loads(fields.get("metadata", "null")),
-            "notify_parent": "notifies" in fields or "parent" in fields,
+            "metadata": json.loads(given.get("metadata", "null")),
+            "notify_parent": "notifies" in given,
             "inbox": name if kind == "inbox" else None,
-            "stream": "streams" in fields,
+            "stream": "streams" in given,
         }
         transcript = [json.loads(message) for message in messages]
         return Original(to_claimed_session(fields), transcript, stretches, fields["preset"], options)

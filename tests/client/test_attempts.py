@@ -89,6 +89,18 @@ def test_a_message_or_a_fork_goes_on_from_the_winner(squad, model, repo):
     assert asked(model).count("wrong") == 2
 
 
+def test_a_fork_of_it_or_of_an_attempt_keeps_the_options_that_it_was_given(hub, squad, repo):
+    agent = squad.start("Write right", attempts=1, label="fix", metadata={"n": 1}, timeout=90, inbox="box", **CHECK)
+    (attempt,) = agent.wait(30).attempts
+
+    for id, label in ((agent.id, "fix"), (attempt.id, "attempt 1")):
+        report = squad.subagent(id).fork().wait(30)
+        assert (report.status, report.label, report.metadata) == ("completed", label, {"n": 1})
+        assert hub.redis.client.hmget(f"squad:session:{report.id}", "timeout", "mailbox") == hub.redis.client.hmget(
+            f"squad:session:{agent.id}", "timeout", "mailbox"
+        )
+
+
 def test_when_none_passes_each_check_and_patch_is_kept_and_a_message_tries_again(hub, squad, repo):
     agent = squad.start("Fix it", attempts=models("one", "two"), at_once=1, **CHECK)
     report = agent.wait(30)
@@ -104,6 +116,16 @@ def test_when_none_passes_each_check_and_patch_is_kept_and_a_message_tries_again
 
     agent.message("Write right")
     assert outcomes(agent.wait(30)) == [("completed", True), ("check", False)]
+
+
+def test_a_check_that_cannot_start_stops_them_all_and_starts_no_more(squad, model, repo):
+    options = CHECK | {"check": "no-such-command", "check_tries": 3}
+
+    report = squad.start("Fix it", attempts=models("stuck", "right", "dear"), at_once=2, **options).wait(30)
+
+    assert (report.finish_reason, outcomes(report)) == ("check", [("cancelled", False), ("check", False)])
+    assert (report.check.exit_status, "Correct the command" in report.error) == (127, True)
+    assert (asked(model).count("right"), "dear" in asked(model)) == (2, False)
 
 
 def test_one_budget_covers_them_all(squad, model, repo):

@@ -2,6 +2,8 @@
 local s = visible(args.session)
 if not s then return refuse('session', args.session) end
 if s.attempt_models and not s.winner then return refuse('no_winner', s.id) end
+-- An attempt holds the history, and its session of attempts the options that the caller gave.
+local given, label = s.heard and session(s.parent) or s, s.label
 s = s.winner and session(s.winner) or s
 
 local found, limits = stretches(s), nil
@@ -16,4 +18,8 @@ end
 for scope in string.gmatch(s.budgets or '', '%S+') do
   limits = (read_budget(s.conversation, scope) or {}).limits or limits
 end
-return reply({session = s, stretches = found, limits = limits}, whole_transcript(s))
+local options = {
+  label = label, timeout = given.timeout, metadata = given.metadata, mailbox = given.mailbox,
+  notifies = given.notifies or given.parent, streams = given.streams,
+}
+return reply({session = s, options = options, stretches = found, limits = limits}, whole_transcript(s))
