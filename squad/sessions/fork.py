@@ -61,10 +61,23 @@ async def plan_fork(
     queue = None if spec.lineage.local else queue
     new = NewSession(id, text or "", label, preset, model, spec.model_dump_json(exclude_none=True), blobs, queue=queue)
     fork = _fork(past, text, is_same_model=model == old.model, system=old.system if keeps_prompt else None)
-    if not gains_files and (spec.cwd, spec.run.protect) == (old.spec.cwd, old.spec.run.protect):
-        # Or forking would pardon a change that the original made to a protected file.
-        fork = replace(fork, protected=old.protected)
+    if given.repo is None and given.base is None:
+        fork = replace(fork, protected=_protected(original, spec, gains_files=gains_files))
     return Plan(replace(with_options(new, options), files=old.files, fork=fork), spec, gains_files)
+
+
+def _protected(original: Original, spec: SessionSpec, *, gains_files: bool) -> str | None:
+    """The original's record of its protected files. A new one would pardon a change that it made to them."""
+    old = original.session
+    if not gains_files and (spec.cwd, spec.run.protect) == (old.spec.cwd, old.spec.run.protect):
+        return old.protected
+    if old.protected and spec.run.check and spec.run.protect and not original.has_completed:
+        raise InvalidInputError(
+            f"Session {old.id} has not passed its check, and may have changed protected files in its directory. A fork "
+            "with another protect, cwd or isolation would take those for the right ones. Leave these as they were, "
+            "also in a preset; or look at `squad diff`, and start a new session."
+        )
+    return None
 
 
 def _refuse_what_cannot_apply(original: Original, text: str | None, given: Options) -> None:
@@ -98,6 +111,8 @@ async def _spec(
         approve = (*fresh.spec.run.approve, *given.approve)
         run = {name: getattr(fresh.spec.run, name) for name in fresh.spec.run.model_dump(exclude_defaults=True)} | run
         run["approve"] = approve
+        if "protect" not in given.model_fields_set:
+            run["protect"] = tuple(dict.fromkeys((*old.spec.run.protect, *fresh.spec.run.protect)))
     elif given.instructions:
         limits.check_size("instructions text", given.instructions, limits.TEXT_BYTES, "Put the bulk in a handoff.")
         prompt = await store.conversations.blob(old.conversation, old.spec.prompt)

@@ -32,6 +32,7 @@ class Original(NamedTuple):
     preset: str
     options: dict[str, Any]
     """Those of `start` that are not in its spec."""
+    has_completed: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +87,8 @@ class Forks:
             "stream": "streams" in given,
         }
         transcript = [json.loads(message) for message in messages]
-        return Original(to_claimed_session(fields), transcript, stretches, fields["preset"], options)
+        has_completed = fields["status"] == "completed"
+        return Original(to_claimed_session(fields), transcript, stretches, fields["preset"], options, has_completed)
 
     async def keep_patch(self, lease: Lease, patch: Blob, summary: str) -> None:
         await self._run("keep_patch", patch.data, lease=lease, digest=patch.digest, summary=summary)

@@ -196,6 +196,21 @@ def test_a_fork_does_not_pardon_a_change_to_a_protected_file(hub, squad, model):
     assert original.wait(60).finish_reason == "check"
 
     assert original.fork("Again").wait(60).finish_reason == "check"
+    for change in ({"protect": ["test.txt", "more.txt"]}, {"isolation": "worktree"}, {"cwd": hub.workspace.parent}):
+        with pytest.raises(InvalidInputError, match="may have changed protected files"):
+            original.fork(**change)
+    assert original.fork(protect=[]).wait(60).status == "completed"
+
+
+def test_a_fork_of_a_session_that_passed_can_protect_more_and_a_preset_only_adds(hub, squad, model):
+    preset = "---\ntools: [write_file]\nprotect: [more.txt]\n---\nBe careful.\n"
+    make_repo(hub.workspace, {"test.txt": "strict\n", ".squad/agents/careful.md": preset})
+    model.script = ["Done.", write("test.txt", "lax\n"), "Done again."]
+    original = finished(squad.start("Go", preset="anvil", check="true", check_tries=1, protect=["test.txt"]))
+
+    report = original.fork("Again", preset="careful", isolation="worktree").wait(60)
+
+    assert "protected files have changed: test.txt" in report.error
 
 
 def test_a_session_of_attempts_is_forked_at_its_winner(hub, squad, model):
