@@ -1,5 +1,6 @@
 """Any order of the store's operations, on real Redis, keeps the guarantees."""
 
+import random
 import sys
 from functools import partial
 
@@ -105,6 +106,8 @@ class Machine(RuleBasedStateMachine):
                 if not attempt.is_due_a_check and self.play.admit(attempt):
                     self.play.reply(attempt, failed=fate == "break")
                 if attempt.lease and attempt.is_due_a_check:
+                    if pick % 6 == 5:
+                        self.send(session, None)
                     self.play.check(attempt, passed=fate == "pass", could_start=fate != "cannot start")
 
     @rule(pick=picks, steps=st.lists(st.none() | picks, min_size=1, max_size=2), notify=flags, calls=st.integers(0, 2))
@@ -463,3 +466,21 @@ def test_any_order_of_operations_keeps_the_guarantees(play):
         suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(lambda: Machine(play.run, play.store, play.client), settings=quick)
+
+
+@pytest.mark.slow
+def test_attempts_have_one_winner_stop_the_losers_and_keep_to_their_budget(play):
+    """Among all the other rules, few sessions of attempts get as far as a contest."""
+    chance, endings = random.Random(0), set()
+    for _ in range(50):
+        machine = Machine(play.run, play.store, play.client)
+        shape = (chance.randint(2, 3), chance.randint(1, 3), chance.choice([2, 3, 4, 100]))
+        session = machine.start_attempts(0, shape, by_agent=False)
+        for _ in range(6):
+            machine.play_attempts(session, [(chance.randrange(6), chance.choice(FATES))])
+            machine.agrees_with_the_model()
+            if chance.random() < 0.2:
+                machine.lose_the_worker(chance.randrange(6), times=1)
+        machine.teardown()
+        endings.update(session.endings)
+    assert endings == {"completed", "check", "budget", "error"}
