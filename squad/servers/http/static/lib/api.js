@@ -1,0 +1,87 @@
+// Requests to `squad serve`. The token goes in a header, which other sites' pages cannot forge.
+
+export class Problem extends Error {
+  /** `status` is 0 if the server did not answer. */
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+export function takeTokenFromLink() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!token) return false;
+  localStorage.token = token;
+  history.replaceState(null, "", location.pathname + location.search);
+  return true;
+}
+
+/** With its question mark. Empty values are left out, and a list repeats its name. */
+export function queryString(query) {
+  const pairs = Object.entries(query).flatMap(([name, value]) => [value ?? ""].flat().map((each) => [name, each]));
+  const text = new URLSearchParams(pairs.filter(([, value]) => value !== "")).toString();
+  return text && `?${text}`;
+}
+
+export async function request(method, path, { query = {}, body, key, signal } = {}) {
+  const headers = { Authorization: `Bearer ${localStorage.token ?? ""}`.trim() };
+  if (body) headers["Content-Type"] = "application/json";
+  if (key) headers["Idempotency-Key"] = key;
+  let reply;
+  try {
+    reply = await fetch(`/v1${path}${queryString(query)}`, { method, headers, signal, body: JSON.stringify(body) });
+  } catch {
+    signal?.throwIfAborted();
+    throw new Problem(0, "The server does not answer. Is `squad serve` running?");
+  }
+  if (reply.ok) return reply;
+  if (reply.status === 401) dispatchEvent(new Event("unauthorized"));
+  const problem = await reply.json().catch(() => ({}));
+  throw new Problem(reply.status, problem.detail ?? `The server answered ${reply.status}.`);
+}
+
+export const get = async (path, query, signal) => (await request("GET", path, { query, signal })).json();
+
+export async function post(path, body = {}, key = undefined) {
+  const reply = await request("POST", path, { body, key });
+  return reply.status === 204 ? null : reply.json();
+}
+
+/** A `post` for one form. Sending the same again after a lost answer does the work only once. */
+export function postingOnce() {
+  let sent, key;
+  return async (path, body) => {
+    if (sent !== JSON.stringify(body)) key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    sent = JSON.stringify(body);
+    const answer = await post(path, body, key);
+    sent = null;
+    return answer;
+  };
+}
+
+export const conversationPath = (report) => `/conversations/${encodeURIComponent(report.conversation)}`;
+
+/** A session's events, in batches as they arrive. EventSource would not do, since it cannot send a header. */
+export async function* events(id, query, signal) {
+  const reply = await request("GET", `/sessions/${id}/events`, { query, signal });
+  const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let read; !(read = await reader.read()).done; ) {
+    const blocks = (rest + read.value).split("\n\n");
+    rest = blocks.pop();
+    const lines = blocks.map((block) => block.split("\n"));
+    const unnamed = lines.filter((block) => !block.some((line) => line.startsWith("event:")));
+    yield unnamed.flat().filter((line) => line.startsWith("data:")).map((line) => JSON.parse(line.slice(5)));
+  }
+}
+
+export function uploads(files) {
+  const upload = (file) =>
+    new Promise((resolve, reject) => {
+      const reader = new FileReader();
+      reader.onload = () => resolve({ name: file.name, data: reader.result.split(",")[1] ?? "" });
+      reader.onerror = () => reject(new Problem(400, `${file.name} could not be read.`));
+      reader.readAsDataURL(file);
+    });
+  return Promise.all([...files].map(upload));
+}

@@ -1,0 +1,26 @@
+// The banner that says when the server or Redis is lost.
+import { get } from "./api.js";
+import { draw, h } from "./dom.js";
+import { poll } from "./live.js";
+
+const PATIENCE_MS = 8000;
+
+export function watchConnection() {
+  const banner = document.querySelector("#connection");
+  poll(new AbortController().signal, 2000, async () => {
+    const trouble = await findTrouble();
+    document.body.classList.toggle("stale", Boolean(trouble));
+    draw(banner, trouble, () => trouble && h("p", h("strong", trouble[0]), ` ${trouble[1]}`));
+  });
+}
+
+async function findTrouble() {
+  try {
+    const server = await get("/server", {}, AbortSignal.timeout(PATIENCE_MS));
+    document.body.classList.toggle("read-only", server.read_only);
+    return server.redis ? null : ["Lost Redis.", `What you see may be out of date. ${server.problem ?? ""}`];
+  } catch (error) {
+    if (error.status === 401) return null;
+    return ["Lost the server.", "What you see may be out of date. Agents go on without it. Trying again…"];
+  }
+}

@@ -1,0 +1,48 @@
+// Keeps views fresh. A hidden tab asks for nothing, because a browser has only six connections to a host.
+import { events, Problem } from "./api.js";
+
+const LEAST_PAUSE_MS = 80;
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+async function whileVisible(signal, work) {
+  while (!signal.aborted) await (document.hidden ? pause(250) : work());
+}
+
+/** Lost connections are left to the banner, and tried again. */
+function isPassing(error) {
+  return error instanceof Problem ? [0, 401, 502, 503, 504].includes(error.status) : error.name === "AbortError";
+}
+
+/** Runs `refresh` now and then every `ms`, never two at once. Returns a function that brings the next one forward. */
+export function poll(signal, ms, refresh, onError = reportError) {
+  let wake;
+  whileVisible(signal, async () => {
+    const woken = new Promise((resolve) => (wake = resolve));
+    await refresh().catch((error) => signal.aborted || isPassing(error) || onError(error));
+    await Promise.all([pause(LEAST_PAUSE_MS), Promise.race([woken, pause(ms)])]);
+  });
+  return () => wake?.();
+}
+
+/** Hands batches of events to `receive`, resuming after any break. It connects only while `isWanted()`. */
+export function follow(signal, id, query, receive, isWanted) {
+  let after = query.after;
+  whileVisible(signal, async () => {
+    if (!isWanted()) return pause(100);
+    const hidden = new AbortController();
+    const either = AbortSignal.any([signal, hidden.signal]);
+    document.addEventListener("visibilitychange", () => hidden.abort(), { signal: either });
+    try {
+      for await (const batch of events(id, { ...query, after }, either)) {
+        after = batch.at(-1)?.id ?? after;
+        if (batch.length) receive(batch);
+      }
+    } catch (error) {
+      // A stream that is cut raises a TypeError.
+      if (!(error instanceof Problem || error instanceof TypeError || either.aborted)) throw error;
+    } finally {
+      hidden.abort();
+    }
+    await pause(1000);
+  });
+}

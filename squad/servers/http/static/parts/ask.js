@@ -1,0 +1,54 @@
+// An approval or a question, with the means to answer it.
+import { post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { spelledOut } from "../lib/phrases.js";
+import { toast } from "./bits.js";
+import { argumentsView } from "./call.js";
+import { draftArea, form } from "./form.js";
+
+// Answering one ask moves the next under the pointer, where a double click would approve it unread.
+const SETTLING_MS = 500;
+let lastAnswered = -Infinity;
+
+export function askCard(ask, agent, refresh) {
+  const isQuestion = ask.kind === "question";
+  const label = isQuestion ? "Your answer" : "Reason to deny (optional)";
+  const text = draftArea(`ask ${ask.id}`, { rows: 1, placeholder: label, "aria-label": label });
+  const choices = {
+    approve: () => ["approve", {}, "Approved"],
+    always: () => ["approve", { always: true }, "Approved for the rest of its tree"],
+    deny: () => ["deny", { reason: text.value }, "Denied"],
+    answer: () => ["answer", { text: text.value }, "Answered"],
+  };
+
+  async function answer(_, pressed = isQuestion ? "answer" : "deny") {
+    if (performance.now() - lastAnswered < SETTLING_MS) return;
+    const [verb, body, done] = choices[pressed]?.() ?? ["answer", { text: ask.options[pressed] }, "Answered"];
+    await post(`/asks/${ask.id}/${verb}`, body);
+    lastAnswered = performance.now();
+    text.forget();
+    toast(done);
+    refresh();
+  }
+
+  const button = (selector, value, words, title) => h(`button${selector}`, { value, title }, words);
+  const title = h(
+    ".ask-title",
+    h("a", { href: `/sessions/${ask.session_id}` }, agent),
+    isQuestion ? "has a question" : ["wants to call", h("code", ask.tool)],
+    !isQuestion && h("span.where", ask.directory ? `in ${spelledOut(ask.directory)}` : "in a checkout of its own"),
+  );
+  const options = ask.options.map((option, place) => button(".option", place, spelledOut(option)));
+  const body = isQuestion
+    ? [h("p.plain", spelledOut(ask.text)), options.length > 0 && h(".buttons.acts", options)]
+    : [argumentsView(ask.tool, ask.arguments, spelledOut), h("p.plain.muted", spelledOut(ask.text))];
+  const buttons = isQuestion
+    ? [text, button(".primary", "answer", "Answer"), button("", "deny", "Decline")]
+    : [
+        button(".primary", "approve", "Approve"),
+        button("", "always", "Always", "Also approve the same request for the rest of this tree"),
+        text,
+        button("", "deny", "Deny"),
+      ];
+  return form(".card.ask.stack", answer, title, body, h(".buttons.acts", buttons));
+}

@@ -1,0 +1,64 @@
+// Sessions as rows, each below its parent.
+import { get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { activity, cost, firstLine, isSettled, tokens } from "../lib/phrases.js";
+import { elapsed, mark, since } from "./bits.js";
+
+const ACTIVITIES_IN_A_REQUEST = 200;
+
+export async function latestEvents(reports, signal) {
+  const running = reports.filter((report) => report.status === "running").slice(0, ACTIVITIES_IN_A_REQUEST);
+  return running.length ? get("/activity", { session: running.map((report) => report.id) }, signal) : {};
+}
+
+/** Only what a row shows, so that it is drawn again only when that changes. */
+export function rowOf(report, event, depth = 0) {
+  const { id, label, status, created_at, started_at, finished_at, total_usage } = report;
+  const needsYou = report.asks.some((ask) => ask.session_id === id);
+  const words = { task: firstLine(report.task), doing: activity(report, event) };
+  return { id, label, status, created_at, started_at, finished_at, total_usage, depth, needsYou, ...words };
+}
+
+/** Trees stay in the order given. Subagents are in the order in which they began. */
+export function treeRows(reports, events = {}) {
+  const byId = new Map(reports.map((report) => [report.id, report]));
+  const children = Map.groupBy(byId.values(), (report) => (byId.has(report.parent) ? report.parent : null));
+  const oldestFirst = (id) => (children.get(id) ?? []).sort((a, b) => Date.parse(a.created_at) - Date.parse(b.created_at));
+  const rows = (report, depth) => [
+    rowOf(report, events[report.id], depth),
+    ...oldestFirst(report.id).flatMap((child) => rows(child, depth + 1)),
+  ];
+  return (children.get(null) ?? []).flatMap((root) => rows(root, 0));
+}
+
+function link(selector, row, ...cells) {
+  const name = h("span.name", mark(row.needsYou ? "asking" : row.status), h("span.clip", row.label));
+  const element = h(`a${selector}`, { href: `/sessions/${row.id}`, "data-depth": row.depth }, name, cells);
+  element.style.setProperty("--depth", row.depth);
+  return element;
+}
+
+export function sessionRow(row) {
+  const tone = row.needsYou ? ".warn" : row.status === "failed" ? ".bad" : isSettled(row) ? "" : ".now";
+  return link(
+    ".row",
+    row,
+    h("span.task.clip", row.task),
+    h(`span.doing.clip${tone}`, { title: row.doing }, row.doing),
+    h("span.figure.time", elapsed(row)),
+    h("span.figure.wide-only", tokens(row.total_usage)),
+    h("span.figure.cost", cost(row.total_usage)),
+    h("span.figure.wide-only", since(row.created_at)),
+  );
+}
+
+export function columnNames() {
+  const figures = ["Time", "Tokens", "Cost", "Began"].map((name) => h("span.figure", name));
+  return h(".row.columns", { "aria-hidden": "true" }, ["Agent", "Task", "Latest"].map((name) => h("span", name)), figures);
+}
+
+export function branchRow(row, currentId) {
+  const element = link(".branch", row, h("span.figure", elapsed(row)));
+  element.ariaCurrent = row.id === currentId ? "page" : null;
+  return element;
+}

@@ -1,0 +1,36 @@
+// A session's attempts, side by side.
+import { get } from "../lib/api.js";
+import { draw, drawList, h } from "../lib/dom.js";
+import { markdown } from "../lib/markdown.js";
+import { cost, isSettled, tokens } from "../lib/phrases.js";
+import { apply } from "../parts/actions.js";
+import { badge, callout, elapsed, empty } from "../parts/bits.js";
+import { patchView } from "../parts/diff.js";
+import { checkView } from "./check.js";
+
+export function attemptsTab(signal, id, refresh) {
+  const [columns, none] = [h(".side-by-side"), h("")];
+
+  function column({ report, won }) {
+    const { total_usage: usage } = report;
+    return h(
+      `article.card.attempt.stack${won ? ".won" : ""}`,
+      h(".heading", h("h2", h("a", { href: `/sessions/${report.id}` }, report.label)), won && h("span.tag.good", "Winner"), h("span.grow"), badge(report.status)),
+      h("p.muted", `${report.model} · `, elapsed(report) || "0s", ` · ${tokens(usage)} tokens · cost ${cost(usage)}`),
+      report.error && !report.check && callout("bad", "Error", report.error),
+      markdown(report.text),
+      report.check && checkView(report.check),
+      report.patch ? patchView(report.patch) : h("p.muted", "No changes"),
+      report.patch && isSettled(report) ? h(".buttons.acts", h("button", { onclick: () => apply(report.id, refresh) }, "Apply this one")) : null,
+    );
+  }
+
+  async function update({ attempts }, drawAlerts) {
+    drawAlerts();
+    const whole = async ({ id, won }) => ({ won, report: await get(`/sessions/${id}`, {}, signal) });
+    drawList(columns, await Promise.all(attempts.map(whole)), column);
+    draw(none, attempts.length, () => !attempts.length && empty("No attempts", "This session works on its task alone."));
+  }
+
+  return { element: h("", columns, none), update };
+}

@@ -1,0 +1,68 @@
+// Workers, queues and spending.
+import { get } from "../lib/api.js";
+import { draw, h } from "../lib/dom.js";
+import { poll } from "../lib/live.js";
+import { cost, duration, tokens } from "../lib/phrases.js";
+import { parameters } from "../lib/router.js";
+import { empty, heading, table } from "../parts/bits.js";
+
+const GROUPINGS = ["day", "model", "preset"];
+
+export function fleetView(signal) {
+  document.title = "Fleet · squad";
+  const by = GROUPINGS.find((name) => name === parameters().by) ?? "day";
+  const [workers, queues, spending] = [h(""), h(""), h("")];
+  poll(signal, 2000, async () => {
+    const found = await Promise.all([get("/workers", {}, signal), get("/queues", {}, signal), get("/usage", { by }, signal)]);
+    draw(workers, found[0], workerTable);
+    draw(queues, found[1], queueTable);
+    draw(spending, by === "day" ? found[2].reverse() : found[2], (groups) => spendingTable(by, groups));
+  });
+  const choice = (name) => h("a", { href: `/fleet?by=${name}`, "aria-current": name === by && "page" }, `By ${name}`);
+  return h(
+    ".page.stack.sections",
+    h("h1", "Fleet"),
+    h("section.stack", heading("Workers"), workers),
+    h("section.stack", heading("Queues"), queues),
+    h("section.stack", heading("Spending", h("span.grow"), h("nav.tabs", GROUPINGS.map(choice))), spending),
+  );
+}
+
+function workerTable(workers) {
+  if (!workers.length) {
+    return empty("No worker is running", "In local mode, one starts with a session. On a fleet, run ", h("code", "squad worker"), ".");
+  }
+  const row = (worker) => [
+    [h("code", worker.id), worker.problem && h("p.bad", worker.problem)],
+    worker.queues.join(", "),
+    worker.concurrency,
+    worker.routes.join(", ") || h("span.bad", "none"),
+    worker.sandbox ? (worker.sandbox_backend ?? "bubblewrap") : h("span.warn", "none"),
+    worker.version,
+  ];
+  return table(["Worker", "Queues", "Slots", "Providers", "Sandbox", "Version"], workers.map(row));
+}
+
+function queueTable(queues) {
+  if (!queues.length) return empty("No queue has a worker or work");
+  const row = (queue) => [
+    h("code", queue.name),
+    queue.workers || h("span.bad", "none"),
+    queue.unsettled,
+    queue.depth,
+    queue.depth ? duration(queue.age_seconds * 1000) : "–",
+  ];
+  return table(["Queue", "Workers", "At work", "Queued", "Longest wait"], queues.map(row));
+}
+
+function spendingTable(by, groups) {
+  if (!groups.length) return empty("No model has been called yet");
+  const row = ({ group, usage, known_cost, unpriced_calls }) => [
+    group,
+    usage.requests.toLocaleString("en"),
+    tokens(usage),
+    cost({ cost: known_cost }),
+    unpriced_calls || "–",
+  ];
+  return table([by[0].toUpperCase() + by.slice(1), "Calls", "Tokens", "Cost", "Calls with no price"], groups.map(row));
+}

@@ -1,0 +1,31 @@
+// The documents that the agents of a conversation saved for each other.
+import { conversationPath, get, queryString } from "../lib/api.js";
+import { draw, h } from "../lib/dom.js";
+import { markdown } from "../lib/markdown.js";
+import { parameters } from "../lib/router.js";
+import { download, empty } from "../parts/bits.js";
+
+export function handoffsTab(signal, id) {
+  const element = h(".stack");
+
+  function view({ paths, path, content }) {
+    if (!path) return empty("No handoffs", "A handoff is a document that an agent saves for you and for other agents.");
+    const href = (each) => `/sessions/${id}/handoffs${queryString({ path: each })}`;
+    const link = (each) => h("a.button", { href: href(each), "aria-current": each === path && "page" }, h("code", each));
+    const save = h("button.quiet", { onclick: () => download(path.split("/").at(-1), content) }, "Download");
+    return [
+      h("nav.buttons", { "aria-label": "Handoffs" }, paths.map(link), h("span.grow"), save),
+      h("article.card.document", /\.md$|^[^.]*$/.test(path) ? markdown(content) : h("pre", content)),
+    ];
+  }
+
+  async function update(report, drawAlerts) {
+    drawAlerts();
+    const base = `${conversationPath(report)}/handoffs`;
+    const paths = await get(base, {}, signal);
+    const path = paths.find((each) => each === parameters().path) ?? paths[0];
+    draw(element, { paths, ...(path && (await get(`${base}/${path}`, {}, signal))) }, view);
+  }
+
+  return { element, update };
+}
