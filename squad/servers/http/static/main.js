@@ -1,10 +1,11 @@
 // Chooses the view for the URL. A view is given a signal, which ends its requests when the reader moves on.
 import { takeTokenFromLink } from "./lib/api.js";
-import { watchConnection } from "./lib/connection.js";
 import { h } from "./lib/dom.js";
-import { listenForKeys, showKeys } from "./lib/keys.js";
-import { startRouter } from "./lib/router.js";
-import { empty, tickClocks } from "./parts/bits.js";
+import { restoreScroll, startRouter } from "./lib/router.js";
+import { setTitle, watchAsks } from "./parts/attention.js";
+import { empty, tickClocks, toast } from "./parts/bits.js";
+import { watchConnection } from "./parts/connection.js";
+import { listenForKeys, showKeys } from "./parts/keys.js";
 import { fleetView } from "./views/fleet.js";
 import { loginView } from "./views/login.js";
 import { overview } from "./views/overview.js";
@@ -17,7 +18,7 @@ const ROUTES = [
   [/^\/new$/, startView],
   [/^\/sessions\/([\w-]+)\/fork$/, forkView],
   [/^\/sessions\/([\w-]+)(?:\/(changes|check|attempts|handoffs|log))?\/?$/, sessionView],
-  [/^/, () => empty("There is no such page", h("a", { href: "/" }, "See all sessions"))],
+  [/^/, () => h(".page", empty("There is no such page", h("a", { href: "/" }, "See all sessions")))],
 ];
 
 const main = document.querySelector("main");
@@ -27,9 +28,9 @@ let visit = new AbortController();
 function show(view, ...parts) {
   visit.abort();
   visit = new AbortController();
-  document.title = "squad";
+  setTitle("");
   main.replaceChildren(view(visit.signal, ...parts));
-  scrollTo(0, 0);
+  restoreScroll(visit.signal);
   (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
   for (const link of document.querySelectorAll(".place")) {
     link.ariaCurrent = link.pathname === location.pathname ? "page" : null;
@@ -50,9 +51,11 @@ if (localStorage.theme) root.dataset.theme = localStorage.theme;
 document.querySelector("#theme").onclick = switchTheme;
 document.querySelector("#keys").onclick = showKeys;
 addEventListener("unauthorized", () => main.querySelector(".login") || show(loginView));
+addEventListener("error", ({ error }) => error && toast(error.message));
 addEventListener("hashchange", () => takeTokenFromLink() && location.reload());
 takeTokenFromLink();
 watchConnection();
+watchAsks();
 listenForKeys();
 tickClocks();
 startRouter(route);

@@ -1,5 +1,7 @@
 // Requests to `squad serve`. The token goes in a header, which other sites' pages cannot forge.
 
+const PATIENCE_MS = 60_000;
+
 export class Problem extends Error {
   /** `status` is 0 if the server did not answer. */
   constructor(status, detail) {
@@ -7,6 +9,8 @@ export class Problem extends Error {
     this.status = status;
   }
 }
+
+const silence = () => new Problem(0, "The server does not answer. Is `squad serve` running?");
 
 export function takeTokenFromLink() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
@@ -31,8 +35,7 @@ export async function request(method, path, { query = {}, body, key, signal } = 
   try {
     reply = await fetch(`/v1${path}${queryString(query)}`, { method, headers, signal, body: JSON.stringify(body) });
   } catch {
-    signal?.throwIfAborted();
-    throw new Problem(0, "The server does not answer. Is `squad serve` running?");
+    throw silence();
   }
   if (reply.ok) return reply;
   if (reply.status === 401) dispatchEvent(new Event("unauthorized"));
@@ -40,7 +43,15 @@ export async function request(method, path, { query = {}, body, key, signal } = 
   throw new Problem(reply.status, problem.detail ?? `The server answered ${reply.status}.`);
 }
 
-export const get = async (path, query, signal) => (await request("GET", path, { query, signal })).json();
+/** It gives up in the end, or a connection that died while a laptop slept would stop a view for good. */
+export async function get(path, query, signal) {
+  const either = AbortSignal.any([AbortSignal.timeout(PATIENCE_MS), signal].filter(Boolean));
+  try {
+    return await (await request("GET", path, { query, signal: either })).json();
+  } catch (error) {
+    throw error instanceof Problem ? error : silence();
+  }
+}
 
 export async function post(path, body = {}, key = undefined) {
   const reply = await request("POST", path, { body, key });

@@ -9,9 +9,7 @@ async function whileVisible(signal, work) {
 }
 
 /** Lost connections are left to the banner, and tried again. */
-function isPassing(error) {
-  return error instanceof Problem ? [0, 401, 502, 503, 504].includes(error.status) : error.name === "AbortError";
-}
+const isPassing = (error) => [0, 401, 502, 503, 504].includes(error.status);
 
 /** Runs `refresh` now and then every `ms`, never two at once. Returns a function that brings the next one forward. */
 export function poll(signal, ms, refresh, onError = reportError) {

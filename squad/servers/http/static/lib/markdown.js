@@ -23,6 +23,13 @@ const SPAN = new RegExp(
 
 export const markdown = (text) => h(".markdown", blocks(text.split(/\r?\n/), 0));
 
+export function codeBlock(text) {
+  const copy = ({ target }) => navigator.clipboard.writeText(text).then(() => target.classList.add("done"));
+  // Browsers offer the clipboard only on loopback and over HTTPS.
+  const button = navigator.clipboard && h("button.copy", { type: "button", "aria-label": "Copy", onclick: copy });
+  return h(".code", h("pre", h("code", text)), button);
+}
+
 function blocks(lines, depth) {
   if (depth > DEEPEST) return h("p", lines.join("\n"));
   const made = [];
@@ -57,7 +64,7 @@ function blocks(lines, depth) {
       at++;
       const code = take((each) => !each.trim().startsWith(found[1]));
       at++;
-      return h("pre", h("code", code.join("\n")));
+      return codeBlock(code.join("\n"));
     }
     if ((found = line.match(HEADING))) return at++, h(`h${Math.min(found[1].length + 2, 6)}`, spans(found[2]));
     if (RULE.test(line)) return at++, h("hr");

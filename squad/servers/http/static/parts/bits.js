@@ -41,8 +41,9 @@ export function elapsed(report) {
 }
 
 export function toast(text) {
-  const element = h(".toast", text);
-  document.querySelector("#toasts").append(element);
+  const [toasts, element] = [document.querySelector("#toasts"), h(".toast", text)];
+  [...toasts.children].find((other) => other.textContent === text)?.remove();
+  toasts.append(element);
   setTimeout(() => element.remove(), 5000);
 }
 

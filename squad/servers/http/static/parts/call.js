@@ -8,7 +8,7 @@ const TELLING = ["command", "pattern", "path", "url", "label", "preset", "name",
 export function parseArguments(text) {
   try {
     const parsed = JSON.parse(text || "{}");
-    if (parsed?.constructor === Object) return parsed;
+    if (parsed && Object.getPrototypeOf(parsed) === Object.prototype) return parsed;
   } catch {}
   return { arguments: text };
 }

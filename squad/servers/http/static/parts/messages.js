@@ -1,14 +1,24 @@
 // Adds a transcript's messages to an element. A tool's result goes into the fold of its call.
 import { fill, fold, h } from "../lib/dom.js";
-import { markdown } from "../lib/markdown.js";
+import { codeBlock, markdown } from "../lib/markdown.js";
 import { firstLine } from "../lib/phrases.js";
 import { attachment } from "./attachment.js";
 import { mark } from "./bits.js";
 import { argumentsView, parseArguments, summaryOf } from "./call.js";
 
-function textOf({ content }) {
+export function textOf({ content }) {
   return Array.isArray(content) ? content.map((part) => part.text ?? "").join("\n") : (content ?? "");
 }
+
+/** A typed answer is JSON, whose stars and underscores are not Markdown. */
+function answerView(text) {
+  try {
+    if (typeof JSON.parse(text) === "object") return h(".markdown", codeBlock(text));
+  } catch {}
+  return markdown(text);
+}
+
+export const unreadMessage = (text) => h("article.told.unread", h("h3.label", "Sent, and not read yet"), markdown(text));
 
 export function messageList(sessionId) {
   const element = h(".messages");
@@ -40,7 +50,7 @@ export function messageList(sessionId) {
       "article.step",
       h("a.number", { href, title: `Fork after step ${step}`, tabindex: -1 }, step),
       thoughts ? fold(".call.thoughts", "Reasoning", () => markdown(thoughts)) : null,
-      textOf(message) ? markdown(textOf(message)) : null,
+      textOf(message) ? answerView(textOf(message)) : null,
       message.tool_calls?.map(toolCall),
     );
   }

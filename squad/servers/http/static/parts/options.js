@@ -46,6 +46,7 @@ export const OTHERS = {
   queue: ["Queue", "default"],
   conversation: ["Conversation", "A new one"],
   inbox: ["Inbox", "None"],
+  notify_parent: ["Send the result to the inbox", "true or false", json],
   metadata: ["Metadata", '{"ticket": 42}', json],
   output_schema: ["Schema of the answer", '{"type": "object"}', json],
 };

@@ -10,6 +10,7 @@ import { checkView } from "./check.js";
 
 export function attemptsTab(signal, id, refresh) {
   const [columns, none] = [h(".side-by-side"), h("")];
+  const reports = new Map();
 
   function column({ report, won }) {
     const { total_usage: usage } = report;
@@ -25,9 +26,15 @@ export function attemptsTab(signal, id, refresh) {
     );
   }
 
+  async function whole({ id, status, won }) {
+    // A report holds a patch, so one that cannot have changed is not read again.
+    const kept = reports.get(id);
+    if (!kept || !isSettled(kept) || kept.status !== status || won) reports.set(id, await get(`/sessions/${id}`, {}, signal));
+    return { won, report: reports.get(id) };
+  }
+
   async function update({ attempts }, drawAlerts) {
     drawAlerts();
-    const whole = async ({ id, won }) => ({ won, report: await get(`/sessions/${id}`, {}, signal) });
     drawList(columns, await Promise.all(attempts.map(whole)), column);
     draw(none, attempts.length, () => !attempts.length && empty("No attempts", "This session works on its task alone."));
   }

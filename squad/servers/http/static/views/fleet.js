@@ -4,12 +4,13 @@ import { draw, h } from "../lib/dom.js";
 import { poll } from "../lib/live.js";
 import { cost, duration, tokens } from "../lib/phrases.js";
 import { parameters } from "../lib/router.js";
+import { setTitle } from "../parts/attention.js";
 import { empty, heading, table } from "../parts/bits.js";
 
 const GROUPINGS = ["day", "model", "preset"];
 
 export function fleetView(signal) {
-  document.title = "Fleet · squad";
+  setTitle("Fleet");
   const by = GROUPINGS.find((name) => name === parameters().by) ?? "day";
   const [workers, queues, spending] = [h(""), h(""), h("")];
   poll(signal, 2000, async () => {

@@ -4,6 +4,7 @@ import { draw, drawList, h } from "../lib/dom.js";
 import { poll } from "../lib/live.js";
 import { count } from "../lib/phrases.js";
 import { askCard } from "../parts/ask.js";
+import { setWaiting } from "../parts/attention.js";
 import { callout, heading } from "../parts/bits.js";
 import { columnNames, latestEvents, sessionRow, treeRows } from "../parts/rows.js";
 import { history } from "./history.js";
@@ -48,7 +49,7 @@ export function overview(signal) {
     const notes = [...new Set(queued.reports.map((report) => report.note).filter(Boolean))];
     const total = (name) => queues.reduce((sum, queue) => sum + queue[name], 0);
 
-    document.title = open.length ? `(${open.length}) squad` : "squad";
+    setWaiting(open.length);
     fleet.textContent = `${count(workers.length, "worker")} · ${total("unsettled")} at work · ${total("depth")} queued`;
     asked.textContent = open.length + notes.length;
     waiting.hidden = !open.length && !notes.length;

@@ -5,6 +5,7 @@ import { poll } from "../lib/live.js";
 import { cost, firstLine, isSettled, tokens, verdict } from "../lib/phrases.js";
 import { cancel, remove } from "../parts/actions.js";
 import { askCard } from "../parts/ask.js";
+import { setTitle } from "../parts/attention.js";
 import { badge, callout, elapsed, empty, facts, mark, since } from "../parts/bits.js";
 import { composer } from "../parts/composer.js";
 import { branchRow, treeRows } from "../parts/rows.js";
@@ -25,36 +26,44 @@ const TABS = {
 };
 const MOST_IN_A_TREE = 100;
 
+// The tree that was read last. A move to another of its tabs or sessions draws the frame from it, without a blink.
+let known = { reports: [] };
+
 export function sessionView(signal, id, tabName = "transcript") {
   const [title, tabs, alerts, asks] = [h(".title"), h("nav.tabs", { "aria-label": "Session" }), h(".stack"), h(".stack")];
   const [tree, details, whole] = [h("nav.tree", { "aria-label": "Tree" }), h(".stack"), h("p")];
   const refresh = () => wake();
   const tab = TABS[tabName](signal, id, refresh);
   // In the transcript, the reader is at its end.
-  const content = tabName === "transcript" ? [tab.element, alerts, asks, composer(id, refresh)] : [alerts, asks, tab.element];
+  const content = tabName === "transcript" ? [tab.element, alerts, asks, composer(id, tab.showUntilRead)] : [alerts, asks, tab.element];
   const side = h("aside.stack", h("h2.label", "Tree"), tree, whole, h("h2.label", "Details"), details);
   const page = h(".page.session", h("header.session-top", title, tabs), h(`.content.stack.${tabName}`, content), side);
-  let root;
+  const find = (other) => known.reports.findLast((each) => each.id === other);
+  const labelOf = (other) => find(other)?.label ?? other;
+  let root = find(id) && known.root;
 
   async function rootOf(report) {
     return report.parent ? rootOf(await get(`/sessions/${report.parent}`, {}, signal)) : report;
+  }
+
+  function drawFrame(report) {
+    const { label, status, parent, check } = report;
+    setTitle(label);
+    page.dataset.status = status;
+    draw(title, [label, status], () => titleBar(report, parent && labelOf(parent), refresh));
+    draw(tabs, [check?.passed, report.attempts.length], () => tabLinks(report, tabName));
+    drawList(tree, treeRows(known.reports), (row) => branchRow(row, id));
+    draw(whole, known.isCut, (isCut) => isCut && h("a", { href: `/?tree=${root.id}` }, "The whole tree"));
+    draw(details, { ...report, patch: null, text: null }, () => detailsOf(report));
   }
 
   async function update() {
     const report = await get(`/sessions/${id}`, {}, signal);
     root ??= await rootOf(report);
     const family = await get("/sessions", { tree: root.id, limit: MOST_IN_A_TREE }, signal);
-    const reports = [root, ...family.reports, report];
-    const labelOf = (other) => reports.find((each) => each.id === other)?.label ?? other;
-    const { label, status, parent, error, note, check } = report;
-
-    document.title = `${report.asks.length ? `(${report.asks.length}) ` : ""}${label} · squad`;
-    page.dataset.status = status;
-    draw(title, [label, status], () => titleBar(report, parent && labelOf(parent), refresh));
-    draw(tabs, [check?.passed, report.attempts.length], () => tabLinks(report, tabName));
-    drawList(tree, treeRows(reports), (row) => branchRow(row, id));
-    draw(whole, Boolean(family.next_cursor), (isCut) => isCut && h("a", { href: `/?tree=${root.id}` }, "The whole tree"));
-    draw(details, { ...report, patch: null, text: null }, () => detailsOf(report));
+    const { status, error, note } = report;
+    known = { root, reports: [root, ...family.reports, report], isCut: Boolean(family.next_cursor) };
+    drawFrame(report);
     await tab.update(report, () => {
       draw(alerts, [error, note], () => [
         error && callout(status === "failed" ? "bad" : "plain", failure(report), error),
@@ -64,6 +73,7 @@ export function sessionView(signal, id, tabName = "transcript") {
     });
   }
 
+  if (root) drawFrame(find(id));
   const wake = poll(signal, 1500, update, (error) => {
     if (error.status !== 404) return draw(alerts, error.message, () => callout("bad", "It could not be read", error.message));
     page.className = "page";

@@ -2,6 +2,7 @@
 import { get, postingOnce, uploads } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { go, parameters } from "../lib/router.js";
+import { setTitle } from "../parts/attention.js";
 import { checkbox, draftArea, field, form } from "../parts/form.js";
 import { optionFields, OTHERS, readOptions, USUAL } from "../parts/options.js";
 
@@ -22,9 +23,9 @@ export function forkView(signal, id) {
 }
 
 function sessionForm(signal, { title, action, path, text, label, about, step }) {
-  document.title = `${title} · squad`;
+  setTitle(title);
   const post = postingOnce();
-  const files = h("input", { type: "file", multiple: true });
+  const files = h("input", { type: "file", name: "files", multiple: true });
   const preset = h("select", { name: "preset" }, h("option", { value: "" }, step ? "As it is" : "The default"));
   const option = ({ name, description }) => h("option", { value: name, title: description }, name);
   // Without the list, the default preset can still be started.
@@ -37,6 +38,7 @@ function sessionForm(signal, { title, action, path, text, label, about, step }) 
     if (values.step) body.step = Number(values.step);
     if (values.isolation) body.isolation = "worktree";
     if (values.asks) body.asks = true;
+    if (values.stream) body.stream = true;
     const report = await post(path, body);
     text.forget();
     go(`/sessions/${report.id}`);
@@ -54,6 +56,7 @@ function sessionForm(signal, { title, action, path, text, label, about, step }) 
       ".stack",
       checkbox("isolation", "Isolate it: work on a copy, and apply the changes later"),
       checkbox("asks", "Let it ask me questions and approvals", !step),
+      checkbox("stream", "Show its replies from the first word", true),
     ),
     field("Files to attach", files),
     h("details.more", h("summary", "More options"), h(".fields", others)),

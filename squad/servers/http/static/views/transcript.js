@@ -1,11 +1,11 @@
 // The stored messages, and after them the reply that is being written.
 import { get } from "../lib/api.js";
-import { draw, fill, h } from "../lib/dom.js";
+import { draw, drawList, fill, h } from "../lib/dom.js";
 import { follow } from "../lib/live.js";
 import { markdown } from "../lib/markdown.js";
 import { activity, count, isSettled } from "../lib/phrases.js";
 import { mark } from "../parts/bits.js";
-import { messageList } from "../parts/messages.js";
+import { messageList, textOf, unreadMessage } from "../parts/messages.js";
 
 const AT_FIRST = 200;
 const PAGE = 1000;
@@ -22,6 +22,8 @@ function stayingAtTheEnd(change, always = false) {
 
 export function transcriptTab(signal, id, refresh) {
   const [earlier, stored, draft, doing] = [h(".earlier"), h(""), h("article.step.draft"), h("p.doing-now")];
+  const unread = h("");
+  let sent = [];
   let list, winner, latest, report;
   let [next, text, isWritten, wantsAll] = [0, "", false, false];
   const read = (offset, limit) => get(`/sessions/${id}/transcript`, { offset, limit }, signal);
@@ -47,7 +49,23 @@ export function transcriptTab(signal, id, refresh) {
     if (events.some((event) => event.type !== "text")) refresh();
   }
 
+  /** Shows a message until the agent has read it, which may be sooner than `sending` ends. */
+  async function showUntilRead(words, sending) {
+    const message = { words, isAccepted: false };
+    sent.push(message);
+    try {
+      await sending;
+    } catch (error) {
+      sent = sent.filter((other) => other !== message);
+      throw error;
+    }
+    message.isAccepted = true;
+    stayingAtTheEnd(drawEnd, true);
+    refresh();
+  }
+
   function drawEnd() {
+    drawList(unread, sent.filter((message) => message.isAccepted), ({ words }) => unreadMessage(words));
     draw(draft, text, () => text !== "" && markdown(text));
     const words = !isSettled(report) && (text ? "Writing…" : activity(report, latest));
     draw(doing, [words, report.status], () => words && [mark(report.status), h("span.clip", words)]);
@@ -75,6 +93,8 @@ export function transcriptTab(signal, id, refresh) {
     stayingAtTheEnd(() => {
       if (isNew || isWhole) startAfresh(entries[0]?.position);
       list.add(entries);
+      const heard = entries.filter(({ message }) => message.role === "user").map(({ message }) => textOf(message));
+      sent = sent.filter(({ words }) => !heard.some((each) => each.includes(words.trim())));
       // The draft goes only when the stored reply is there to take its place.
       if (written === text || isSettled(report)) text = "";
       drawEnd();
@@ -85,5 +105,5 @@ export function transcriptTab(signal, id, refresh) {
     winner = won;
   }
 
-  return { element: h("", earlier, stored, draft, doing), update };
+  return { element: h("", earlier, stored, draft, doing, unread), update, showUntilRead };
 }

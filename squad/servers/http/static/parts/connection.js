@@ -1,7 +1,7 @@
 // The banner that says when the server or Redis is lost.
-import { get } from "./api.js";
-import { draw, h } from "./dom.js";
-import { poll } from "./live.js";
+import { get } from "../lib/api.js";
+import { draw, h } from "../lib/dom.js";
+import { poll } from "../lib/live.js";
 
 const PATIENCE_MS = 8000;
 

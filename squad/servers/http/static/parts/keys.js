@@ -1,7 +1,7 @@
 // Keyboard shortcuts. None of them approves, cancels or deletes anything.
-import { dialog } from "../parts/dialog.js";
-import { h } from "./dom.js";
-import { go } from "./router.js";
+import { h } from "../lib/dom.js";
+import { go } from "../lib/router.js";
+import { dialog } from "./dialog.js";
 
 const KEYS = {
   j: ["Next row or tool call", () => move(1)],
