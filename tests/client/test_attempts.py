@@ -113,6 +113,7 @@ def test_when_none_passes_each_check_and_patch_is_kept_and_a_message_tries_again
         with pytest.raises(ConflictError, match="No attempt"):
             use()
     assert f"attempt 2     {report.attempts[1].id} on openai/two, failed: " in hub.command("get", agent.id).stdout
+    assert report.attempts[1].id in hub.command("diff", agent.id).stderr
 
     agent.message("Write right")
     assert outcomes(agent.wait(30)) == [("completed", True), ("check", False)]

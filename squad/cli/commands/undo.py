@@ -13,9 +13,13 @@ from squad.cli.phrases import count
 async def diff(id: str) -> None:
     """Print what a session and its subagents changed, as a patch."""
     async with connect() as squad:
-        patch = await (await squad.subagent(id)).diff()
-    if patch:
-        show_content(patch)
+        agent = await squad.subagent(id)
+        if patch := await agent.diff():
+            show_content(patch)
+            return
+        attempts = (await agent.get()).attempts
+    if attempts and not any(attempt.won for attempt in attempts):
+        say(f"No attempt has won. Give the id of one to see its changes: {', '.join(each.id for each in attempts)}")
     else:
         say(NO_CHANGES)
 
