@@ -43,8 +43,7 @@ class Entry:
 
 def has_broken_check(report: Report) -> bool:
     """It could not start, which is likely a typo. So another model is paid only if the user runs the batch again."""
-    errors = [attempt.error for attempt in report.attempts] or [report.error]
-    return report.finish_reason == "check" and all("` could not start" in (error or "") for error in errors)
+    return report.check is not None and not report.check.could_start
 
 
 def key_after(failed: Report, model: str) -> Retry:

@@ -76,6 +76,8 @@ class Check(Record):
     output: str = ""
     tries: int
     """How often it has run in this turn."""
+    could_start: bool = True
+    """False if the command itself is at fault, such as by a typo."""
 
 
 class Attempt(Record):

@@ -35,6 +35,7 @@ class CheckResult(TypedDict):
     passed: bool
     exit_status: int | None
     output: str
+    could_start: bool
 
 
 class Checkpoint(NamedTuple):

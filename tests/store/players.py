@@ -148,9 +148,10 @@ class Players:
 
     def checking(self, lease, passed, feedback="Try again.", could_start=True):
         result = {"command": "test", "passed": passed, "exit_status": int(not passed), "output": ""}
-        problem = "did not run, because `a` could not start" if could_start else "could not start"
-        texts = {"preview": "", "feedback": feedback, "error": f"The check `test` {problem}."}
-        return self.store.turns.checked(lease, result, most_failures=CHECK_TRIES if could_start else 1, **texts)
+        texts = {"preview": "", "feedback": feedback, "error": "The check failed."}
+        return self.store.turns.checked(
+            lease, result | {"could_start": could_start}, most_failures=CHECK_TRIES, **texts
+        )
 
     def check(self, session, passed, could_start=True):
         feedback = self.name("feedback")

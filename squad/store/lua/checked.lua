@@ -21,7 +21,7 @@ local function conclude()
   }})
   if result.passed then return rest(s) end
   set(s, {check_failures = number(s.check_failures) + 1, steps = number(s.steps) + 1})
-  if s.check_failures >= args.most_failures then return fail_turn() end
+  if not result.could_start or s.check_failures >= args.most_failures then return fail_turn() end
   call('LPUSH', key.unread(s.id), cjson.encode({role = 'user', content = args.feedback}))
   enqueue(s)
 end

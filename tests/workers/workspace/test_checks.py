@@ -44,6 +44,7 @@ def test_a_model_that_lies_fails_after_the_last_try(start, model, isolation):
         "exit_status": 3,
         "output": "still broken\n",
         "tries": 3,
+        "could_start": True,
     }
     assert len(model.requests) == 3
     assert CHECK in model.requests[0].system
@@ -184,7 +185,7 @@ def test_a_check_that_cannot_start_costs_no_more_model_calls(start, model, check
     report = start(check=check, isolation=None).wait(60)
 
     assert (report.finish_reason, report.check.tries, len(model.requests)) == ("check", 1, 1)
-    assert "could not start" in report.error
+    assert ("could not start" in report.error, report.check.could_start) == (True, False)
 
 
 def test_a_cancel_kills_it(repo, start):

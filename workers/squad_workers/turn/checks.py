@@ -108,12 +108,16 @@ class Checker:
         return await turns.checked(
             lease,
             CheckResult(
-                command=self.command, passed=not outcome.problem, exit_status=outcome.exit_status, output=output
+                command=self.command,
+                passed=not outcome.problem,
+                exit_status=outcome.exit_status,
+                output=output,
+                could_start=outcome.could_start,
             ),
             preview=shorten(last_line, PREVIEW_CHARACTERS),
             feedback=self._feedback(outcome),
             error=self._error(outcome),
-            most_failures=tries if outcome.could_start else 1,
+            most_failures=tries,
         )
 
     async def _outcome(self, place: _Place) -> _Outcome:

@@ -85,11 +85,8 @@ function attempts.advance(s)
   if winner.status ~= 'completed' then set(s, {stop = winner.finish_reason, stop_error = winner.error}) end
 end
 
--- Only the error tells this from other failures. A model can choose what comes later in it, such as a file's name.
 local function check_could_not_start(attempt)
-  if attempt.finish_reason ~= 'check' then return false end
-  local found = string.find(attempt.error, '` could not start', 1, true)
-  return found and found <= #('The check `' .. cjson.decode(attempt.check).command .. '...`')
+  return attempt.finish_reason == 'check' and not cjson.decode(attempt.check).could_start
 end
 
 -- The others have the same check, so paying for them would be in vain.
