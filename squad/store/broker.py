@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from squad.store.address import CONNECT_SECONDS, Address
+from squad.store.captions import Caption
 from squad.store.outages import RIGHTS, OutageLog, diagnose
 from squad.store.silence import SILENCE_SECONDS
 
@@ -26,6 +27,7 @@ class Wake(TypedDict):
     sent: int
     preset: str
     label: str
+    lead: NotRequired[dict[str, str]]
 
 
 def celery_settings(address: Address) -> dict[str, Any]:
@@ -140,16 +142,17 @@ class Waker:
         with self._producer.batch():
             for wake in wakes:
                 queue, _, priority = wake["lane"].partition(":")
+                caption = Caption.of(wake)
                 self._app.send_task(
                     TASK_NAME,
                     (wake["session"], wake["lane"], wake["sent"]),
                     queue=queue,
                     priority=int(priority or 0),
                     producer=self._producer,
-                    shadow=f"squad.{wake['preset']}",
-                    argsrepr=f"session={wake['session']} {wake['label']!r}",
-                    kwargsrepr=f"turn={wake['turn']} preset={wake['preset']}",
-                    headers={"squad_turn": int(wake["turn"])},
+                    shadow=caption.name,
+                    argsrepr=caption.args,
+                    kwargsrepr=caption.kwargs,
+                    headers={"squad_turn": caption.turn},
                     ignore_result=True,
                     add_to_parent=False,
                     declare=[],

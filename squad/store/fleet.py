@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from squad.core.reports import Record
+from squad.store.captions import Caption
 from squad.store.connection import Connection
-from squad.store.turns import Lease
+from squad.store.turns import Lease, task_of
 
 
 class WorkerInfo(Record):
@@ -20,6 +21,8 @@ class WorkerInfo(Record):
     """`bubblewrap` or `Landlock`. None without a sandbox, and from the first release, which had only bubblewrap."""
     problem: str | None = None
     """Why it cannot do all its work, such as a home that takes no files."""
+    celery_name: str | None = None
+    """What Flower and the `celery` command call it."""
 
 
 class Backlog(NamedTuple):
@@ -42,6 +45,18 @@ class FleetState(NamedTuple):
     def queues(self) -> list[str]:
         """Those with a worker or with work."""
         return sorted({queue for worker in self.workers for queue in worker.queues} | self.unsettled.keys())
+
+
+class Whereabouts(NamedTuple):
+    """Of a session's latest turn."""
+
+    caption: Caption
+    status: str
+    ending: str | None
+    """Its finish reason, which is known from the moment that it is told to stop."""
+    worker: str | None
+    task: str | None
+    """The Celery task that runs it. Like `worker`, None once the lease has run out."""
 
 
 class Renewal(NamedTuple):
@@ -75,6 +90,20 @@ class Fleet:
     async def sweep(self, lease_seconds: float, *, recover: bool = True) -> Sweep:
         result, _ = await self._run("sweep", lease_ms=round(lease_seconds * 1000), recover=recover)
         return Sweep(result["more"], list(result["expired"]))
+
+    async def whereabouts(self, sessions: Sequence[str]) -> dict[str, Whereabouts]:
+        """Of those of the sessions that exist, and of all that are running."""
+        result, _ = await self._run("whereabouts", sessions=sessions)
+        return {
+            session: Whereabouts(
+                Caption.of(found),
+                found["status"],
+                found.get("stop") or found.get("finish_reason"),
+                found.get("worker"),
+                task_of(found.get("owner", "")),
+            )
+            for session, found in result["sessions"].items()
+        }
 
     async def state(self) -> FleetState:
         result, workers = await self._run("fleet")

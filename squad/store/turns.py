@@ -1,6 +1,7 @@
 """What a worker does with the one turn that it holds. Every write is fenced by the lease's token."""
 
 import json
+import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypedDict
 
@@ -17,6 +18,15 @@ Json = dict[str, Any]
 class Lease(TypedDict):
     session: str
     token: str
+
+
+def new_lease(session: str, task: str) -> Lease:
+    """The token names the Celery task, so that Flower can tell from the store which of its tasks are running."""
+    return Lease(session=session, token=f"{secrets.token_hex(8)}:{task}")
+
+
+def task_of(token: str) -> str | None:
+    return token.partition(":")[2] or None
 
 
 class Actor(Lease):

@@ -49,6 +49,11 @@ def _settings() -> dict[str, Any]:
     }
 
 
+def _queues() -> tuple[str, ...]:
+    """They change when an operator adds or cancels a consumer."""
+    return tuple(sorted(app.amqp.queues.consume_from))
+
+
 class RuntimeStep(bootsteps.StartStopStep):
     """Starts the runtime once the worker knows its queues, before it takes any task."""
 
@@ -58,11 +63,15 @@ class RuntimeStep(bootsteps.StartStopStep):
         from squad_workers.runtime.runtime import Runtime
 
         try:
-            RuntimeStep.runtime = Runtime(store_address(), sorted(app.amqp.queues.consume_from), parent.concurrency)
+            RuntimeStep.runtime = Runtime(store_address(), parent.hostname, _queues, parent.concurrency)
         except SquadError as error:
             print(f"squad: {error}", file=sys.stderr)
             sys.exit(2)
         self.runtime.start()
+
+    def close(self, parent: Any) -> None:
+        """Celery announces only a shutdown by signal. After a remote one it would wait for every turn to end."""
+        self.runtime.drain()
 
 
 app.steps["worker"].add(RuntimeStep)
@@ -71,7 +80,7 @@ app.steps["consumer"].add(DiscreetStats)
 
 @app.task(name=TASK_NAME, throws=(TurnFailedError,), shared=False)
 def run_turn(session: str, lane: str, sent: int) -> str:
-    report = RuntimeStep.runtime.run_turn(session, lane, sent)
+    report = RuntimeStep.runtime.run_turn(session, lane, sent, run_turn.request.id or "")
     if not report:
         return "skipped"
     ending = RuntimeStep.runtime.ending(report)

@@ -1,21 +1,20 @@
 """The leases that this worker holds. Turns use them on the main loop; the heartbeat renews them from its thread."""
 
 import asyncio
-import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from squad.store.refusals import LeaseLostError
-from squad.store.turns import Lease
+from squad.store.turns import new_lease
 
 
 class Holding:
     """One claim on one session."""
 
-    def __init__(self, session: str, leases: "Leases") -> None:
-        self.lease = Lease(session=session, token=secrets.token_hex(8))
+    def __init__(self, session: str, leases: "Leases", task: str = "") -> None:
+        self.lease = new_lease(session, task)
         self.is_claimed = False
         self.is_lost = False
         self._leases = leases
@@ -59,9 +58,9 @@ class Leases:
         return time.monotonic() < self.fresh_until
 
     @contextmanager
-    def hold(self, session: str) -> Iterator[Holding]:
+    def hold(self, session: str, task: str) -> Iterator[Holding]:
         """Listed before the claim is sent, so that it is renewed even if a busy loop reads the reply late."""
-        holding = Holding(session, self)
+        holding = Holding(session, self, task)
         self._holdings[holding.lease["token"]] = holding
         try:
             yield holding

@@ -70,7 +70,7 @@ def test_tasks_show_preset_label_session_and_outcome_and_nothing_shows_a_prompt_
         ("squad.phantom", "error"),
         ("squad.phantom", None),
     ]
-    assert tasks[0]["args"] == f"session={good.id} '<b>plan</b>'"
+    assert tasks[0]["args"] == f"session={good.id} <b>plan</b>"
     assert KEY in fleet.model.requests[0].headers["Authorization"]
 
     worker = quote(tasks[0]["worker"])

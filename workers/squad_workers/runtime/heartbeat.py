@@ -2,15 +2,14 @@
 
 import logging
 import time
+from collections.abc import Callable
 
 from squad.core.errors import SquadError
-from squad.store.fleet import WorkerInfo
 from squad.store.notifications import Bell
 from squad.store.scripts import channel
 from squad.store.store import Store
-from squad_workers.leases import Leases
-from squad_workers.processes import CommandRunner
 from squad_workers.runtime.home_watch import HomeWatch
+from squad_workers.turn.services import Services
 
 # The rest of a lease is the watchdog's time to kill commands before another worker may begin.
 _TRUSTED_PART = 0.8
@@ -20,10 +19,11 @@ log = logging.getLogger(__name__)
 
 class Heartbeat:
     def __init__(
-        self, store: Store, info: WorkerInfo, leases: Leases, runner: CommandRunner, home: HomeWatch, seconds: float
+        self, store: Store, services: Services, queues: Callable[[], tuple[str, ...]], home: HomeWatch
     ) -> None:
-        self._store, self._info, self._leases, self._runner, self._seconds = store, info, leases, runner, seconds
-        self._home = home
+        self._store, self._queues, self._home = store, queues, home
+        self._info, self._leases, self._runner = services.info, services.leases, services.runner
+        self._seconds = services.lease_seconds
         self._trouble: str | None = None
 
     async def run(self) -> None:
@@ -41,7 +41,7 @@ class Heartbeat:
     async def _beat(self) -> None:
         holdings = self._leases.snapshot()
         claimed = {token for token, holding in holdings.items() if holding.is_claimed}
-        queues = () if self._leases.is_draining else self._info.queues
+        queues = () if self._leases.is_draining else self._queues()
         info = self._info.model_copy(update={"queues": queues, "problem": self._home.problem})
         sent = time.monotonic()
         renewal = await self._store.fleet.heartbeat(info, [held.lease for held in holdings.values()], self._seconds)

@@ -8,7 +8,7 @@ import resource
 import secrets
 import socket
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 from squad.config.routes import available_routes
@@ -40,18 +40,20 @@ _LET_GO_SECONDS = 5
 
 
 class Runtime:
-    def __init__(self, address: Address, queues: Sequence[str], concurrency: int) -> None:
+    def __init__(self, address: Address, name: str, queues: Callable[[], tuple[str, ...]], concurrency: int) -> None:
+        self._queues = queues
         settings, store = WorkerSettings.load(), Store(address, patience=math.inf)
         worker, runner = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}", CommandRunner()
         benches = Benches(settings, runner, os.environ, Settings.load().home, address, worker)
         info = WorkerInfo(
             id=worker,
             version=__version__,
-            queues=tuple(queues),
+            queues=queues(),
             routes=tuple(sorted(available_routes(os.environ))),
             concurrency=concurrency,
             sandbox=benches.are_sandboxed,
             sandbox_backend=benches.backend,
+            celery_name=name,
         )
         self._services = Services(
             info=info,
@@ -76,16 +78,16 @@ class Runtime:
         services.runner.start()
         home = HomeWatch(Settings.load().home, services.lease_seconds / 4)
         self._upkeep.keep_running(home.run())
-        heartbeat = Heartbeat(store, services.info, services.leases, services.runner, home, services.lease_seconds)
+        heartbeat = Heartbeat(store, services, self._queues, home)
         self._upkeep.keep_running(heartbeat.run())
         self._upkeep.keep_running(sweep_forever(store, services.lease_seconds))
         self._upkeep.keep_running(services.benches.scratch.sweep_forever())
         self._upkeep.keep_running(services.checkouts.tidy_forever())
         threading.Thread(target=_warm_up, args=(services.settings,), name="squad-preload", daemon=True).start()
 
-    def run_turn(self, session: str, lane: str, sent: int) -> Report | None:
+    def run_turn(self, session: str, lane: str, sent: int, task: str) -> Report | None:
         """Blocks the calling Celery thread, which is what makes it a slot."""
-        return self._turns.submit(run_stretch(self._services, session, lane, sent)).result()
+        return self._turns.submit(run_stretch(self._services, session, lane, sent, task)).result()
 
     def ending(self, report: Report) -> str | None:
         if report.status == "waiting":

@@ -27,10 +27,10 @@ from squad_workers.turn.workplace import open_workplace
 log = logging.getLogger(__name__)
 
 
-async def run_stretch(services: Services, session: str, lane: str, sent: int) -> Report | None:
+async def run_stretch(services: Services, session: str, lane: str, sent: int, task: str) -> Report | None:
     """Returns the state in which it left the session, or None if the turn was not, or is no longer, this worker's."""
     structlog.contextvars.bind_contextvars(session=session)
-    with services.leases.hold(session) as holding, suppress(LeaseLostError):
+    with services.leases.hold(session, task) as holding, suppress(LeaseLostError):
         claim = await services.store.turns.claim(
             holding.lease, worker=services.info.id, lease_seconds=services.lease_seconds, lane=lane, sent=sent
         )

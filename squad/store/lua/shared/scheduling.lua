@@ -18,6 +18,11 @@ local function pause_timeout(s)
   set(s, {time_left = deadline - now})
 end
 
+-- The top of a subagent's tree, for Flower to show.
+local function lead_of(id, root)
+  if root ~= id then return {session = root, label = call('HGET', key.session(root), 'label') or ''} end
+end
+
 local function enqueue(s, is_new)
   local lane = is_new and s.queue .. ':1' or s.queue
   detach(s)
@@ -26,7 +31,10 @@ local function enqueue(s, is_new)
   set_status(s, 'queued')
   call('ZADD', key.queued(lane), now, s.id)
   call('SADD', key.lanes, lane)
-  wakes[#wakes + 1] = {session = s.id, turn = s.turn, lane = lane, sent = now, preset = s.preset, label = s.label}
+  wakes[#wakes + 1] = {
+    session = s.id, turn = s.turn, lane = lane, sent = now, preset = s.preset, label = s.label,
+    lead = lead_of(s.id, s.root),
+  }
 end
 
 local function postpone(s, milliseconds, note)

@@ -1,0 +1,44 @@
+"""What a Celery task says about its turn. Celery's events have room for that only in the arguments' text."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+_ARGS = re.compile(r"session=(\S+) (.*)", re.DOTALL)
+_KWARGS = re.compile(r"turn=(\d+) preset=(.*?)(?: lead=(\S+) (.*))?", re.DOTALL)
+
+
+class Caption(NamedTuple):
+    session: str
+    label: str
+    turn: int
+    preset: str
+    lead: str | None
+    """The session at the top of its tree, unless it is that one itself."""
+    lead_label: str | None
+
+    @classmethod
+    def of(cls, turn: Mapping[str, Any]) -> "Caption":
+        """From a script's reply."""
+        lead = turn.get("lead", {})
+        own = turn["session"], turn["label"], int(turn["turn"]), turn["preset"]
+        return cls(*own, lead.get("session"), lead.get("label"))
+
+    @classmethod
+    def parse(cls, args: str | None, kwargs: str | None) -> "Caption | None":
+        """None for a task that squad did not send."""
+        first, rest = _ARGS.fullmatch(args or ""), _KWARGS.fullmatch(kwargs or "")
+        return cls(first[1], first[2], int(rest[1]), rest[2], rest[3], rest[4]) if first and rest else None
+
+    @property
+    def name(self) -> str:
+        return f"squad.{self.preset}"
+
+    @property
+    def args(self) -> str:
+        return f"session={self.session} {self.label}"
+
+    @property
+    def kwargs(self) -> str:
+        lead = f" lead={self.lead} {self.lead_label}" if self.lead else ""
+        return f"turn={self.turn} preset={self.preset}{lead}"
