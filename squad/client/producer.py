@@ -1,6 +1,7 @@
 """One conversation's link to a fleet, hub or local. Both clients and the outside tools are thin over it."""
 
 import asyncio
+import copy
 import hashlib
 import json
 import logging
@@ -9,9 +10,10 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from squad.catalog import Catalog, load_catalog
+from squad.client.outside_parent import OutsideParent
 from squad.config import routes
 from squad.config.settings import Settings
 from squad.core import limits
@@ -52,8 +54,7 @@ class Setup(TypedDict):
 
 class Producer:
     actor = None
-    tools_ask = False
-    """Whether the sessions that a model starts through the outside tools have `asks`."""
+    _parent = OutsideParent()
 
     def __init__(
         self,
@@ -98,6 +99,15 @@ class Producer:
     def is_connected(self) -> bool:
         return bool(self._stores)
 
+    def serving(self, parent: OutsideParent) -> "Producer":
+        """This one, on the same connections, as the caller of that parent's tools."""
+        serving = copy.copy(self)
+        serving._parent = parent
+        return serving
+
+    def sees_whole(self, result: dict[str, Any]) -> bool:
+        return self._parent.sees_whole(result)
+
     async def store(self) -> Store:
         """Connections belong to one event loop, so a forked child, whose loop is new, gets its own."""
         if self.local:
@@ -105,7 +115,8 @@ class Producer:
         loop = asyncio.get_running_loop()
         if loop not in self._stores:
             address = self._fleet if isinstance(self._fleet, Address) else self._fleet.address
-            self._stores = {other: store for other, store in self._stores.items() if not other.is_closed()}
+            for closed in [other for other in self._stores if other.is_closed()]:
+                del self._stores[closed]
             self._stores[loop] = Store(address, _PATIENCE_SECONDS, self._check_hope)
         return self._stores[loop]
 
@@ -113,7 +124,7 @@ class Producer:
         """Work that `squad down` or a reboot interrupted goes on as soon as someone waits for it."""
         store = await self.store()
         if self.local:
-            await self.local.resume_work(store.fleet)
+            await self.local.resume_work(store.fleet, self._parent.patience)
         return store
 
     async def catalog(self, wanted: str | None = None) -> Catalog:
@@ -122,7 +133,7 @@ class Producer:
         return await asyncio.to_thread(load_catalog, cwd, lineage.project_files, wanted or lineage.default_preset)
 
     async def start(self, task: str, options: Options, key: str | None = None) -> Started:
-        if options.by_model and self.tools_ask:
+        if options.by_model and self._parent.asks:
             options = options.model_copy(update={"asks": True})
         planned = self.plan(task, options, await self.catalog(options.preset))
         cwd, pin = self.origin.cwd, self.origin.lineage.pinned_model
@@ -225,7 +236,7 @@ class Producer:
             self.local.check_not_stopped()
 
     async def _local_queue(self, store: Store) -> str | None:
-        return await self.local.ensure_worker(store.fleet) if self.local else None
+        return await self.local.ensure_worker(store.fleet, self._parent.patience) if self.local else None
 
 
 def fingerprint(*arguments: object) -> str:

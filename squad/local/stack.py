@@ -50,20 +50,20 @@ class LocalStack:
 
         await self._ensure(self._redis, lambda: redis_server.command(self.home), is_listening)
 
-    async def ensure_worker(self, fleet: Fleet) -> str:
-        """Returns its queue."""
+    async def ensure_worker(self, fleet: Fleet, patience: float | None = None) -> str:
+        """Returns its queue, once it serves it or has had `patience` seconds to. Work can be queued meanwhile."""
         queue = self._worker.name
 
         async def is_serving() -> bool:
             return any(queue in worker.queues for worker in (await fleet.state()).workers)
 
         command = [sys.executable, "-P", "-m", "squad_workers", "--queues", queue]
-        await self._ensure(self._worker, lambda: command, is_serving)
+        await self._ensure(self._worker, lambda: command, is_serving, patience)
         return queue
 
-    async def resume_work(self, fleet: Fleet) -> None:
+    async def resume_work(self, fleet: Fleet, patience: float | None = None) -> None:
         if self._worker.is_running() or self._worker.name in (await fleet.state()).unsettled:
-            await self.ensure_worker(fleet)
+            await self.ensure_worker(fleet, patience)
         else:
             self._ready.discard(self._worker.name)
 
@@ -106,16 +106,22 @@ class LocalStack:
         return [Service(self.home, lock.stem) for lock in self.home.glob(f"run/{LOCAL_QUEUE_PREFIX}*.lock")]
 
     async def _ensure(
-        self, service: Service, command: Callable[[], Sequence[str]], is_ready: Callable[[], Awaitable[bool]]
+        self,
+        service: Service,
+        command: Callable[[], Sequence[str]],
+        is_ready: Callable[[], Awaitable[bool]],
+        patience: float | None = None,
     ) -> None:
         if service.name in self._ready and service.is_running():
             return
         self._ready.discard(service.name)
+        began = time.monotonic()
         await asyncio.to_thread(self._launch, service, command)
-        deadline = time.monotonic() + _START_SECONDS
         while not await is_ready():
-            if not service.is_running() or time.monotonic() > deadline:
+            if not service.is_running() or time.monotonic() > began + _START_SECONDS:
                 raise self._failure(service, "did not start")
+            if patience is not None and time.monotonic() > began + patience:
+                return
             await asyncio.sleep(0.02)
         self._ready.add(service.name)
 

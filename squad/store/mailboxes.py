@@ -2,15 +2,17 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from squad.core.errors import StoreError
 from squad.core.reports import Report
 from squad.store.codec import to_report
 from squad.store.connection import Connection
 from squad.store.scripts import channel
+
+T = TypeVar("T")
 
 
 class StoredSteer(NamedTuple):
@@ -21,6 +23,10 @@ class StoredSteer(NamedTuple):
 
 def inbox_mailbox(inbox: str) -> str:
     return f"inbox:{inbox}"
+
+
+def _decoded(stored: Sequence[bytes]) -> list[StoredSteer]:
+    return [StoredSteer(s["id"], s["text"], to_report(s["report"])) for s in map(json.loads, stored)]
 
 
 class Mailboxes:
@@ -52,10 +58,14 @@ class Mailboxes:
         finally:
             renewing.cancel()
 
-    async def outstanding(self, mailbox: str) -> int:
-        """How many steers are unacknowledged or still to come."""
-        result, _ = await self._connection.run("steers", mailbox=mailbox, count=0)
-        return int(result["coming"] + result["held"])
+    async def peek(self, mailbox: str, count: int) -> tuple[list[StoredSteer], int]:
+        """The oldest unacknowledged steers, and how many others are held or still to come."""
+        result, stored = await self._connection.run("steers", mailbox=mailbox, count=count)
+        return _decoded(stored), int(result["coming"] + result["held"]) - len(stored)
+
+    async def watch(self, mailbox: str, check: Callable[[], Awaitable[T | None]], timeout: float | None) -> T:
+        """Call `check` now, and whenever the mailbox may have changed, until it returns something."""
+        return await self._connection.watch(channel("steers", mailbox), check, timeout)
 
     async def acknowledge(self, steers: Sequence[str]) -> None:
         await self._connection.run("acknowledge", steers=steers)
@@ -65,10 +75,10 @@ class Mailboxes:
     ) -> list[StoredSteer]:
         async def arrived() -> list[StoredSteer] | None:
             result, stored = await self._connection.run(script, mailbox=mailbox, **arguments)
-            steers = [StoredSteer(s["id"], s["text"], to_report(s["report"])) for s in map(json.loads, stored)]
+            steers = _decoded(stored)
             return steers if steers or not (follow or result["coming"]) else None
 
-        return await self._connection.watch(channel("steers", mailbox), arrived, timeout)
+        return await self.watch(mailbox, arrived, timeout)
 
     async def _renew(self, mailbox: str, steer: str, seconds: float) -> None:
         while True:

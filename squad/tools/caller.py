@@ -1,6 +1,6 @@
 """Who calls a delegation, skill or handoff tool: a producer, or an agent on a worker."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from squad.catalog import Catalog
 from squad.core.options import Options
@@ -22,6 +22,9 @@ class Caller(Protocol):
     @property
     def actor(self) -> Actor | None:
         """None for a producer."""
+
+    def sees_whole(self, result: dict[str, Any]) -> bool:
+        """Whether a tool's result reaches its model uncut."""
 
     async def store(self) -> Store: ...
 

@@ -10,7 +10,7 @@ from squad.core.options import Options
 from squad.core.reports import Check, Report
 from squad.core.tool import Arguments, Effect, ToolError, tool
 from squad.tools.caller import Caller
-from squad.tools.pages import Offset, excerpt, page
+from squad.tools.pages import Offset, Paged, excerpt, longest, page, rows_page
 
 _MOST_ATTEMPTS = 5
 _CHECK_OUTPUT_CHARACTERS = 2000
@@ -104,9 +104,11 @@ async def get_subagent(caller: Caller, arguments: Get) -> dict[str, Any]:
     if arguments.patch:
         if report.patch is None:
             raise ToolError("That subagent is not isolated, so its changes are in your own files. Look at git's diff.")
-        return _summary(report) | page("patch", report.patch, arguments.offset)
+        return page(caller, _summary(report), "patch", report.patch, arguments.offset)
     ending = {"finishReason": report.finish_reason, "error": report.error} | _checked(report) | _spent(report)
-    return _summary(report) | {"task": excerpt(report.task)} | ending | page("text", report.text, arguments.offset)
+    return page(
+        caller, _summary(report) | {"task": excerpt(report.task)} | ending, "text", report.text, arguments.offset
+    )
 
 
 @tool(Effect.IDEMPOTENT)
@@ -121,15 +123,21 @@ async def cancel_subagent(caller: Caller, arguments: Session) -> dict[str, Any]:
 async def apply_changes(caller: Caller, arguments: Session) -> dict[str, Any]:
     """Merge what an isolated subagent changed into your files. A conflict changes nothing."""
     paths = await caller.apply(arguments.sessionId)
-    return {"status": "applied" if paths else "unchanged", "sessionId": arguments.sessionId, "files": paths}
+    outcome = {"status": "applied" if paths else "unchanged", "sessionId": arguments.sessionId}
+
+    def result(count: int) -> dict[str, Any]:
+        unlisted = {"note": f"{len(paths) - count} more files were changed too."} if count < len(paths) else {}
+        return outcome | {"files": paths[:count]} | unlisted
+
+    return longest(result, caller.sees_whole, most=len(paths))
 
 
 @tool(Effect.READ)
-async def list_subagents(caller: Caller, arguments: Arguments) -> dict[str, Any]:
+async def list_subagents(caller: Caller, arguments: Paged) -> dict[str, Any]:
     """List this conversation's subagents, with the status of each."""
     reports = await (await caller.store()).sessions.of_conversation(caller.terms.id)
     rows = [_summary(each) | {"preset": each.preset, "parentSessionId": each.parent} | _spent(each) for each in reports]
-    return {"subagents": rows}
+    return rows_page(caller, "subagents", rows, arguments.offset)
 
 
 def _summary(report: Report) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from squad.core.tool import Arguments, Effect, tool
 from squad.tools.caller import Caller
-from squad.tools.pages import Offset, page
+from squad.tools.pages import Offset, Paged, page, rows_page
 
 HandoffPath = Annotated[str, Field(description="A relative name such as auth/recon.md. Not a workspace file.")]
 
@@ -33,10 +33,11 @@ async def save_handoff(caller: Caller, arguments: Save) -> dict[str, Any]:
 async def read_handoff(caller: Caller, arguments: Read) -> dict[str, Any]:
     """Read a document that was saved with save_handoff."""
     content = await (await caller.store()).conversations.read_handoff(caller.terms.id, arguments.path)
-    return {"path": arguments.path, "handoffPath": arguments.path} | page("content", content, arguments.offset)
+    return page(caller, {"path": arguments.path, "handoffPath": arguments.path}, "content", content, arguments.offset)
 
 
 @tool(Effect.READ)
-async def list_handoffs(caller: Caller, arguments: Arguments) -> dict[str, Any]:
+async def list_handoffs(caller: Caller, arguments: Paged) -> dict[str, Any]:
     """List the saved handoffs."""
-    return {"handoffs": await (await caller.store()).conversations.handoffs(caller.terms.id)}
+    paths = await (await caller.store()).conversations.handoffs(caller.terms.id)
+    return rows_page(caller, "handoffs", paths, arguments.offset)

@@ -1,6 +1,5 @@
 """The tools that show the catalog."""
 
-import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,14 +7,12 @@ from pydantic import Field
 
 from squad.catalog import Preset, Skill
 from squad.catalog.entries import SKILLS_VARIABLE, skill_folder
-from squad.core.limits import TOOL_OUTPUT_CHARACTERS, shorten
+from squad.core.limits import shorten
 from squad.core.tool import Arguments, Effect, ToolError, tool
 from squad.tools.caller import Caller
-from squad.tools.pages import Offset, page
+from squad.tools.pages import Offset, longest, page
 
 _DESCRIPTION_CHARACTERS = 200
-# The rest is for `text`, which repeats the entries in short.
-_ENTRIES_CHARACTERS = TOOL_OUTPUT_CHARACTERS // 2
 
 
 class Listing(Arguments):
@@ -49,10 +46,11 @@ async def get_skill(caller: Caller, arguments: GetSkill) -> dict[str, Any]:
         files: dict[str, Any] = {"files": sorted(skill.files)} if skill.files else {}
         if files and caller.actor:
             files["folderForCommands"] = f"${SKILLS_VARIABLE}/{skill_folder(skill.name)}"
-        return _entry(skill) | page("instructions", skill.instructions, arguments.offset) | files
+        return page(caller, _entry(skill) | files, "instructions", skill.instructions, arguments.offset)
     if arguments.file not in skill.files:
         raise ToolError(f"The skill has no such file. It has: {', '.join(sorted(skill.files)) or 'none'}.")
-    return _entry(skill) | {"file": arguments.file} | page("content", skill.files[arguments.file], arguments.offset)
+    content = skill.files[arguments.file]
+    return page(caller, _entry(skill) | {"file": arguments.file}, "content", content, arguments.offset)
 
 
 def _entry(entry: Preset | Skill) -> dict[str, Any]:
@@ -62,17 +60,14 @@ def _entry(entry: Preset | Skill) -> dict[str, Any]:
 
 
 def _listing(caller: Caller, field: str, entries: Iterable[Preset | Skill], wanted: Listing) -> dict[str, Any]:
-    """Only an agent's results have a limit, so only it gets pages."""
     words = wanted.query.casefold().split()
     found = [each for each in entries if all(word in f"{each.name} {each.description}".casefold() for word in words)]
-    shown: list[dict[str, Any]] = []
-    room = _ENTRIES_CHARACTERS
-    for entry in map(_entry, found[wanted.offset :]):
-        room -= len(json.dumps(entry, ensure_ascii=False))
-        if room < 0 and shown and caller.actor:
-            break
-        shown.append(entry)
-    text = "\n".join(f"- {each['name']} ({each['source']}): {shorten(each['description'], 60)}" for each in shown)
-    end = wanted.offset + len(shown)
-    note = f"{len(found) - end} more follow. Give a query, or call again with offset={end}."
-    return ({"nextOffset": end, "note": note} if end < len(found) else {}) | {"text": text, field: shown}
+    rest = [_entry(each) for each in found[wanted.offset :]]
+
+    def result(count: int) -> dict[str, Any]:
+        shown, end = rest[:count], wanted.offset + count
+        text = "\n".join(f"- {each['name']} ({each['source']}): {shorten(each['description'], 60)}" for each in shown)
+        note = f"{len(found) - end} more follow. Give a query, or call again with offset={end}."
+        return ({"nextOffset": end, "note": note} if end < len(found) else {}) | {"text": text, field: shown}
+
+    return longest(result, caller.sees_whole, most=len(rest))

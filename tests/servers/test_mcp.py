@@ -1,30 +1,33 @@
 """`squad mcp` in a process of its own, as a host runs it."""
 
 import asyncio
+import itertools
 import json
+import secrets
+import signal
 import subprocess
 import sys
 from contextlib import asynccontextmanager, contextmanager
 
+import jsonschema
 import pytest
 from mcp import Client, StdioServerParameters
 
+from squad import Squad
 from squad.config.routes import is_provider_variable
 from squad.testing import Fault, Gate, Hang
 from tests.harness import free_port
 
 SERVER = ["-m", "squad", "mcp"]
 # The same server, with a cap that a test can afford to reach.
-IMPATIENT = [
-    "-c",
-    "import squad.servers.mcp, squad.cli; squad.servers.mcp.LONGEST_WAIT_SECONDS = 2.5; squad.cli.main()",
-    "mcp",
-]
+IMPATIENT = [*SERVER, "--max-wait", "2.5"]
 
 
 @asynccontextmanager
 async def host(hub, arguments=SERVER, *, environment=None, **options):
-    command = [*arguments, "--cwd", str(hub.workspace)]
+    # Tests share the workspace, and so would share its conversation.
+    own = [] if "--conversation" in arguments else ["--conversation", secrets.token_hex(8)]
+    command = [*arguments, *own, "--cwd", str(hub.workspace)]
     server = StdioServerParameters(command=sys.executable, args=command, env=environment or hub.environment)
     async with Client(server, **options) as client:
         yield client
@@ -51,12 +54,20 @@ def test_a_host_gets_the_clients_tools_and_a_subagents_result(hub, squad, model,
         async with host(hub, [*SERVER, "--conversation", squad.conversation], mode=mode) as client:
             assert squad.conversation in client.instructions
             tools = (await client.list_tools()).tools
-            served = [{"name": t.name, "description": t.description, "parameters": t.input_schema} for t in tools]
-            assert served == [schema["function"] for schema in squad.tools().schemas]
+            served = [(t.name, t.description, list(t.input_schema["properties"])) for t in tools]
+            own = [schema["function"] for schema in squad.tools().schemas]
+            assert served == [(f["name"], f["description"], list(f["parameters"]["properties"])) for f in own]
+            assert "wait_subagents" in tools[0].description
+            assert "sent to you" not in tools[0].description
             readers = {tool.name for tool in tools if tool.annotations.read_only_hint}
             assert readers == {tool.name for tool in tools if tool.name.startswith(("get_", "list_", "read_"))}
 
-            started = await result_of(client, "start_subagent", task="Map")
+            for tool in tools:  # In strict mode, a model must give every argument.
+                schema = tool.input_schema
+                given = dict.fromkeys(schema["properties"]) | dict.fromkeys(schema.get("required", ()), "Map")
+                jsonschema.validate(given, schema)
+            nulls = dict.fromkeys(tools[0].input_schema["properties"])
+            started = await result_of(client, "start_subagent", **nulls | {"task": "Map"})
             assert "wait_subagents" in started["note"]
             (steer,) = (await result_of(client, "wait_subagents"))["steers"]
             assert (steer["sessionId"], steer["status"]) == (started["sessionId"], "completed")
@@ -116,11 +127,11 @@ def test_it_starts_without_a_key_or_redis_and_says_what_is_missing(hub, tmp_path
 class Wire:
     """A host by hand, for orders of events that the SDK's client cannot be made to produce."""
 
-    def __init__(self, process):
+    def __init__(self, process, name):
         self.process = process
-        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": name, "version": "1"}}
         self.send("initialize", hello, id=0)
-        self.answer(0)
+        self.conversation = self.answer(0)["instructions"].split()[-1].rstrip(".")
         self.send("notifications/initialized", {})
 
     def send(self, method, params, **id):
@@ -131,6 +142,10 @@ class Wire:
         # Every line must parse: anything else on stdout breaks a host.
         return next(message for message in map(json.loads, self.process.stdout) if message.get("id") == id)["result"]
 
+    def call(self, id, tool, **arguments):
+        self.send("tools/call", {"name": tool, "arguments": arguments}, id=id)
+        return self.answer(id)
+
     def begin_wait(self, id, **params):
         self.send("tools/call", {"name": "wait_subagents", "arguments": {}, **params}, id=id)
 
@@ -140,12 +155,12 @@ class Wire:
 
 
 @contextmanager
-def wire(hub, conversation):
+def wire(hub, conversation=None, *, name="test", cwd=None):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    command = [sys.executable, *SERVER, "--conversation", conversation]
-    with subprocess.Popen(command, env=hub.environment, cwd=hub.workspace, text=True, **pipes) as process:
+    command = [sys.executable, *SERVER, *(["--conversation", conversation] if conversation else [])]
+    with subprocess.Popen(command, env=hub.environment, cwd=cwd or hub.workspace, text=True, **pipes) as process:
         try:
-            yield Wire(process)
+            yield Wire(process, name)
         finally:
             process.kill()
 
@@ -186,3 +201,72 @@ def test_closing_stdin_during_a_wait_ends_the_server_and_not_the_work(hub, squad
         assert server.process.wait(30) == 0
         assert "Traceback" not in server.process.stderr.read()
     assert not agent.get().settled
+
+
+def test_a_restarted_host_finds_its_subagents_and_gets_each_result_once(hub, model, tmp_path):
+    model.script = ["Done.", "Again."]
+
+    with wire(hub, cwd=tmp_path) as first, wire(hub, cwd=tmp_path) as beside:
+        session = first.call(1, "start_subagent", task="Go")["structuredContent"]["sessionId"]
+        assert (beside.conversation != first.conversation, beside.steers(1)) == (True, [])
+        assert first.steers(2) == [f"{session}-1"]
+        first.call(3, "message_subagent", sessionId=session, prompt="More")
+        first.process.terminate()
+        assert first.process.wait(30) == -signal.SIGTERM
+
+    with wire(hub, cwd=tmp_path) as restarted:
+        assert restarted.steers(1) == [f"{session}-2"]
+        restarted.process.stdin.close()
+        assert restarted.process.wait(30) == 0
+    with Squad(hub.environment["SQUAD_REDIS_URL"], conversation=restarted.conversation) as squad:
+        assert list(squad.steers()) == []
+
+
+def test_a_host_that_timed_out_on_a_wait_gets_shorter_ones(hub, squad, model):
+    model.script = [Hang()]
+    squad.start("Go")
+
+    with wire(hub, squad.conversation) as server:
+        server.begin_wait(1)
+        server.call(2, "list_handoffs")
+        server.send("notifications/cancelled", {"requestId": 1, "reason": "timed out after 5.0s"})
+        server.call(3, "list_handoffs")
+        server.begin_wait(4, _meta={"progressToken": "a longer wait would report progress"})
+
+        assert json.loads(server.process.stdout.readline())["result"]["structuredContent"]["running"] == 1
+
+
+def test_cline_gets_every_long_result_once_and_uncut(hub, squad, model):
+    text = '"é"\\\n' * 4000
+    model.script = lambda request: text if request.task == "Long" else "Short."
+    long = squad.start("Long")
+    sessions = [long.id, *(squad.start("Go", label="x" * 100).id for _ in range(30))]
+    paths = [f"{number:02}{'x' * 200}" for number in range(40)]
+    for path in paths:
+        squad.save_handoff(path, text)
+    ids = itertools.count(1)
+
+    with wire(hub, squad.conversation, name="@cline/core") as cline:
+
+        def shown(tool, **arguments):
+            message = cline.call(next(ids), tool, **arguments)
+            assert "structuredContent" not in message
+            assert len(json.dumps(message, indent=2, ensure_ascii=False)) <= 8000
+            return json.loads(message["content"][0]["text"])
+
+        def whole(tool, field, **arguments):
+            pages = [shown(tool, **arguments)]
+            while "nextOffset" in pages[-1]:
+                pages.append(shown(tool, offset=pages[-1]["nextOffset"], **arguments))
+            return [part for page in pages for part in page[field]]
+
+        steers = []
+        while batch := shown("wait_subagents")["steers"]:
+            steers += batch
+        assert sorted(steer["sessionId"] for steer in steers) == sorted(sessions)
+        (cut,) = [steer["text"] for steer in steers if steer["sessionId"] == long.id]
+        assert ("get_subagent has the whole" in cut, cut.endswith(long.id)) == (True, True)
+        assert "".join(whole("get_subagent", "text", sessionId=long.id)) == text
+        assert "".join(whole("read_handoff", "content", path=paths[0])) == text
+        assert whole("list_handoffs", "handoffs") == paths
+        assert [row["sessionId"] for row in whole("list_subagents", "subagents")] == sessions

@@ -18,7 +18,7 @@ def stopping(play):
 
 
 def test_a_reader_waits_for_the_next_turn(play, stopping):
-    assert play.run(play.store.mailboxes.outstanding(MAILBOX)) == 1
+    assert play.run(play.store.mailboxes.peek(MAILBOX, 0)) == ([], 1)
 
 
 def test_a_second_cancel_is_reported(play, stopping):
@@ -28,4 +28,4 @@ def test_a_second_cancel_is_reported(play, stopping):
     steers = play.run(play.store.mailboxes.receive(MAILBOX, 10, 0))
 
     assert [steer.report.status for steer in steers] == ["cancelled"]
-    assert play.run(play.store.mailboxes.outstanding(MAILBOX)) == 1
+    assert play.run(play.store.mailboxes.peek(MAILBOX, 0)) == ([], 1)

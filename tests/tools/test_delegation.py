@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -235,3 +236,17 @@ def test_an_outside_parent_uses_every_tool(squad, model):
     assert "git init" in use("apply_changes", sessionId=hanging)["error"]
     assert used == {schema["function"]["name"] for schema in tools.schemas}
     assert len(used) == 13
+
+
+def test_waits_at_once_share_the_steers_out(squad, model):
+    gate = Gate()
+    model.script = [gate.then("Done.")]
+    tools, agent = squad.tools(), squad.start("Go")
+    with ThreadPoolExecutor(3) as pool:
+        waits = [pool.submit(tools.call, "wait_subagents") for _ in range(3)]
+        until(lambda: model.requests and all(wait.running() for wait in waits))
+        gate.open()
+        results = [wait.result() for wait in waits]
+
+    assert [steer["sessionId"] for result in results for steer in result["steers"]] == [agent.id]
+    assert [result["running"] for result in results] == [0, 0, 0]

@@ -139,3 +139,31 @@ def test_names_are_valid_and_only_the_config_makes_a_tool_safe(tmp_path):
 def test_a_denial_is_never_lost_in_a_whole_server(tmp_path, tools, kept):
     write_preset(tmp_path, tools)
     assert load_catalog(tmp_path, project_files=True).preset("own").worker_tools == kept
+
+
+# Tasks are in the protocol of 2025-11-25 only, and the SDK's server would agree on a later one.
+TASK_SERVER = """
+import json, sys
+kinds = ("forbidden", "optional", "required")
+tools = [{"name": kind, "inputSchema": {"type": "object"}, "execution": {"taskSupport": kind}} for kind in kinds]
+info = {"name": "tasks", "version": "1"}
+hello = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": info}
+answers = {"initialize": {"result": hello}, "tools/list": {"result": {"tools": tools}}}
+for request in map(json.loads, sys.stdin):
+    if "id" in request:
+        answer = answers.get(request["method"], {"error": {"code": -32601, "message": "Method not found"}})
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+"""
+
+
+def test_a_tool_that_must_run_as_a_task_is_not_offered(tmp_path):
+    write_servers(tmp_path, tasks={"command": sys.executable, "args": ["-c", TASK_SERVER]})
+    runner = CommandRunner()
+    runner.start()
+    extensions = Extensions(read_configured(WorkerSettings(mcp_config=tmp_path / "mcp.json")), runner)
+    try:
+        tools = asyncio.run(extensions.select(["mcp__tasks"])).tools
+    finally:
+        runner.close()
+
+    assert [tool.name for tool in tools] == ["mcp__tasks__forbidden", "mcp__tasks__optional"]

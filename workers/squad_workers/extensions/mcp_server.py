@@ -48,7 +48,9 @@ class Server:
         return connection
 
     def _offer(self, listed: list[types.Tool]) -> list[tuple[str, OwnTool]]:
-        tools = {tool.name: tool for tool in listed if tool.name not in self._config.disabled_tools}
+        tools = {
+            tool.name: tool for tool in listed if tool.name not in self._config.disabled_tools and _is_callable(tool)
+        }
         spellings = Counter(map(plain, tools))
         return [self._tool(tool, is_ambiguous=spellings[plain(name)] > 1) for name, tool in tools.items()]
 
@@ -82,3 +84,8 @@ class Server:
             problem = connection.problem or explain(error, self._config.timeout)
             raise ToolError(f"The call to the MCP server {self._name} failed: {problem}. {UNKNOWN_EFFECTS}") from None
         return await asyncio.to_thread(as_result, tool, result)
+
+
+def _is_callable(tool: types.Tool) -> bool:
+    """squad makes plain calls, which a tool that must run as an MCP task refuses."""
+    return not (tool.execution and tool.execution.task_support == "required")

@@ -2,7 +2,9 @@
 
 import asyncio
 import hashlib
+import json
 from dataclasses import dataclass, replace
+from typing import Any
 
 from squad.catalog import Catalog
 from squad.core import limits
@@ -37,6 +39,9 @@ class AgentCaller:
     @property
     def actor(self) -> Actor:
         return self.journal.actor
+
+    def sees_whole(self, result: dict[str, Any]) -> bool:
+        return len(json.dumps(result, ensure_ascii=False)) <= limits.TOOL_OUTPUT_CHARACTERS
 
     async def store(self) -> Store:
         return self.services.store

@@ -1,0 +1,64 @@
+"""Hands each steer to one of an outside parent's waits, and acknowledges it once it has surely arrived."""
+
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
+from functools import partial
+
+from squad.store.mailboxes import Mailboxes, StoredSteer
+
+BATCH = 50
+
+FirstThatFit = Callable[[list[StoredSteer]], list[StoredSteer]]
+Delivery = Callable[[Mailboxes, str, float, FirstThatFit], Awaitable[tuple[list[StoredSteer], int]]]
+"""One wait on a mailbox, for so many seconds. It returns its steers, and how many more will come."""
+
+
+class Receipts:
+    """For a parent that one process serves. By waiting again, it shows that it got what earlier waits returned."""
+
+    def __init__(self) -> None:
+        self._returned: dict[str, Hashable] = {}
+        """Which wait returned each steer that is not acknowledged yet."""
+
+    @property
+    def returned(self) -> list[str]:
+        return list(self._returned)
+
+    def delivery(self, wait: Hashable) -> Delivery:
+        """Call it as the wait is asked for: that says nothing of what other waits return later."""
+        return partial(self._deliver, wait, self.returned)
+
+    def forget(self, wait: Hashable) -> None:
+        """That wait's answer never reached the parent, so its steers must come again."""
+        self._returned = {id: by for id, by in self._returned.items() if by != wait}
+
+    async def _deliver(
+        self,
+        wait: Hashable,
+        arrived: list[str],
+        mailboxes: Mailboxes,
+        mailbox: str,
+        seconds: float,
+        fitting: FirstThatFit,
+    ) -> tuple[list[StoredSteer], int]:
+        await mailboxes.acknowledge([id for id in arrived if id in self._returned])
+        for id in arrived:
+            self._returned.pop(id, None)
+
+        async def take() -> list[StoredSteer] | None:
+            # Another wait may acknowledge some of these while the mailbox is being read.
+            others = set(self._returned)
+            held, more = await mailboxes.peek(mailbox, BATCH + len(others))
+            steers = fitting([each for each in held if each.id not in others and each.id not in self._returned][:BATCH])
+            self._returned |= {steer.id: wait for steer in steers}
+            return steers if steers or not more else None
+
+        try:
+            steers: list[StoredSteer] = []
+            with suppress(TimeoutError):
+                steers = await mailboxes.watch(mailbox, take, seconds)
+            held, more = await mailboxes.peek(mailbox, BATCH + len(self._returned))
+        except BaseException:
+            self.forget(wait)
+            raise
+        return steers, more + sum(steer.id not in self._returned for steer in held)

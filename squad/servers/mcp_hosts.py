@@ -1,0 +1,61 @@
+"""How tools and their results are put to a host, so that its model gets all of each, once."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from mcp import types
+
+from squad.core.tool import Effect
+from squad.tools.table import SHARED_TOOLS
+
+
+@dataclass(frozen=True)
+class Host:
+    takes_structure: bool = True
+    """Otherwise its model would get each result twice, as text and as structured content."""
+    most_bytes: int | None = None
+    """It cuts the middle out of a longer result."""
+
+    def result(self, result: dict[str, Any]) -> types.CallToolResult:
+        # get_subagent has an `error` too, among other fields. That one is the session's, not the call's.
+        is_error = result.keys() == {"error"}
+        content = types.TextContent(type="text", text=result["error"] if is_error else _json(result))
+        structure = result if self.takes_structure else None
+        return types.CallToolResult(content=[content], structured_content=structure, is_error=is_error)
+
+    def sees_whole(self, result: dict[str, Any]) -> bool:
+        # Cline measures the whole message as JSON, in which the text is escaped again.
+        return self.most_bytes is None or len(_json(_json(result)).encode(errors="replace")) <= self.most_bytes
+
+
+# Each has room left for what the host wraps a result in.
+_CLINE = Host(takes_structure=False, most_bytes=7_700)
+_BY_NAME = {"cline": _CLINE, "codex": Host(most_bytes=9_500), "gemini": Host(most_bytes=39_000)}
+
+
+def host_named(name: str | None) -> Host:
+    """One that gives no name could be any of them, so it gets what suits all."""
+    if name is None:
+        return _CLINE
+    return next((host for part, host in _BY_NAME.items() if part in name.lower()), Host())
+
+
+def described(function: dict[str, Any]) -> types.Tool:
+    tool, parameters = SHARED_TOOLS.get(function["name"]), function["parameters"]
+    # A host in strict mode makes every argument required. Null then lets its model leave one out.
+    for name, schema in parameters["properties"].items():
+        if name not in parameters.get("required", ()):
+            schema["type"] = [schema["type"], "null"]
+            if choices := schema.pop("enum", None) or ("const" in schema and [schema.pop("const")]):
+                schema["enum"] = [*choices, None]
+    return types.Tool(
+        name=function["name"],
+        description=function["description"],
+        input_schema=parameters,
+        annotations=types.ToolAnnotations(read_only_hint=tool is not None and tool.effect is Effect.READ),
+    )
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
