@@ -137,7 +137,8 @@ class _StdioHandlers(Handlers):
 
     async def cancelled(self, context: Context, notice: types.CancelledNotificationParams) -> None:
         # A cancellation can cross the answer on the wire. The host then drops that answer, steers and all.
-        self._receipts.forget(str(notice.request_id))
+        if not _host(context).cancels_when_done:
+            self._receipts.forget(str(notice.request_id))
         request, began = self._latest_wait
         if request == str(notice.request_id) and re.search("timed? ?out", notice.reason or "", re.IGNORECASE):
             # No host announces its timeout, but this one has now shown it.

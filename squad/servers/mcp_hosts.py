@@ -16,6 +16,8 @@ class Host:
     """Otherwise its model would get each result twice, as text and as structured content."""
     most_bytes: int | None = None
     """It cuts the middle out of a longer result."""
+    cancels_when_done: bool = False
+    """It cancels every call once it has the answer, so that a late cancellation does not mean a lost one."""
 
     def result(self, result: dict[str, Any]) -> types.CallToolResult:
         # get_subagent has an `error` too, among other fields. That one is the session's, not the call's.
@@ -31,7 +33,12 @@ class Host:
 
 # Each has room left for what the host wraps a result in.
 _CLINE = Host(takes_structure=False, most_bytes=7_700)
-_BY_NAME = {"cline": _CLINE, "codex": Host(most_bytes=9_500), "gemini": Host(most_bytes=39_000)}
+_BY_NAME = {
+    "cline": _CLINE,
+    "codex": Host(most_bytes=9_500),
+    "gemini": Host(most_bytes=39_000),
+    "opencode": Host(cancels_when_done=True),
+}
 
 
 def host_named(name: str | None) -> Host:

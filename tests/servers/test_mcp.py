@@ -222,6 +222,17 @@ def test_a_restarted_host_finds_its_subagents_and_gets_each_result_once(hub, mod
         assert list(squad.steers()) == []
 
 
+def test_opencode_which_cancels_every_answered_call_gets_a_result_once(hub, squad, model):
+    model.script = ["Done."]
+    agent = squad.start("Go")
+
+    with wire(hub, squad.conversation, name="opencode") as opencode:
+        assert opencode.steers(1) == [f"{agent.id}-1"]
+        opencode.send("notifications/cancelled", {"requestId": 1, "reason": "AbortError: The operation was aborted."})
+        opencode.call(2, "list_handoffs")
+        assert opencode.steers(3) == []
+
+
 def test_a_host_that_timed_out_on_a_wait_gets_shorter_ones(hub, squad, model):
     model.script = [Hang()]
     squad.start("Go")
