@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from squad.catalog import Catalog, load_catalog
+from squad.client import caller_span
 from squad.config import routes
 from squad.config.settings import Settings
 from squad.core import limits
@@ -162,7 +163,8 @@ class Producer:
         if not self.local:
             for model in new.models:
                 await self._check_route(store.fleet, queue, model, planned.spec)
-        return await store.sessions.start(replace(new, queue=queue, attached=attached), terms, retry=retry)
+        new = replace(new, queue=queue, attached=attached, traceparent=caller_span.current())
+        return await store.sessions.start(new, terms, retry=retry)
 
     async def message(
         self,
@@ -209,6 +211,7 @@ class Producer:
             queue=queue,
             terms=terms,
             retry=retry,
+            traceparent=caller_span.current(),
         )
 
     async def apply(self, session: str) -> list[str]:

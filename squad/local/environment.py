@@ -11,6 +11,7 @@ from pathlib import Path
 
 from squad.config.routes import is_provider_variable
 from squad.config.toolchain import is_toolchain_variable
+from squad.config.traces import trace_variables
 from squad.config.worker_settings import WorkerSettings
 from squad.core.version import __version__
 from squad.local.own_tools import own_tools_environment
@@ -28,7 +29,7 @@ def worker_environment(environ: Mapping[str, str], settings: WorkerSettings) -> 
         return is_named or is_provider_variable(name) or is_toolchain_variable(name)
 
     inherited = {name: value for name, value in environ.items() if value and is_inherited(name)}
-    return _DEFAULTS | inherited | own_tools_environment(settings)
+    return _DEFAULTS | inherited | trace_variables(environ) | own_tools_environment(settings)
 
 
 def queue_name(home: Path, environment: Mapping[str, str]) -> str:

@@ -16,6 +16,7 @@ from squad.core.asks import Ask
 from squad.core.reports import Attempt, FinishReason, Report, Status, Usage
 from squad.core.spec import SessionSpec
 from squad.events import Event
+from squad.store.spans import TurnSpan
 
 LOCAL_QUEUE_PREFIX = "local-"
 NANODOLLARS = 1_000_000_000
@@ -51,6 +52,7 @@ class ClaimedSession:
     watched: bool
     unchecked: int
     protected: str | None
+    span: TurnSpan | None = None
 
 
 def _to_spec(fields: dict[str, Any]) -> SessionSpec:
@@ -83,6 +85,7 @@ def to_claimed_session(fields: dict[str, Any]) -> ClaimedSession:
         watched="watched" in fields,
         unchecked=int(fields.get("unchecked", 0)),
         protected=fields.get("protected"),
+        span=TurnSpan.model_validate_json(fields["span"]) if "span" in fields else None,
     )
 
 

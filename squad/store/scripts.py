@@ -21,6 +21,7 @@ _SHARED = (
     "reports",
     "scheduling",
     "asks",
+    "spans",
     "turns",
     "attempts",
 )

@@ -66,6 +66,7 @@ class NewSession:
     at_once: int | None = None
     fork: Fork | None = None
     """If so, `task` is the message that follows the fork's own, and may be empty."""
+    traceparent: str | None = None
 
     @property
     def models(self) -> list[str]:
@@ -108,6 +109,7 @@ class Sessions:
             "streams": 1 if new.stream else None,
             "attempt_models": json.dumps(new.attempts) if new.attempts else None,
             "at_once": min(new.at_once or sys.maxsize, len(new.attempts)) or None,
+            "traceparent": new.traceparent,
         }
         session = {name: value for name, value in fields.items() if value is not None}
         blobs = [*new.blobs, *(file.blob for file in new.attached)]
@@ -147,6 +149,7 @@ class Sessions:
         terms: Terms | None = None,
         retry: Retry | None = None,
         actor: Actor | None = None,
+        traceparent: str | None = None,
     ) -> Report:
         result, _ = await self._run(
             "message",
@@ -162,6 +165,7 @@ class Sessions:
             terms=terms and terms.stored(),
             retry=retry,
             actor=actor,
+            traceparent=traceparent,
         )
         return to_report(result["report"])
 

@@ -13,6 +13,7 @@ from squad.store.forks import Forks
 from squad.store.ledger import Ledger
 from squad.store.mailboxes import Mailboxes
 from squad.store.sessions import Sessions
+from squad.store.spans import Spans
 from squad.store.turns import Turns
 from squad.store.workspaces import Workspaces
 
@@ -30,6 +31,7 @@ class Store:
         self.edits = Edits(self.connection)
         self.ledger = Ledger(self.connection)
         self.forks = Forks(self.connection)
+        self.spans = Spans(self.connection)
         self.fleet = Fleet(self.connection)
 
     async def close(self) -> None:

@@ -9,6 +9,7 @@ from squad.core.json_bytes import encode
 from squad.core.reports import FinishReason, Report, Usage
 from squad.store.codec import ClaimedSession, from_usage, to_claimed_session, to_report
 from squad.store.connection import Connection
+from squad.store.spans import Tracer
 from squad.store.ticker import Ticker
 
 Json = dict[str, Any]
@@ -68,9 +69,13 @@ class Turns:
         self._run = connection.run
         self.ticker = Ticker(connection)
 
-    async def claim(self, lease: Lease, *, worker: str, lease_seconds: float, lane: str, sent: int) -> Claim | None:
+    async def claim(
+        self, lease: Lease, *, worker: str, lease_seconds: float, lane: str, sent: int, tracer: Tracer | None = None
+    ) -> Claim | None:
         lease_ms = round(lease_seconds * 1000)
-        result, messages = await self._run("claim", lease=lease, worker=worker, lease_ms=lease_ms, lane=lane, sent=sent)
+        result, messages = await self._run(
+            "claim", lease=lease, worker=worker, lease_ms=lease_ms, lane=lane, sent=sent, tracer=tracer
+        )
         if "session" not in result:
             return None
         try:

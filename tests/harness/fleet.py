@@ -15,7 +15,7 @@ from tests.harness.workers import Worker
 
 def clean_environment():
     """This machine's, without any key or setting that could reach a real provider or a real fleet."""
-    ours = ("SQUAD_", "CLINE_", "CELERY_", "FLOWER_")
+    ours = ("SQUAD_", "CLINE_", "CELERY_", "FLOWER_", "OTEL_", "TRACEPARENT")
     return {
         name: value for name, value in os.environ.items() if not (name.startswith(ours) or is_provider_variable(name))
     }

@@ -30,6 +30,7 @@ local function take(s)
     call('HSET', key.suspects, args.worker, s.id)
   end
   set(s, {started = s.started or now})
+  if args.tracer then open_span(s, {queue = s.queue, content = args.tracer.content}) end
   if s.heard then attempts.claimed(session(s.parent)) end
   detach(s)
   set(s, {owner = args.lease.token, worker = args.worker})

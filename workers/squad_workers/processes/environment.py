@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from squad.config.routes import is_provider_variable
 from squad.config.toolchain import is_toolchain_variable
+from squad.config.traces import is_trace_secret
 
 NON_INTERACTIVE = {
     "TERM": "dumb",
@@ -25,4 +26,4 @@ def command_environment(environ: Mapping[str, str], extra_names: Sequence[str]) 
 
 
 def is_worker_secret(name: str) -> bool:
-    return is_provider_variable(name) or name.upper() == "SQUAD_REDIS_URL"
+    return is_provider_variable(name) or is_trace_secret(name) or name.upper() == "SQUAD_REDIS_URL"

@@ -29,6 +29,7 @@ from squad_workers.runtime.heartbeat import Heartbeat
 from squad_workers.runtime.home_watch import HomeWatch
 from squad_workers.runtime.loop_thread import LoopThread
 from squad_workers.runtime.sweeper import sweep_forever
+from squad_workers.runtime.telemetry import start_traces
 from squad_workers.sandbox.benches import Benches
 from squad_workers.turn.blob_cache import BlobCache
 from squad_workers.turn.model_pool import Models
@@ -53,6 +54,8 @@ class Runtime:
             sandbox=benches.are_sandboxed,
             sandbox_backend=benches.backend,
         )
+        self._upkeep_store = Store(address, patience=0)
+        self._turns, self._upkeep = LoopThread("squad-turns"), LoopThread("squad-upkeep")
         self._services = Services(
             info=info,
             settings=settings,
@@ -66,9 +69,8 @@ class Runtime:
             models=Models(settings),
             extensions=Extensions(configured(), runner),
             check_route=RouteCheck(),
+            traces=start_traces(info, self._upkeep_store, self._upkeep, Settings.load().lease_seconds),
         )
-        self._upkeep_store = Store(address, patience=0)
-        self._turns, self._upkeep = LoopThread("squad-turns"), LoopThread("squad-upkeep")
 
     def start(self) -> None:
         services, store = self._services, self._upkeep_store
@@ -111,6 +113,8 @@ class Runtime:
             self._upkeep.submit(self._upkeep_store.fleet.leave(self._services.info.id)).result(2)
         self._services.benches.scratch.close()
         self._services.checkouts.close()
+        if self._services.traces:
+            self._services.traces.close()
 
     async def _end_grace(self) -> None:
         await asyncio.sleep(self._services.settings.drain_seconds)

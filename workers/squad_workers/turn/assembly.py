@@ -70,7 +70,7 @@ class Assembly:
         if warning := services.benches.warning(self.session.id, self.session.spec):
             await self.journal.announce("no_sandbox", warning)
         model, facts, paces, efforts = await services.models.open(name)
-        model = Streaming(model, self.journal)
+        model = Streaming(services.observer(self.session).model(model, name), self.journal)
         # Retries go through admission, so they count against budgets and limits like any other call.
         admitting = Admitting(model, name, facts, paces, services.store.admission, self.holding.lease, self.journal)
         read_blob = partial(services.store.conversations.blob, self.session.conversation)
@@ -153,4 +153,5 @@ class Assembly:
         ]
         built_in += [Granted(tool, bench) for name in self.session.spec.tools for tool in COMPANIONS.get(name, ())]
         built_in += [Granted(ask_user, None)] if self.session.spec.run.asks else []
-        return Toolbox([*built_in, *(Granted(tool, self.holding) for tool in own.tools)])
+        granted = [*built_in, *(Granted(tool, self.holding) for tool in own.tools)]
+        return services.observer(self.session).toolbox(granted)

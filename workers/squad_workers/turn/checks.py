@@ -99,7 +99,7 @@ class Checker:
             raise HandOverError
         await turns.notice(lease, [notice("check", f"Running the check: {shorten(self.command, 200)}")])
         async with self._place(position) as place:
-            outcome = await self._outcome(place)
+            outcome = await self.services.observer(self.session).check(self.command, self._outcome(place))
         output = outcome.output
         if outcome.exit_status is None:
             output = f"The check {outcome.problem}.\n{output}".strip()

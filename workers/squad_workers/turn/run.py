@@ -32,7 +32,12 @@ async def run_stretch(services: Services, session: str, lane: str, sent: int) ->
     structlog.contextvars.bind_contextvars(session=session)
     with services.leases.hold(session) as holding, suppress(LeaseLostError):
         claim = await services.store.turns.claim(
-            holding.lease, worker=services.info.id, lease_seconds=services.lease_seconds, lane=lane, sent=sent
+            holding.lease,
+            worker=services.info.id,
+            lease_seconds=services.lease_seconds,
+            lane=lane,
+            sent=sent,
+            tracer=services.traces.tracer if services.traces else None,
         )
         if claim:
             structlog.contextvars.bind_contextvars(conversation=claim.session.conversation)

@@ -36,6 +36,7 @@
 
 -- The latest turn.
 --   turn           its number, from 1
+--   began          when it was first queued
 --   started        when a worker first claimed it
 --   time_left      of its timeout, when that last stood still
 --   steps          model calls that count towards max_iterations
@@ -78,6 +79,13 @@
 --   past_length    how many messages those are
 --   past_patch     the digest of the patch that it began with
 --   fork_note      JSON: a message that goes before the first that it is sent
+
+-- Traces.
+--   traceparent    for a root: the span that its caller started it under
+--   first_span     for a root without one: the id of the span at the top of its trace
+--   sender         the traceparent of the message that began this turn
+--   next_sender    that of a message that came while this turn was being stopped
+--   span           JSON: this turn's open span, once a worker that exports traces has claimed it or a descendant
 
 -- Crashes.
 --   lost           the workers that lost it since its last checkpoint, with spaces between

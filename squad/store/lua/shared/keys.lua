@@ -58,6 +58,8 @@ local key = {
   calling = under('calling'),           -- set, for a rate limit: sessions whose call is under way
   line = under('line'),                 -- zset, for a limit or budget: waiting session -> when it came
 
+  spans = under('spans'),               -- zset, for a queue: JSON of an ended turn -> when to export its span
+
   queued = under('queued'),             -- zset, for a lane: session -> when its wake-up was sent
   lane = under('lane'),                 -- hash: how far workers have read the lane
   broker = under('celery'),             -- list, for a lane: Celery's messages (see broker.py)

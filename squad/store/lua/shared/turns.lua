@@ -52,7 +52,7 @@ end
 local function begin_turn(s, notify, is_new)
   set(s, {
     turn = number(s.turn) + 1, time_left = s.timeout, finish_reason = false, text = false, error = false,
-    started = false, finished = false, steps = false, check = false, tried = false,
+    started = false, finished = false, steps = false, check = false, tried = false, began = now,
   })
   want_steer(s, notify)
   count_live(s, 1)
@@ -105,6 +105,7 @@ local function settle(s)
   count('turns ' .. reason, 1)
   set(s, {finish_reason = reason, error = s.stop_error, finished = now})
   set_status(s, status)
+  close_span(s)
   if s.notify then send_steer(s) end
   set(s, {
     stop = false, stop_error = false, notify = false, next_turn = false, lost = false, suspicion = false,

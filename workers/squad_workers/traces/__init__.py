@@ -1,0 +1,1 @@
+"""OpenTelemetry traces. A worker imports this package only if the standard variables ask for them."""
