@@ -5,7 +5,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.id_generator import IdGenerator
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON, Sampler
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON, Decision, Sampler
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from squad.core.version import __version__
@@ -33,7 +33,8 @@ def model_attributes(name: str) -> dict[str, str]:
 
 def is_sampled(span: TurnSpan, sampler: Sampler) -> bool:
     """Decided from what the whole tree shares, so that every worker decides alike."""
-    return sampler.should_sample(_named_by(span.traceparent), int(span.trace, 16), "invoke_agent").decision.is_sampled()
+    result = sampler.should_sample(_named_by(span.traceparent), int(span.trace, 16), "invoke_agent")
+    return result.decision is Decision.RECORD_AND_SAMPLE
 
 
 def inside(trace_id: str, span_id: str | None) -> Context:
