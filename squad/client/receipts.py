@@ -26,7 +26,7 @@ class Receipts:
 
     def delivery(self, wait: Hashable) -> Delivery:
         """Call it as the wait is asked for: that says nothing of what other waits return later."""
-        return partial(self._deliver, wait, self.returned)
+        return partial(self._deliver, wait, dict(self._returned))
 
     def forget(self, wait: Hashable) -> None:
         """That wait's answer never reached the parent, so its steers must come again."""
@@ -35,30 +35,31 @@ class Receipts:
     async def _deliver(
         self,
         wait: Hashable,
-        arrived: list[str],
+        earlier: dict[str, Hashable],
         mailboxes: Mailboxes,
         mailbox: str,
         seconds: float,
         fitting: FirstThatFit,
     ) -> tuple[list[StoredSteer], int]:
-        await mailboxes.acknowledge([id for id in arrived if id in self._returned])
+        if arrived := [id for id, by in earlier.items() if self._returned.get(id) == by]:
+            await mailboxes.acknowledge(arrived)
         for id in arrived:
             self._returned.pop(id, None)
 
-        async def take() -> list[StoredSteer] | None:
+        async def unreturned() -> tuple[list[StoredSteer], int]:
             # Another wait may acknowledge some of these while the mailbox is being read.
             others = set(self._returned)
             held, more = await mailboxes.peek(mailbox, BATCH + len(others))
-            steers = fitting([each for each in held if each.id not in others and each.id not in self._returned][:BATCH])
-            self._returned |= {steer.id: wait for steer in steers}
-            return steers if steers or not more else None
+            return [each for each in held if each.id not in others and each.id not in self._returned], more
 
-        try:
-            steers: list[StoredSteer] = []
-            with suppress(TimeoutError):
-                steers = await mailboxes.watch(mailbox, take, seconds)
-            held, more = await mailboxes.peek(mailbox, BATCH + len(self._returned))
-        except BaseException:
-            self.forget(wait)
-            raise
-        return steers, more + sum(steer.id not in self._returned for steer in held)
+        async def take() -> tuple[list[StoredSteer], int] | None:
+            held, more = await unreturned()
+            # Nothing may be awaited after this, or another wait could acknowledge what this one never returns.
+            steers = fitting(held[:BATCH])
+            self._returned |= {steer.id: wait for steer in steers}
+            return (steers, more + len(held) - len(steers)) if steers or not more else None
+
+        with suppress(TimeoutError):
+            return await mailboxes.watch(mailbox, take, seconds)
+        held, more = await unreturned()
+        return [], len(held) + more
