@@ -56,6 +56,7 @@ SUITE = {
 PARTS = {
     "providers-squad": partial(providers.run, with_peers=False),
     "steps-squad": partial(steps.run, with_peers=False),
+    "startup-mcp": startup.mcp_tools,
     **{f"scale-{name}": partial(scale.run, names=[name]) for name in scale.GROWTHS},
 }
 MEASURES = SUITE | PARTS

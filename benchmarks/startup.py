@@ -1,11 +1,15 @@
-"""What a person waits for: imports, `squad ls`, a cold local start, and `start` among many presets."""
+"""What a person waits for: imports, `squad ls`, the MCP tools, a cold local start, and `start` among many presets."""
 
+import json
 import os
+import subprocess
 import sys
 import tempfile
 import time
 from contextlib import contextmanager
 from functools import partial
+
+import psutil
 
 from benchmarks.model import model_server
 from benchmarks.processes import ROOT, output_of
@@ -29,6 +33,7 @@ for name, module in list(sys.modules.items()):
 def run(quick):
     for statement in ("import squad", "from squad import Squad"):
         _import(statement, 1 if quick else 9)
+    mcp_tools(quick)
     with model_server() as model:
         for route in ROUTES:
             _local(model, route, 1 if quick else 3)
@@ -51,6 +56,37 @@ def cold_run(quick):
     ours = show_median("A cold `squad run` to its first Anthropic request", starts[1:], "s")
     theirs = show_median("A bare `import litellm`", imports[1:], "s")
     show("The run against the import", ours / theirs, "x", at_most=1.4)
+
+
+def mcp_tools(quick):
+    """From the start of `squad mcp` to its list of tools. The first round only compiles the bytecode."""
+    with tempfile.TemporaryDirectory() as home:
+        _, *rounds = (_list_tools(home) for _ in range(2 if quick else 10))
+    waits, work = zip(*rounds, strict=True)
+    show_median("`squad mcp` to its list of tools", waits, "s", under=0.6)
+    show_median("The processor time of that", work, "s")
+
+
+def _list_tools(home):
+    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
+    messages = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/list"},
+    ]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    began = time.monotonic()
+    with subprocess.Popen(
+        [SQUAD, "mcp"], cwd=home, env=os.environ | {"SQUAD_HOME": home}, text=True, **pipes
+    ) as server:
+        for message in messages:
+            print(json.dumps({"jsonrpc": "2.0"} | message), file=server.stdin, flush=True)
+            if "id" in message:
+                answer = server.stdout.readline()
+        seconds, used = time.monotonic() - began, psutil.Process(server.pid).cpu_times()
+        server.kill()
+    require('"wait_subagents"' in answer, "`squad mcp` did not list its tools.")
+    return seconds, used.user + used.system
 
 
 def _interleaved(actions, rounds):

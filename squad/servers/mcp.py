@@ -1,8 +1,6 @@
-"""Serves a client's tools to an MCP host: the handlers of every transport, and the server on stdio."""
+"""Answers an MCP host's requests with a client's tools, on any transport."""
 
 import asyncio
-import re
-import signal
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Coroutine
@@ -11,77 +9,51 @@ from typing import Any
 
 from mcp import types
 from mcp.server import Server
-from mcp.server.stdio import stdio_server
 
 from squad.client.async_client import AsyncSquad
 from squad.client.outside_parent import OutsideParent
-from squad.client.receipts import Delivery, Receipts
+from squad.client.receipts import Delivery
 from squad.core.errors import SquadError
-from squad.core.version import __version__
 from squad.servers.elicitation import Context, Elicitation, host_has_forms
-from squad.servers.mcp_hosts import Host, described, host_named
+from squad.servers.mcp_hosts import host_named
+from squad.servers.mcp_introduction import SERVER_INFO, instructions, listed_tools
 
 # Hosts commonly give up on a call after 60 s.
 LONGEST_WAIT_SECONDS = 50.0
 # A wait overruns only while Redis is away.
 _GRACE_SECONDS = 5
 _PROGRESS_SECONDS = 2
-# The OpenAI Agents SDK gives up on a call after 5 s, and the local Redis may have to start too.
-_WORKER_START_SECONDS = 2.5
-_FAREWELL_SECONDS = 1
-
-INSTRUCTIONS = (
-    "squad runs subagents in the background, in {cwd}. Start each with start_subagent; list_agent_presets shows the "
-    "kinds. Their results are not pushed to you: call wait_subagents, and again while its `running` is above 0. "
-    "They go on if this server stops. This is conversation {conversation}."
-)
-
-
-async def serve(squad: AsyncSquad, longest_wait: float | None = None) -> None:
-    """Until the host closes standard input, or signals. Meanwhile the SDK diverts stray output to standard error."""
-    handlers = _StdioHandlers(squad, longest_wait)
-    server: Server[Any] = Server(
-        "squad",
-        version=__version__,
-        instructions=INSTRUCTIONS.format(cwd=squad.cwd, conversation=squad.conversation),
-        on_list_tools=handlers.list_tools,
-        on_call_tool=handlers.call_tool,
-    )
-    server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, handlers.cancelled)
-    stopping = asyncio.create_task(_stop_at_signal(handlers))
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
-    await handlers.acknowledge()
-    stopping.cancel()
-
-
-async def _stop_at_signal(handlers: "_StdioHandlers") -> None:
-    """Many hosts end their servers so. It dies of the signal, since nothing interrupts the read of standard input."""
-    signals: asyncio.Queue[signal.Signals] = asyncio.Queue()
-    for each in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(each, signals.put_nowait, each)
-    number = await signals.get()
-    await handlers.acknowledge()
-    signal.signal(number, signal.SIG_DFL)
-    signal.raise_signal(number)
+# The OpenAI Agents SDK gives up on a call after 5 s, in which the SDK and the local Redis may have to start too.
+_WORKER_START_SECONDS = 2
 
 
 class Handlers(ABC):
     """One conversation's. A transport says how a wait's steers are delivered."""
 
-    def __init__(self, squad: AsyncSquad, longest_wait: float | None) -> None:
-        self._tools, self._elicitation = squad.tools(), Elicitation(squad)
+    def __init__(self, squad: AsyncSquad, host_name: str, longest_wait: float | None) -> None:
+        self._squad, self._tools, self._elicitation = squad, squad.tools(), Elicitation(squad)
+        self._host = host_named(host_name)
         self._longest_wait = longest_wait or LONGEST_WAIT_SECONDS
 
+    def server(self) -> Server[Any]:
+        return Server(
+            SERVER_INFO["name"],
+            version=SERVER_INFO["version"],
+            instructions=instructions(self._squad),
+            on_list_tools=self.list_tools,
+            on_call_tool=self.call_tool,
+        )
+
     async def list_tools(self, context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[described(schema["function"]) for schema in self._tools.schemas])
+        return types.ListToolsResult(tools=[types.Tool.model_validate(each) for each in listed_tools(self._squad)])
 
     async def call_tool(
         self, context: Context, call: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         try:
             if call.name != "wait_subagents":
-                result = await _with_progress(context, self._tools._call(call.name, call.arguments, _parent(context)))
+                work = self._tools._call(call.name, call.arguments, self._parent(context))
+                result = await _with_progress(context, work)
             elif not host_has_forms(context):
                 result = await _with_progress(context, self._wait(context, call.arguments or {}))
             elif isinstance(outcome := await self._wait_and_elicit(context, call), dict):
@@ -90,7 +62,7 @@ class Handlers(ABC):
                 return outcome
         except SquadError as error:
             result = {"error": str(error)}
-        return _host(context).result(result)
+        return self._host.result(result)
 
     @abstractmethod
     def _delivery(self, context: Context) -> Delivery: ...
@@ -98,6 +70,9 @@ class Handlers(ABC):
     @abstractmethod
     async def _take_back(self, context: Context) -> None:
         """Whatever steers this request has taken, the host will never see."""
+
+    def _parent(self, context: Context) -> OutsideParent:
+        return OutsideParent(host_has_forms(context), self._host.sees_whole, _WORKER_START_SECONDS)
 
     async def _wait_and_elicit(
         self, context: Context, call: types.CallToolRequestParams
@@ -121,7 +96,7 @@ class Handlers(ABC):
             async with asyncio.timeout(self._longest_wait + _GRACE_SECONDS):
                 return await self._tools._wait_for(
                     _capped(arguments, self._longest_wait),
-                    _parent(context),
+                    self._parent(context),
                     self._delivery(context),
                     self._longest_wait,
                 )
@@ -129,58 +104,11 @@ class Handlers(ABC):
             return {"error": "Redis did not answer in time. No result is lost: call wait_subagents again."}
 
 
-class _StdioHandlers(Handlers):
-    def __init__(self, squad: AsyncSquad, longest_wait: float | None) -> None:
-        super().__init__(squad, longest_wait)
-        self._receipts = Receipts()
-        self._latest_wait = ("", 0.0)
-
-    async def cancelled(self, context: Context, notice: types.CancelledNotificationParams) -> None:
-        # A cancellation can cross the answer on the wire. The host then drops that answer, steers and all.
-        if not _host(context).cancels_when_done:
-            self._receipts.forget(str(notice.request_id))
-        request, began = self._latest_wait
-        if request == str(notice.request_id) and re.search("timed? ?out", notice.reason or "", re.IGNORECASE):
-            # No host announces its timeout, but this one has now shown it.
-            self._longest_wait = min(self._longest_wait, max(0.8 * (time.monotonic() - began), 0.5))
-
-    async def acknowledge(self) -> None:
-        """A host that leaves in good order has read its answers. If Redis is away, they come again."""
-        with suppress(SquadError, TimeoutError):
-            async with asyncio.timeout(_FAREWELL_SECONDS):
-                await self._tools._acknowledge(self._receipts.returned)
-
-    def _delivery(self, context: Context) -> Delivery:
-        self._latest_wait = (str(context.request_id), time.monotonic())
-        return self._receipts.delivery(str(context.request_id))
-
-    async def _take_back(self, context: Context) -> None:
-        self._receipts.forget(str(context.request_id))
-
-    async def call_tool(
-        self, context: Context, call: types.CallToolRequestParams
-    ) -> types.CallToolResult | types.InputRequiredResult:
-        try:
-            return await super().call_tool(context, call)
-        except BaseException:
-            await self._take_back(context)
-            raise
-
-
 def _capped(arguments: dict[str, Any], seconds: float) -> dict[str, Any]:
     with suppress(TypeError, ValueError, OverflowError):  # The tool itself says what is wrong with it.
         if float(arguments.get("timeoutSeconds", 0)) > seconds:
             return arguments | {"timeoutSeconds": seconds}
     return arguments
-
-
-def _host(context: Context) -> Host:
-    hello = context.session.client_params
-    return host_named(hello.client_info.name if hello else None)
-
-
-def _parent(context: Context) -> OutsideParent:
-    return OutsideParent(host_has_forms(context), _host(context).sees_whole, _WORKER_START_SECONDS)
 
 
 async def _with_progress(context: Context, work: Coroutine[Any, Any, dict[str, Any]]) -> dict[str, Any]:

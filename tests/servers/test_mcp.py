@@ -12,9 +12,11 @@ from contextlib import asynccontextmanager, contextmanager
 import jsonschema
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp.types.version import KNOWN_PROTOCOL_VERSIONS
 
 from squad import Squad
 from squad.config.routes import is_provider_variable
+from squad.servers.mcp_opening import ENVELOPE_VERSION, HANDSHAKE_VERSIONS
 from squad.testing import Fault, Gate, Hang
 from tests.harness import free_port
 
@@ -129,6 +131,8 @@ class Wire:
 
     def __init__(self, process, name):
         self.process = process
+        if name is None:
+            return
         hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": name, "version": "1"}}
         self.send("initialize", hello, id=0)
         self.conversation = self.answer(0)["instructions"].split()[-1].rstrip(".")
@@ -163,6 +167,33 @@ def wire(hub, conversation=None, *, name="test", cwd=None):
             yield Wire(process, name)
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("version", ["2025-06-18", ENVELOPE_VERSION])
+def test_the_tools_are_listed_before_the_sdk_is_imported_and_as_it_would_list_them(hub, squad, tmp_path, version):
+    info = {"name": "test", "version": "1"}
+    if version == ENVELOPE_VERSION:
+        meta = {"protocolVersion": version, "clientCapabilities": {}, "clientInfo": info}
+        params = {"_meta": {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}}
+        requests = [("server/discover", params), ("tools/list", params)]
+    else:
+        hello = {"protocolVersion": version, "capabilities": {}, "clientInfo": info}
+        requests = [("initialize", hello), ("tools/list", {})]
+
+    def answers(server):
+        for id, (method, params) in enumerate(requests):
+            server.send(method, params, id=id)
+            yield server.answer(id)
+
+    (tmp_path / "mcp.py").write_text("raise ImportError")  # `python -m` finds it before the SDK.
+    with wire(hub, squad.conversation, name=None, cwd=tmp_path) as without_sdk:
+        early = list(answers(without_sdk))
+        assert without_sdk.process.wait(30) == 1
+    (tmp_path / "mcp.py").unlink()
+    with wire(hub, squad.conversation, name=None, cwd=tmp_path) as sdk:
+        sdk.send("notifications/unusual", {})
+        assert list(answers(sdk)) == early
+    assert {*HANDSHAKE_VERSIONS, ENVELOPE_VERSION} <= set(KNOWN_PROTOCOL_VERSIONS)
 
 
 def test_no_steer_is_lost_to_a_cancelled_wait_or_a_dead_server(hub, squad, model):
@@ -214,12 +245,25 @@ def test_a_restarted_host_finds_its_subagents_and_gets_each_result_once(hub, mod
         first.process.terminate()
         assert first.process.wait(30) == -signal.SIGTERM
 
-    with wire(hub, cwd=tmp_path) as restarted:
+    with wire(hub, cwd=tmp_path, name="another") as another, wire(hub, cwd=tmp_path) as restarted:
+        assert another.conversation not in (first.conversation, beside.conversation)
         assert restarted.steers(1) == [f"{session}-2"]
         restarted.process.stdin.close()
         assert restarted.process.wait(30) == 0
     with Squad(hub.environment["SQUAD_REDIS_URL"], conversation=restarted.conversation) as squad:
         assert list(squad.steers()) == []
+
+
+def test_a_result_whose_wait_was_cancelled_just_before_the_host_left_comes_again(hub, squad, model):
+    model.script = ["Done."]
+    squad.start("Go")
+
+    with wire(hub, squad.conversation) as server:
+        steers = server.steers(1)
+        server.send("notifications/cancelled", {"requestId": 1})
+        server.process.stdin.close()
+        assert server.process.wait(30) == 0
+    assert [steer.id for steer in squad.steers()] == steers
 
 
 def test_opencode_which_cancels_every_answered_call_gets_a_result_once(hub, squad, model):

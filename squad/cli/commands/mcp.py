@@ -1,3 +1,4 @@
+import signal
 from contextlib import ExitStack
 from typing import Any
 
@@ -8,6 +9,7 @@ from squad.cli.connect import connect
 from squad.cli.output import say
 from squad.config.settings import Settings
 from squad.servers.mcp_conversation import free_conversation
+from squad.servers.mcp_opening import Opening
 
 
 @click.command()
@@ -21,13 +23,19 @@ from squad.servers.mcp_conversation import free_conversation
 @flags.asynchronous
 async def mcp(max_wait: float | None, **given: Any) -> None:
     """Serve squad's tools to an MCP host, over stdio."""
-    # Here, because `squad --help` loads this module, and the SDK is slow to import.
-    from squad.servers.mcp import serve
-
+    # Nothing can interrupt a read of standard input.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    opening = Opening()
     with ExitStack() as held:
         if given["conversation"] is None:
             async with connect(**given) as anonymous:
-                given["conversation"] = held.enter_context(free_conversation(anonymous.cwd, Settings.load().home))
+                free = free_conversation(anonymous.cwd, opening.host_name(), Settings.load().home)
+                given["conversation"] = held.enter_context(free)
         async with connect(**given) as squad:
             say(f"Serving MCP on stdio, in conversation {squad.conversation}")
-            await serve(squad, max_wait)
+            host_name = opening.host_name()
+            opening.answer(squad)
+            # Only now, because the SDK is slow to import.
+            from squad.servers.mcp_stdio import serve
+
+            await serve(squad, opening, host_name, max_wait)
