@@ -34,7 +34,7 @@ local key = {
   later = under('later'),               -- list: messages sent while the turn was being stopped
   calls = under('calls'),               -- set: ids of producers' calls that were already applied
   children = under('children'),         -- list: sessions that it started
-  outbox = under('outbox'),             -- hash: steer -> its text and report, until acknowledged
+  outbox = under('outbox'),             -- hash: steer -> its text and report, until acknowledged (see end_wait.lua)
   layers = under('layers'),             -- list: the blobs that hold its changes, step by step
   edits = under('edits'),               -- hash, unless isolated: id or 'open' -> Edit; 'problem' -> why one is missing
   patch = under('patch'),               -- string, if isolated: all its changes. For a fork, see past.lua
@@ -50,8 +50,9 @@ local key = {
   retry_keys = under('retry-keys'),     -- set: its entries in `retries`
 
   steers = under('steers'),             -- zset, for a mailbox: unacknowledged steer -> its place
-  taken = under('taken'),               -- zset, for an inbox: steer that a reader has -> when its loan ends
+  taken = under('taken'),               -- zset, for a mailbox: steer that a reader has -> when its loan ends
   coming = under('coming'),             -- set, for a mailbox: sessions that still owe it a steer
+  wait = under('wait'),                 -- hash, which expires: the steers of a wait over HTTP (see lend_steers.lua)
 
   editing = under('editing'),           -- set, for a repository's path: sessions with an open edit there
 
