@@ -26,6 +26,8 @@ class Root:
     kind: Kind
     source: Source
     path: str
+    within: tuple[Path, ...] | None = None
+    """A server's workspace roots, out of which no link may lead."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Found:
     is_folder: bool = False
 
 
-def roots(cwd: str | None, data_dir: str) -> list[Root]:
+def roots(cwd: str | None, data_dir: str, within: tuple[Path, ...] | None = None) -> list[Root]:
     """The source folders, from the lowest precedence to the highest. Without `cwd`, there are no project folders."""
     folders = [
         Root("preset", "bundled", str(resources.files("squad.presets"))),
@@ -53,10 +55,10 @@ def roots(cwd: str | None, data_dir: str) -> list[Root]:
         Root("skill", "global", os.path.join(data_dir, "settings", "skills")),
     ]
     for folder in project_folders(Path(cwd)) if cwd is not None else ():
-        folders.append(Root("skill", "project", os.path.join(folder, ".agents", "skills")))
+        folders.append(Root("skill", "project", os.path.join(folder, ".agents", "skills"), within))
         for owner in (".github", ".claude", ".cline", ".squad"):
-            folders.append(Root("preset", "project", os.path.join(folder, owner, "agents")))
-            folders.append(Root("skill", "project", os.path.join(folder, owner, "skills")))
+            folders.append(Root("preset", "project", os.path.join(folder, owner, "agents"), within))
+            folders.append(Root("skill", "project", os.path.join(folder, owner, "skills"), within))
     return folders
 
 
@@ -143,7 +145,7 @@ class Search:
                 yield entry
 
     def _list(self, folder: str) -> list[os.DirEntry[str]]:
-        if self._paths > MOST_PATHS or not self._is_new(folder):
+        if self._paths > MOST_PATHS or not self._is_allowed(folder) or not self._is_new(folder):
             return []
         try:
             with os.scandir(folder) as listing:
@@ -157,7 +159,15 @@ class Search:
         if self._paths > MOST_PATHS:
             self._report(folder, f"The search ends here, at the limit of {MOST_PATHS} paths in one source.", "error")
             return []
-        return sorted(entries, key=lambda entry: entry.name)
+        return sorted(filter(self._is_allowed, entries), key=lambda entry: entry.name)
+
+    def _is_allowed(self, path: str | os.DirEntry[str]) -> bool:
+        within = self.root.within
+        if within is None or any(map(Path(os.path.realpath(path)).is_relative_to, within)):
+            return True
+        if os.path.lexists(path):
+            self._report(os.fspath(path), "This is outside the server's workspace roots, so it is left out.", "warning")
+        return False
 
     def _is_new(self, path: str) -> bool:
         try:

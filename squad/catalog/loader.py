@@ -15,20 +15,22 @@ from squad.catalog.parser import parse
 RECHECK_SECONDS = 2.0
 
 
-def load_catalog(cwd: Path, project_files: bool, wanted: str | None = None) -> Catalog:
+def load_catalog(
+    cwd: Path, project_files: bool, wanted: str | None = None, within: tuple[Path, ...] | None = None
+) -> Catalog:
     """The catalog for `cwd`: the same object for as long as nothing changes.
 
     A new or removed preset or skill, and an edit to the preset named `wanted`, show at once. Any other edit shows
-    within RECHECK_SECONDS.
+    within RECHECK_SECONDS. A project's file that is not `within` one of those folders is left out.
     """
     data_dir = os.path.abspath(os.path.expanduser(os.environ.get("CLINE_DATA_DIR") or "~/.cline/data"))
-    return _watcher(os.path.abspath(cwd) if project_files else None, data_dir, os.getpid()).current(wanted)
+    return _watcher(os.path.abspath(cwd) if project_files else None, data_dir, within, os.getpid()).current(wanted)
 
 
 @lru_cache(maxsize=32)
-def _watcher(cwd: str | None, data_dir: str, pid: int) -> "_Watcher":
+def _watcher(cwd: str | None, data_dir: str, within: tuple[Path, ...] | None, pid: int) -> "_Watcher":
     """`pid` keeps a forked child away from a lock that one of its parent's threads was holding."""
-    return _Watcher(roots(cwd, data_dir))
+    return _Watcher(roots(cwd, data_dir, within))
 
 
 class _Watcher:

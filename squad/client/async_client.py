@@ -28,7 +28,6 @@ from squad.core.queries import Grouping, SessionFilters, SessionPage, SessionQue
 from squad.core.reports import Budget, Output, Report
 from squad.events import Event
 from squad.sessions.apply import Applier
-from squad.sessions.plan import existing_directory
 from squad.sessions.undo import Undoer
 from squad.store.event_log import EventReader
 from squad.store.fleet import WorkerInfo
@@ -121,7 +120,9 @@ class AsyncSubagent(Generic[Output]):
     async def _events(self, after: float, descendants: bool, follow: bool, text: bool) -> AsyncGenerator[Event, None]:
         store = await (self._producer.store_to_wait_on() if follow else self._producer.store())
         root = await store.sessions.root(self.id)
-        reader = EventReader(store.connection, self.id, root, after, descendants, follow, text)
+        reader = EventReader(
+            store.connection, self.id, root, after, descendants, follow, text, self._producer.is_passive
+        )
         async for event in reader.read():
             yield event
 
@@ -135,7 +136,7 @@ class AsyncSubagent(Generic[Output]):
         Returns the paths that changed. A `ConflictError` names the files, and changes nothing.
         """
         directory = self._directory(cwd)
-        applier = Applier(await self._producer.store(), self.id)
+        applier = Applier(await self._producer.store(), self.id, roots=self._producer.origin.roots)
         return await applier.to_repository(directory, branch=branch, message=message)
 
     async def diff(self) -> str:
@@ -143,11 +144,11 @@ class AsyncSubagent(Generic[Output]):
 
         It needs a git repository, and leaves out ignored files. Doubts about who changed a file are logged as warnings.
         """
-        return await Undoer(await self._producer.store(), self.id).diff()
+        return await (await self._undoer()).diff()
 
     async def changed_files(self) -> list[str]:
         """The files that `diff` shows changed in your own directory. There are none if it is isolated or untracked."""
-        return await Undoer(await self._producer.store(), self.id).changed_files()
+        return await (await self._undoer()).changed_files()
 
     async def undo(self, *, force: bool = False, cwd: str | os.PathLike[str] | None = None) -> list[str]:
         """Take the changes of `diff` back out of your files, keeping later edits. Returns the paths that changed.
@@ -157,11 +158,14 @@ class AsyncSubagent(Generic[Output]):
         """
         limits.check_type("force", force, bool | None)
         directory = self._directory(cwd)
-        return await Undoer(await self._producer.store(), self.id).undo(directory, force=force)
+        return await (await self._undoer()).undo(directory, force=force)
+
+    async def _undoer(self) -> Undoer:
+        return Undoer(await self._producer.store(), self.id, self._producer.origin.roots)
 
     def _directory(self, cwd: str | os.PathLike[str] | None) -> Path:
         limits.check_type("cwd", cwd, str | os.PathLike | None)
-        return existing_directory(os.fspath(cwd or self._cwd or "."), self._producer.origin.cwd)
+        return self._producer.origin.directory(cwd or self._cwd or ".")
 
     async def transcript(self) -> list[dict[str, Any]]:
         """Every message so far, in OpenAI's format, without the system prompt."""

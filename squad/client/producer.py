@@ -31,6 +31,7 @@ from squad.sessions.fork import plan_fork
 from squad.sessions.initial_files import with_files
 from squad.sessions.past import Past
 from squad.sessions.plan import Origin, Plan, existing_directory, plan
+from squad.sessions.roots import Roots
 from squad.sessions.route_check import RouteCheck
 from squad.store.address import Address
 from squad.store.broker import DEFAULT_QUEUE
@@ -55,6 +56,9 @@ class Setup(TypedDict):
 
 class Producer:
     actor = None
+    is_passive = False
+    """Whether its waiting and watching must change nothing, not even by resuming work."""
+    _patience: float = _PATIENCE_SECONDS
     _parent = OutsideParent()
 
     def __init__(
@@ -72,13 +76,7 @@ class Producer:
         limits.check_type("model", model, str | None)
         limits.check_type("cwd", cwd, str | os.PathLike | None)
         settings = Settings.load()
-        if conversation is not None:
-            limits.check_name("conversation", conversation)
-        if retention is not None and not (isinstance(retention, int | float) and 1 <= retention <= 1e10):
-            raise InvalidInputError("The retention must be a number of seconds, from 1 to 10,000,000,000.")
-        if not isinstance(budget, Budget | None):
-            raise InvalidInputError("The budget must be a squad.Budget, such as Budget(usd=5).")
-        self.terms = Terms(conversation or f"c{secrets.token_hex(8)}", retention, budget)
+        self.terms = _terms(conversation, retention, budget)
         url = settings.hub_url(redis_url)
         self._fleet = Address.parse(url) if url else LocalStack(settings)
         self.local = self._fleet if isinstance(self._fleet, LocalStack) else None
@@ -106,6 +104,29 @@ class Producer:
         serving._parent = parent
         return serving
 
+    def confined(self, roots: Roots, cwd: Path, patience: float) -> "Producer":
+        """This one, before it has connected, for a server's callers. It rides out `patience` seconds of an outage."""
+        confined = copy.copy(self)
+        confined.origin, confined._patience = replace(self.origin, cwd=cwd, roots=roots), patience
+        return confined
+
+    def joining(
+        self,
+        conversation: str | None,
+        model: str | None,
+        project_files: bool,
+        retention: float | None,
+        budget: Budget | None,
+    ) -> "Producer":
+        """This one, on the same connections, in another conversation. It can leave out project files, not add them."""
+        lineage, joining = self.origin.lineage, copy.copy(self)
+        if model is not None:
+            model_choice.named(model, lineage)
+        own = {"pinned_model": model or lineage.pinned_model, "project_files": project_files and lineage.project_files}
+        joining.origin = replace(self.origin, lineage=lineage.model_copy(update=own))
+        joining.terms = _terms(conversation, retention, budget)
+        return joining
+
     def sees_whole(self, result: dict[str, Any]) -> bool:
         return self._parent.sees_whole(result)
 
@@ -118,20 +139,21 @@ class Producer:
             address = self._fleet if isinstance(self._fleet, Address) else self._fleet.address
             for closed in [other for other in self._stores if other.is_closed()]:
                 del self._stores[closed]
-            self._stores[loop] = Store(address, _PATIENCE_SECONDS, self._check_hope)
+            self._stores[loop] = Store(address, self._patience, self._check_hope)
         return self._stores[loop]
 
     async def store_to_wait_on(self) -> Store:
         """Work that `squad down` or a reboot interrupted goes on as soon as someone waits for it."""
         store = await self.store()
-        if self.local:
+        if self.local and not self.is_passive:
             await self.local.resume_work(store.fleet, self._parent.patience)
         return store
 
     async def catalog(self, wanted: str | None = None) -> Catalog:
         """Any edit to the `wanted` preset, by default the default one, is seen at once."""
-        cwd, lineage = self.origin.cwd, self.origin.lineage
-        return await asyncio.to_thread(load_catalog, cwd, lineage.project_files, wanted or lineage.default_preset)
+        cwd, lineage, within = self.origin.cwd, self.origin.lineage, self.origin.roots.folders
+        wanted = wanted or lineage.default_preset
+        return await asyncio.to_thread(load_catalog, cwd, lineage.project_files, wanted, within)
 
     async def start(self, task: str, options: Options, key: str | None = None) -> Started:
         if options.by_model and self._parent.asks:
@@ -167,7 +189,7 @@ class Producer:
         return planned
 
     async def submit(self, planned: Plan, options: Options, terms: Terms, retry: Retry | None) -> Report:
-        attached = await read_attached(options.files)
+        attached = await read_attached(options.files, self.origin)
         store = await self.store()
         new = await with_files(planned, options, self.origin, store, terms.id)
         queue = await self._local_queue(store) or new.queue or DEFAULT_QUEUE
@@ -191,7 +213,7 @@ class Producer:
         limits.check_type("notify_parent", notify, bool | None)
         paths = Options.checked(files=files).files
         retry = None if key is None else _retry(key, "message", session, text, notify, *paths)
-        attached = await read_attached(paths)
+        attached = await read_attached(paths, self.origin)
         return await self.deliver(
             session, text, terms=self.terms, retry=retry, notify=notify, conversation=conversation, attached=attached
         )
@@ -226,7 +248,8 @@ class Producer:
         )
 
     async def apply(self, session: str) -> list[str]:
-        return await Applier(await self.store(), session, self.terms.id).to_repository(self.origin.cwd, confined=True)
+        applier = Applier(await self.store(), session, self.terms.id, roots=self.origin.roots)
+        return await applier.to_repository(self.origin.cwd, confined=True)
 
     async def close(self) -> None:
         if store := self._stores.pop(asyncio.get_running_loop(), None):
@@ -240,6 +263,16 @@ class Producer:
 
     async def _local_queue(self, store: Store) -> str | None:
         return await self.local.ensure_worker(store.fleet, self._parent.patience) if self.local else None
+
+
+def _terms(conversation: str | None, retention: float | None, budget: Budget | None) -> Terms:
+    if conversation is not None:
+        limits.check_name("conversation", conversation)
+    if retention is not None and not (isinstance(retention, int | float) and 1 <= retention <= 1e10):
+        raise InvalidInputError("The retention must be a number of seconds, from 1 to 10,000,000,000.")
+    if not isinstance(budget, Budget | None):
+        raise InvalidInputError("The budget must be a squad.Budget, such as Budget(usd=5).")
+    return Terms(conversation or f"c{secrets.token_hex(8)}", retention, budget)
 
 
 def fingerprint(*arguments: object) -> str:

@@ -1,6 +1,7 @@
 """A file that goes to the model with a message. The message names it, and a blob holds its content."""
 
-from typing import TypedDict
+from pydantic import BaseModel, ConfigDict, Field, computed_field
+from typing_extensions import TypedDict
 
 from squad.core.blobs import Blob
 
@@ -19,6 +20,21 @@ class Attachment(TypedDict):
     """1 for an image, and 0 for text."""
     tokens: int
     """A best guess at what it takes of a window."""
+
+
+class Upload(BaseModel):
+    """A file that a server's caller sent, in place of a path."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    name: str
+    data: bytes = Field(repr=False, exclude=True)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def digest(self) -> str:
+        """Stands for the content where an idempotency key compares arguments."""
+        return Blob(self.data).digest
 
 
 class Attached:

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypedDict
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PlainValidator, ValidationError, model_validator
 
 from squad.core import tool_names
+from squad.core.attachments import Upload
 from squad.core.checks import CHECK_TRIES, checked_command, checked_glob
 from squad.core.errors import InvalidInputError
 from squad.core.limits import ATTACHED_FILES, ATTEMPTS
@@ -170,6 +171,15 @@ def _read_attempts(given: object) -> object:
     raise ValueError(f"give a number from 1 to {ATTEMPTS}, or a list of as many models")
 
 
+def _path_or_upload(given: object) -> Path | Upload:
+    """A plain union would name uploads in the errors of those who can only give paths."""
+    if isinstance(given, Upload):
+        return given
+    if isinstance(given, str | os.PathLike) and isinstance(path := os.fspath(given), str):
+        return Path(path)
+    raise ValueError("give a path")
+
+
 class Options(RunOptions):
     # The commands declare the flags of these three: `--preset` has a default for each, and the others set up a client.
     preset: Annotated[str | None, Option("The kind of agent.")] = None
@@ -179,7 +189,7 @@ class Options(RunOptions):
     label: Annotated[str | None, Option("A short name for displays.", "--label", incidental=True)] = None
     instructions: Annotated[str | None, Option("Added to the preset's prompt.", "--instructions")] = None
     files: Annotated[
-        tuple[Path, ...],
+        tuple[Annotated[Path | Upload, PlainValidator(_path_or_upload)], ...],
         Field(max_length=ATTACHED_FILES),
         Option("An image, PDF or text to attach. Repeatable.", "--file PATH"),
     ] = ()

@@ -44,6 +44,7 @@ class SessionFilters(TypedDict, total=False):
     conversation: str | None
     tree: str | None
     roots: bool
+    search: str | None
 
 
 class _Query(Record):
@@ -98,6 +99,8 @@ class SessionQuery(_Query):
     """This session and its descendants."""
     roots: bool = False
     """Only sessions that have no parent."""
+    search: _Name | None = None
+    """Each of its words is in the task, the label or the id, in any case. It may have to read every session."""
     limit: int = Field(20, ge=1, strict=True)
     cursor: Annotated[str, AfterValidator(_as_cursor)] | None = None
     patches: bool = False

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from squad.core import limits
 from squad.core.errors import ConflictError, InvalidInputError
+from squad.sessions.roots import Roots
 from squad.snapshots.files import Files, layer_ends
 from squad.snapshots.merge import commit_to_branch, merge_into_files
 from squad.snapshots.tracker import Repository, Tracker
@@ -28,13 +29,14 @@ class Applier:
     session: str
     conversation: str | None = None
     guard: Callable[[], None] = lambda: None
+    roots: Roots = Roots()
 
     async def to_repository(
         self, directory: Path, *, branch: str | None = None, message: str | None = None, confined: bool = False
     ) -> list[str]:
         if message is not None:
             _check_message(message, branch)
-        repository = await asyncio.to_thread(Repository.around, directory)
+        repository = await asyncio.to_thread(self.roots.repository, directory)
         destination = destination_of(repository, branch)
         stored = await self._read(destination)
         inside = directory if confined else repository.root

@@ -6,16 +6,18 @@ import os
 import stat
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from squad.core import limits, media
-from squad.core.attachments import Attached
+from squad.core.attachments import Attached, Upload
 from squad.core.errors import InvalidInputError
+from squad.sessions.plan import Origin
 
 
-async def read_attached(paths: Sequence[Path]) -> list[Attached]:
+async def read_attached(paths: Sequence[Path | Upload], origin: Origin) -> list[Attached]:
     if not paths:
         return []
-    files = await asyncio.to_thread(lambda: [_read(path) for path in paths])
+    files = await asyncio.to_thread(lambda: [_read(path, origin) for path in paths])
     if sum(file.attachment["size"] for file in files) > limits.ATTACHED_BYTES:
         most = limits.ATTACHED_BYTES // limits.MIB
         raise InvalidInputError(f"Together the files are over the limit of {most} MiB. Attach fewer.")
@@ -24,11 +26,15 @@ async def read_attached(paths: Sequence[Path]) -> list[Attached]:
     return files
 
 
-def _read(path: Path) -> Attached:
+def _read(path: Path | Upload, origin: Origin) -> Attached:
+    if isinstance(path, Upload):
+        return media.attached(path.name, path.data)
     try:
-        found = os.stat(whole := os.path.abspath(os.path.expanduser(path)))
-        if not stat.S_ISREG(found.st_mode):
-            raise InvalidInputError(f"Cannot attach {str(path)[:200]!r}, which is not a regular file. Name each file.")
+        if origin.roots.folders is not None:
+            with origin.roots.open(path, origin.cwd) as file:
+                _check_regular(path, os.fstat(file.fileno()))
+                return _attached(str(path), file)
+        _check_regular(path, found := os.stat(whole := os.path.abspath(os.path.expanduser(path))))
         return _read_version(whole, str(path), (found.st_ino, found.st_ctime_ns, found.st_size))
     except InvalidInputError:
         raise
@@ -41,6 +47,14 @@ def _read(path: Path) -> Attached:
 def _read_version(path: str, name: str, version: object) -> Attached:
     """Cached, because every item of a batch may have the same files."""
     with open(path, "rb") as file:
-        return media.attached(
-            name if len(name) <= limits.NAME_CHARACTERS else Path(name).name, file.read(limits.IMAGE_BYTES + 1)
-        )
+        return _attached(name, file)
+
+
+def _check_regular(path: Path, found: os.stat_result) -> None:
+    if not stat.S_ISREG(found.st_mode):
+        raise InvalidInputError(f"Cannot attach {str(path)[:200]!r}, which is not a regular file. Name each file.")
+
+
+def _attached(name: str, file: BinaryIO) -> Attached:
+    short = name if len(name) <= limits.NAME_CHARACTERS else Path(name).name
+    return media.attached(short, file.read(limits.IMAGE_BYTES + 1))

@@ -1,7 +1,6 @@
 """Turns a request for a fork into the session to store. It changes nothing."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from squad.catalog import Catalog
@@ -14,7 +13,7 @@ from squad.core.spec import SessionSpec
 from squad.core.tool import ToolResult
 from squad.sessions import model_choice
 from squad.sessions.past import Past
-from squad.sessions.plan import Origin, Plan, check_queue, existing_directory, plan, with_options
+from squad.sessions.plan import Origin, Plan, check_queue, plan, with_options
 from squad.store.codec import LOCAL_QUEUE_PREFIX
 from squad.store.forks import Fork, Original
 from squad.store.sessions import NewSession
@@ -122,7 +121,7 @@ async def _spec(
         blobs.append(Blob(given.output_schema.encode()))
         changes["output_schema"] = blobs[-1].digest
     if given.cwd is not None:
-        changes["cwd"] = str(existing_directory(Path(given.cwd), origin.cwd))
+        changes["cwd"] = str(origin.directory(given.cwd))
         changes["lineage"] = changes["lineage"].model_copy(update={"given_head": None})
     run["approve"] = tuple(dict.fromkeys((*old.spec.run.approve, *run.get("approve", ()))))
     if given.fallbacks:

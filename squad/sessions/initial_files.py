@@ -18,13 +18,16 @@ from squad.store.store import Store
 async def with_files(plan: Plan, options: Options, origin: Origin, store: Store, conversation: str) -> NewSession:
     is_by_agent = origin.run is not None
     if not (plan.wants_isolation or origin.checkout or options.repo is not None or options.base is not None):
+        if not plan.session.files:
+            origin.roots.check(plan.spec.cwd)
         return plan.session if is_by_agent or plan.session.fork else await _noting_head(plan)
     directory, compare = Path(plan.spec.cwd), plan.spec.run.compare
     # A blob belongs to one conversation, so the layers of another's session are copied from its owner.
-    capture, owner = Capture(), conversation
+    capture, owner = Capture(origin.roots.repository), conversation
     try:
         if options.repo is not None:
             files = _from_remote(options.repo, options.ref)
+            origin.roots.check_url(options.repo)
         elif options.base is not None:
             stored = await store.workspaces.read(options.base, conversation=conversation if options.by_model else None)
             files, owner = stored.current, stored.conversation

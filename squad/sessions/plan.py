@@ -14,6 +14,7 @@ from squad.core.errors import InvalidInputError
 from squad.core.options import Options, RunOptions
 from squad.core.spec import Lineage, SessionSpec
 from squad.sessions import delegated_check, model_choice
+from squad.sessions.roots import Roots
 from squad.snapshots.files import Files
 from squad.store.sessions import NewSession
 
@@ -29,6 +30,12 @@ class Origin:
     """An isolated caller's root, and its files as last saved."""
     run: RunOptions | None = None
     """An agent's own, of which its subagents inherit some."""
+    roots: Roots = Roots()
+
+    def directory(self, path: str | os.PathLike[str]) -> Path:
+        """An existing one that the caller names."""
+        self.roots.check(path, self.cwd)
+        return existing_directory(os.fspath(path), self.cwd)
 
 
 class Plan(NamedTuple):
@@ -64,7 +71,7 @@ def plan(session_id: str, task: str, options: Options, origin: Origin, catalog: 
     prompt = _prompt(preset, options.instructions, catalog)
     schema = Blob(options.output_schema.encode()) if options.output_schema else None
     presets = catalog.presets_blob if {"start_subagent", "list_agent_presets"} & set(preset.tools) else None
-    directory = _directory(options, preset, origin.cwd)
+    directory = _directory(options, preset, origin)
     run = RunOptions.chosen(options, preset, origin.run).model_copy(update={"fallbacks": fallbacks})
     if check_is_by_model := options.by_model and options.check is not None:
         run = delegated_check.on_terms(run, preset, origin.run, same_directory=directory == origin.cwd)
@@ -142,10 +149,11 @@ def _tightened(lineage: Lineage, preset: Preset) -> Lineage:
     return lineage.model_copy(update={"sandbox_required": required, "network": lineage.network and preset.network})
 
 
-def _directory(options: Options, preset: Preset, callers: Path) -> Path:
+def _directory(options: Options, preset: Preset, origin: Origin) -> Path:
     if options.cwd is not None:
-        return existing_directory(options.cwd, callers)
-    directory = existing_directory(options.working_directory or preset.cwd or ".", callers)
+        return origin.directory(options.cwd)
+    named, callers = options.working_directory or preset.cwd, origin.cwd
+    directory = origin.directory(named) if named else existing_directory(".", callers)
     is_confined = options.working_directory or preset.source == "project"
     if is_confined and not directory.is_relative_to(callers):
         raise InvalidInputError(f"{str(directory)!r} is outside {str(callers)!r}. Choose a directory inside it.")

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from squad.core import limits
 from squad.core.errors import ConflictError, InvalidInputError
 from squad.sessions.apply import add_layers, destination_of
+from squad.sessions.roots import Roots
 from squad.snapshots import changes
 from squad.snapshots.edits import Account, Edit, account_for, changes_between, paths_of, sides
 from squad.snapshots.merge import reverting
@@ -27,24 +28,32 @@ class _Place(NamedTuple):
     account: Account
 
 
+def _warn(doubts: list[str]) -> None:
+    for doubt in doubts:
+        log.warning("%s", doubt)
+
+
 @dataclass(frozen=True)
 class Undoer:
     store: Store
     session: str
+    roots: Roots = Roots()
+    warn: Callable[[list[str]], None] = _warn
+    """Gets the doubts about who changed a file."""
 
     async def diff(self) -> str:
         stored = await self._read()
         if stored.is_isolated:
             return (await self.store.sessions.get(self.session)).patch or ""
         async with self._places(stored) as places:
-            _warn(_doubts(stored, places))
+            self.warn(_doubts(stored, places))
             return await asyncio.to_thread(_patch, places)
 
     async def changed_files(self) -> list[str]:
         """In directories that it shares with its caller."""
         stored = await self.store.edits.read(self.session)
         async with self._places(stored) as places:
-            _warn(_doubts(stored, places))
+            self.warn(_doubts(stored, places))
             return [path for place in places for path in sorted(paths_of(place.account.rounds))]
 
     async def undo(self, directory: Path, *, force: bool) -> list[str]:
@@ -72,7 +81,7 @@ class Undoer:
         return stored
 
     async def _unapply(self, directory: Path) -> list[str]:
-        async with _tracking([directory]) as [(repository, tracker)]:
+        async with _tracking([directory], self.roots) as [(repository, tracker)]:
             stored = await self.store.workspaces.read(self.session, destination=destination_of(repository))
             if not stored.applied or not stored.start.tree:
                 return []
@@ -85,7 +94,7 @@ class Undoer:
         roots = sorted({edit.root for edit in stored.edits})
         if missing := [root for root in roots if not Path(root).is_dir()]:
             raise InvalidInputError(f"Session {self.session} worked in {missing[0]!r}. Run this where that exists.")
-        async with _tracking([*map(Path, roots)]) as opened:
+        async with _tracking([*map(Path, roots)], self.roots) as opened:
             places = []
             for root, (repository, tracker) in zip(roots, opened, strict=True):
                 edits = [edit for edit in stored.edits if edit.root == root]
@@ -98,10 +107,10 @@ class Undoer:
 
 
 @asynccontextmanager
-async def _tracking(directories: Sequence[Path]) -> AsyncIterator[list[tuple[Repository, Tracker]]]:
+async def _tracking(directories: Sequence[Path], roots: Roots) -> AsyncIterator[list[tuple[Repository, Tracker]]]:
     cleanup = ExitStack()
     try:
-        repositories = [await asyncio.to_thread(Repository.around, directory) for directory in directories]
+        repositories = [await asyncio.to_thread(roots.repository, directory) for directory in directories]
         yield [(each, await asyncio.to_thread(cleanup.enter_context, each.tracker())) for each in repositories]
     finally:
         await asyncio.to_thread(cleanup.close)
@@ -142,8 +151,3 @@ def _doubts(stored: StoredEdits, places: list[_Place]) -> list[str]:
         for place in places
         for reason, paths in place.account.doubts.items()
     ]
-
-
-def _warn(doubts: list[str]) -> None:
-    for doubt in doubts:
-        log.warning("%s", doubt)

@@ -19,13 +19,14 @@ _IDENTITY = r"^(user|author|committer)\.(name|email)$"
 class Capture(ExitStack):
     """Until it is closed, it can pack the layers of what it has captured."""
 
-    def __init__(self) -> None:
+    def __init__(self, find: Callable[[Path], Repository] = Repository.around) -> None:
         super().__init__()
+        self._find = find
         self.packers: dict[str, Callable[[], bytes]] = {}
         self._bytes_left = limits.SNAPSHOT_BYTES
 
     def files(self, directory: Path) -> Files:
-        repository = Repository.around(directory)
+        repository = self._find(directory)
         tracker = self.enter_context(repository.tracker())
         subdirectory = str(directory.relative_to(repository.root))
         if subdirectory != "." and tracker.ignores(subdirectory):
@@ -52,7 +53,7 @@ class Capture(ExitStack):
         return files.model_copy(update={"is_edited": True, "given": given})
 
     def _committed(self, directory: Path, now: Files, commit: str, tree: str) -> Files | None:
-        git = self.enter_context(Repository.around(directory).tracker()).git
+        git = self.enter_context(self._find(directory).tracker()).git
         if not git.has(commit):
             return None
         self.packers[layer_name(commit)] = partial(git.pack, commit)
@@ -66,7 +67,7 @@ class Capture(ExitStack):
         return Files(commit=commit, tree=tree, layers=(layer_name(commit),), source=now.source, submodules=submodules)
 
     def comparison(self, directory: Path, head: str | None, name: str) -> Comparison:
-        repository = Repository.around(directory)
+        repository = self._find(directory)
         git, place = repository.git, repr(str(repository.root))
         if not (commit := git.find(f"{name}^{{commit}}")):
             raise InvalidInputError(f"There is no {name!r} to compare with in {place}. Name a branch, tag or commit.")
@@ -106,7 +107,7 @@ class Capture(ExitStack):
             folder = outer.root / entry.partition("\t")[2]
             if entry.startswith("160000 ") and (folder / ".git").exists():
                 with suppress(SquadError):
-                    repository = Repository.around(folder)
+                    repository = self._find(folder)
                     if repository.root == folder:
                         tracker = self.enter_context(repository.tracker())
                         commit, tree, layers = self._snapshot(repository, tracker)

@@ -32,7 +32,7 @@ _LEAST_CHECK_SECONDS = 2
 # The scripts whose replies hold transcripts, patches or files.
 _LONG_REPLIES = {
     *("claim", "edits", "events", "find", "get", "list", "list_asks", "read_blob", "read_handoff", "read_message"),
-    *("read_past", "settled", "steers", "take_steer", "transcript", "whereabouts", "workspace"),
+    *("read_past", "settled", "steers", "take_steer", "transcript", "transcript_page", "whereabouts", "workspace"),
 }
 
 

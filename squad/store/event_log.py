@@ -1,7 +1,7 @@
 """Reads a session's events out of its tree's log, past ones and then live ones."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 from squad.events import Event, SessionCreated, TextDelta
@@ -10,6 +10,13 @@ from squad.store.connection import Connection, Outcome
 from squad.store.scripts import channel
 
 _PAGE = 500
+
+
+async def latest_events(connection: Connection, sessions: Sequence[str]) -> dict[str, Event]:
+    """Other than text. A session is left out if it is unknown, or its tree has logged a great deal since."""
+    result, stored = await connection.run("latest_events", sessions=sessions)
+    events = map(to_event, result["places"], map(json.loads, stored))
+    return {event.session_id: event for event in events if event}
 
 
 @dataclass(frozen=True)
@@ -23,9 +30,11 @@ class EventReader:
     descendants: bool
     follow: bool
     text: bool
+    is_passive: bool = False
+    """If so, it gets text as it is written only where somebody else has asked for that."""
 
     async def read(self) -> AsyncIterator[Event]:
-        if self.text and self.follow:
+        if self.text and self.follow and not self.is_passive:
             await self.connection.run("want_text", session=self.session, descendants=self.descendants)
         wanted = {self.session}
         is_whole_tree = self.descendants and self.session == self.root

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -34,6 +35,8 @@ async def find(connection: Connection, query: SessionQuery) -> SessionPage:
             "find",
             groups=_index_groups(query, entries),
             tree=query.tree,
+            # Lua knows the case of ASCII only, and sees a task as JSON.
+            pieces=re.findall(r"[!#-.0-\[\]-~]+", query.search.lower()) if query.search else None,
             since=_place(query.since) if query.since else "0",
             below=min(cursor or until, until),
             count=min(query.limit - len(reports), _REPORTS_IN_A_SCRIPT),
@@ -67,8 +70,14 @@ def _passes(report: Report, query: SessionQuery, entries: list[str]) -> bool:
         and query.label in (None, report.label)
         and query.preset in (None, report.preset)
         and not (query.roots and report.parent)
+        and (not query.search or _has_words(report, query.search))
         and (not entries or set(entries) <= set(_digests(report.metadata)))
     )
+
+
+def _has_words(report: Report, search: str) -> bool:
+    text = f"{report.id} {report.label} {report.task}".lower()
+    return all(word in text for word in search.lower().split())
 
 
 def _digests(metadata: Mapping[str, Any]) -> list[str]:

@@ -42,12 +42,18 @@ class Mailboxes:
         """The oldest unacknowledged steers, once there are any; or, unless `follow`, none if none is to come."""
         return await self._await_steers("steers", mailbox, timeout, follow, count=count)
 
+    async def take(
+        self, mailbox: str, timeout: float | None, *, follow: bool, loan_seconds: float
+    ) -> list[StoredSteer]:
+        """One steer, which nobody else gets for `loan_seconds`."""
+        return await self._await_steers("take_steer", mailbox, timeout, follow, loan_ms=round(loan_seconds * 1000))
+
     @asynccontextmanager
     async def borrow(
         self, mailbox: str, timeout: float | None, *, follow: bool, loan_seconds: float
     ) -> AsyncIterator[list[StoredSteer]]:
         """One steer, which nobody else gets until the block ends or this process falls silent."""
-        steers = await self._await_steers("take_steer", mailbox, timeout, follow, loan_ms=round(loan_seconds * 1000))
+        steers = await self.take(mailbox, timeout, follow=follow, loan_seconds=loan_seconds)
         if not steers:
             yield steers
             return

@@ -88,7 +88,8 @@ class Sessions:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._run = connection.run
-        self._uploaded: set[str] = set()
+        self._uploaded: dict[str, set[str]] = {}
+        """The digests that were sent to the latest conversation."""
 
     async def start(
         self, new: NewSession, terms: Terms, *, retry: Retry | None = None, actor: Actor | None = None
@@ -114,7 +115,8 @@ class Sessions:
         session = {name: value for name, value in fields.items() if value is not None}
         blobs = [*new.blobs, *(file.blob for file in new.attached)]
         # Send only the blobs that the conversation may lack; the script says so if that guess was wrong.
-        attached = [blob for blob in blobs if blob.name or not (actor or blob.digest in self._uploaded)]
+        uploaded = self._uploaded.get(terms.id, set())
+        attached = [blob for blob in blobs if blob.name or not (actor or blob.digest in uploaded)]
         needed = {*new.stored_blobs, *(blob.digest for blob in blobs)}
         for _ in range(2):
             result, _raw = await self._run(
@@ -132,7 +134,8 @@ class Sessions:
                 actor=actor,
             )
             if "report" in result:
-                self._uploaded.update(blob.digest for blob in attached if not actor)
+                uploaded.update(blob.digest for blob in attached if not actor)
+                self._uploaded = {terms.id: uploaded}
                 return to_report(result["report"])
             attached = blobs
         raise ConflictError("The conversation was deleted while the session was being started. Start it again.")

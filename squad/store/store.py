@@ -14,6 +14,7 @@ from squad.store.ledger import Ledger
 from squad.store.mailboxes import Mailboxes
 from squad.store.sessions import Sessions
 from squad.store.spans import Spans
+from squad.store.transcripts import Transcripts
 from squad.store.turns import Turns
 from squad.store.workspaces import Workspaces
 
@@ -22,6 +23,7 @@ class Store:
     def __init__(self, address: Address, patience: float, check_hope: Callable[[], None] = lambda: None) -> None:
         self.connection = Connection(address, patience, check_hope)
         self.sessions = Sessions(self.connection)
+        self.transcripts = Transcripts(self.connection)
         self.conversations = Conversations(self.connection)
         self.mailboxes = Mailboxes(self.connection)
         self.turns = Turns(self.connection)

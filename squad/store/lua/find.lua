@@ -55,6 +55,19 @@ local function every_session(below)
   return highest(places, below) or earlier[1] and place({id = earlier[1], created = earlier[2]})
 end
 
+-- Reading a task counts as seeks, so that a search gives way to other callers as often as any query does.
+local function has_pieces(at)
+  local id = string.sub(at, TIME_DIGITS + 1)
+  local fields = call('HMGET', key.session(id), 'label', 'past')
+  if not fields[1] then return false end
+  local text = string.lower(id .. ' ' .. fields[1] .. ' ' .. (message_at({id = id, past = fields[2]}, 0) or ''))
+  seeks = seeks + 2 + #text / 1000
+  for _, piece in ipairs(args.pieces) do
+    if not string.find(text, piece, 1, true) then return false end
+  end
+  return true
+end
+
 local sources = {}
 if args.tree then
   if not visible(args.tree) then return refuse('session', args.tree) end
@@ -77,7 +90,10 @@ while below and #found <= args.count and seeks < MOST_SEEKS do
     below = last and last >= args.since and last .. '0' or nil
     if not below then break end
   end
-  if below and first == last then found[#found + 1], below = last, last end
+  if below and first == last then
+    below = last
+    if not args.pieces or has_pieces(last) then found[#found + 1] = last end
+  end
 end
 
 local page = page_of_reports({unpack(found, 1, math.min(#found, args.count))}, function(at)
