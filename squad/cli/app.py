@@ -39,6 +39,7 @@ COMMANDS = {
     "rm": "cancel",
     "presets": "catalog",
     "skills": "catalog",
+    "serve": "serve",
     "mcp": "mcp",
     "worker": "worker",
     "doctor": "doctor",

@@ -35,12 +35,14 @@ def worker_environment(environ: Mapping[str, str], settings: WorkerSettings) -> 
 def queue_name(home: Path, environment: Mapping[str, str]) -> str:
     """Keyed with a secret on this disk, so that the name in Redis says nothing about the keys."""
     identity = json.dumps([sys.executable, __file__, __version__, sorted(environment.items())])
-    return LOCAL_QUEUE_PREFIX + hmac.new(_secret(home), identity.encode(), "sha256").hexdigest()[:12]
+    return (
+        LOCAL_QUEUE_PREFIX
+        + hmac.new(kept_secret(home / "run" / "secret").encode(), identity.encode(), "sha256").hexdigest()[:12]
+    )
 
 
-def _secret(home: Path) -> bytes:
-    path = home / "run" / "secret"
+def kept_secret(path: Path) -> str:
     # A symlink is created together with its content, so racing commands agree on one.
     with suppress(FileExistsError):
         path.symlink_to(secrets.token_hex(16))
-    return os.readlink(path).encode()
+    return os.readlink(path)

@@ -17,6 +17,7 @@ NON_INTERACTIVE = {
     "DEBIAN_FRONTEND": "noninteractive",
     "PYTHONUNBUFFERED": "1",
 }
+_SQUADS_SECRETS = {"SQUAD_REDIS_URL", "SQUAD_API_TOKEN", "SQUAD_API_READ_TOKEN"}
 
 
 def command_environment(environ: Mapping[str, str], extra_names: Sequence[str]) -> dict[str, str]:
@@ -26,4 +27,4 @@ def command_environment(environ: Mapping[str, str], extra_names: Sequence[str]) 
 
 
 def is_worker_secret(name: str) -> bool:
-    return is_provider_variable(name) or is_trace_secret(name) or name.upper() == "SQUAD_REDIS_URL"
+    return is_provider_variable(name) or is_trace_secret(name) or name.upper() in _SQUADS_SECRETS

@@ -1,0 +1,1 @@
+"""The client over HTTP, and the web page."""
