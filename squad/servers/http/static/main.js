@@ -43,16 +43,32 @@ function route() {
 }
 
 function switchTheme() {
-  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  root.dataset.theme = localStorage.theme = isDark ? "light" : "dark";
+  const isDark = root.dataset.theme
+    ? root.dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
+  localStorage.theme = isDark ? "light" : "dark";
+  root.dataset.theme = localStorage.theme;
+}
+
+function logOut() {
+  delete localStorage.token;
+  sessionStorage.clear();
+  location.reload();
 }
 
 if (localStorage.theme) root.dataset.theme = localStorage.theme;
 document.querySelector("#theme").onclick = switchTheme;
+document.querySelector("#log-out").onclick = logOut;
 document.querySelector("#keys").onclick = showKeys;
-addEventListener("unauthorized", () => main.querySelector(".login") || show(loginView));
-addEventListener("error", ({ error }) => error && toast(error.message));
-addEventListener("hashchange", () => takeTokenFromLink() && location.reload());
+addEventListener("unauthorized", () => {
+  if (!main.querySelector(".login")) show(loginView);
+});
+addEventListener("error", ({ error }) => {
+  if (error) toast(error.message);
+});
+addEventListener("hashchange", () => {
+  if (takeTokenFromLink()) location.reload();
+});
 takeTokenFromLink();
 watchConnection();
 watchAsks();

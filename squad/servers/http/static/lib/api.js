@@ -10,7 +10,7 @@ export class Problem extends Error {
   }
 }
 
-const silence = () => new Problem(0, "The server does not answer. Is `squad serve` running?");
+const silence = () => new Problem(0, "The server does not answer. Is squad serve running?");
 
 export function takeTokenFromLink() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
@@ -22,13 +22,19 @@ export function takeTokenFromLink() {
 
 /** With its question mark. Empty values are left out, and a list repeats its name. */
 export function queryString(query) {
-  const pairs = Object.entries(query).flatMap(([name, value]) => [value ?? ""].flat().map((each) => [name, each]));
-  const text = new URLSearchParams(pairs.filter(([, value]) => value !== "")).toString();
+  const parameters = new URLSearchParams();
+  for (const [name, value] of Object.entries(query)) {
+    for (const each of [value].flat()) {
+      if ((each ?? "") !== "") parameters.append(name, each);
+    }
+  }
+  const text = parameters.toString();
   return text && `?${text}`;
 }
 
 export async function request(method, path, { query = {}, body, key, signal } = {}) {
-  const headers = { Authorization: `Bearer ${localStorage.token ?? ""}`.trim() };
+  const headers = {};
+  if (localStorage.token) headers.Authorization = `Bearer ${localStorage.token}`;
   if (body) headers["Content-Type"] = "application/json";
   if (key) headers["Idempotency-Key"] = key;
   let reply;
@@ -47,7 +53,8 @@ export async function request(method, path, { query = {}, body, key, signal } = 
 export async function get(path, query, signal) {
   const either = AbortSignal.any([AbortSignal.timeout(PATIENCE_MS), signal].filter(Boolean));
   try {
-    return await (await request("GET", path, { query, signal: either })).json();
+    const reply = await request("GET", path, { query, signal: either });
+    return await reply.json();
   } catch (error) {
     throw error instanceof Problem ? error : silence();
   }
@@ -71,20 +78,6 @@ export function postingOnce() {
 }
 
 export const conversationPath = (report) => `/conversations/${encodeURIComponent(report.conversation)}`;
-
-/** A session's events, in batches as they arrive. EventSource would not do, since it cannot send a header. */
-export async function* events(id, query, signal) {
-  const reply = await request("GET", `/sessions/${id}/events`, { query, signal });
-  const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let read; !(read = await reader.read()).done; ) {
-    const blocks = (rest + read.value).split("\n\n");
-    rest = blocks.pop();
-    const lines = blocks.map((block) => block.split("\n"));
-    const unnamed = lines.filter((block) => !block.some((line) => line.startsWith("event:")));
-    yield unnamed.flat().filter((line) => line.startsWith("data:")).map((line) => JSON.parse(line.slice(5)));
-  }
-}
 
 export function uploads(files) {
   const upload = (file) =>

@@ -16,7 +16,7 @@ export function h(selector, ...children) {
 const isShown = (value) => value !== false && value !== null && value !== undefined;
 
 function add(element, children) {
-  for (const child of children.flat(Infinity)) if (isShown(child)) element.append(child);
+  for (const child of children.flat(Infinity).filter(isShown)) element.append(child);
   return element;
 }
 
@@ -65,8 +65,10 @@ function keepingFocus(element, change) {
 export function fold(selector, summary, body, isOpen = false) {
   const inside = h(".fold-body");
   const element = h(`details${selector}`, { open: isOpen }, h("summary", summary), inside);
-  element.redraw = () => (element.open ? fill(inside, body()) : inside.replaceChildren());
-  element.ontoggle = () => inside.hasChildNodes() || element.redraw();
+  element.redraw = () => fill(inside, element.open && body());
+  element.ontoggle = () => {
+    if (!inside.hasChildNodes()) element.redraw();
+  };
   element.redraw();
   return element;
 }

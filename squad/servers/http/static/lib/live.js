@@ -1,11 +1,15 @@
 // Keeps views fresh. A hidden tab asks for nothing, because a browser has only six connections to a host.
-import { events, Problem } from "./api.js";
+import { Problem } from "./api.js";
+import { events } from "./events.js";
 
 const LEAST_PAUSE_MS = 80;
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 async function whileVisible(signal, work) {
-  while (!signal.aborted) await (document.hidden ? pause(250) : work());
+  while (!signal.aborted) {
+    if (document.hidden) await pause(250);
+    else await work();
+  }
 }
 
 /** Lost connections are left to the banner, and tried again. */
@@ -15,9 +19,16 @@ const isPassing = (error) => [0, 401, 502, 503, 504].includes(error.status);
 export function poll(signal, ms, refresh, onError = reportError) {
   let wake;
   whileVisible(signal, async () => {
-    const woken = new Promise((resolve) => (wake = resolve));
-    await refresh().catch((error) => signal.aborted || isPassing(error) || onError(error));
-    await Promise.all([pause(LEAST_PAUSE_MS), Promise.race([woken, pause(ms)])]);
+    const woken = new Promise((resolve) => {
+      wake = resolve;
+    });
+    try {
+      await refresh();
+    } catch (error) {
+      if (!signal.aborted && !isPassing(error)) onError(error);
+    }
+    await pause(LEAST_PAUSE_MS);
+    await Promise.race([woken, pause(ms)]);
   });
   return () => wake?.();
 }

@@ -1,111 +1,165 @@
-// The Markdown that models write, as elements. HTML in it stays text, and an image is only a link, so nothing loads.
+// The Markdown that models write, as elements. HTML in it stays text.
 import { h } from "./dom.js";
+import { spans } from "./markdown-spans.js";
 
+// Past these limits text is shown as it is, so that none can freeze the tab.
+const MOST_CHARACTERS = 100_000;
+const MOST_COLUMNS = 40;
 const DEEPEST = 8;
-const FENCE = /^ {0,3}(`{3,}|~{3,})[^`]*$/;
+
+const FENCE = /^ {0,3}(`{3,}|~{3,}(?!~))[^`]*$/;
 const HEADING = /^ {0,3}(#{1,6}) +(.*)/;
 const RULE = /^ {0,3}(-{3,}|\*{3,}|_{3,}) *$/;
 const QUOTE = /^ {0,3}> ?/;
 const ITEM = /^( {0,3})([-*+]|\d{1,9}[.)]) +/;
-// Each span has a greatest length, or a text of unclosed marks would take quadratic time.
-const SPAN = new RegExp(
-  [
-    /\\(?<escaped>[!-/:-@[-`{-~])/,
-    /(?<ticks>`{1,3})(?<code>[^`].{0,500}?)\k<ticks>/,
-    /!?\[(?<label>[^[\]\n]{0,300})\]\((?<target>(?:[^\s()]|\([^\s()]{0,100}\)){1,1000})\)/,
-    /(?<url>https?:\/\/[^\s<>]{0,1000}[^\s<>.,;:!?)'"*`])/,
-    /\*\*(?<strong>\S.{0,500}?)\*\*(?!\*)/,
-    /~~(?<del>\S.{0,500}?)~~/,
-    /(?<![\w*])(?<mark>[*_])(?<em>[^\s*_][^*\n]{0,300}?)(?<!\s)\k<mark>(?![\w*])/,
-  ].map((part) => part.source).join("|"),
-  "g",
-);
+const TABLE_RULE = /^[ |:-]+$/;
 
-export const markdown = (text) => h(".markdown", blocks(text.split(/\r?\n/), 0));
-
-export function codeBlock(text) {
-  const copy = ({ target }) => navigator.clipboard.writeText(text).then(() => target.classList.add("done"));
-  // Browsers offer the clipboard only on loopback and over HTTPS.
-  const button = navigator.clipboard && h("button.copy", { type: "button", "aria-label": "Copy", onclick: copy });
-  return h(".code", h("pre", h("code", text)), button);
+export function markdown(text) {
+  if (text.length > MOST_CHARACTERS) return longText(text);
+  return h(".markdown", blocks(text.split(/\r?\n/), 0));
 }
 
-function blocks(lines, depth) {
-  if (depth > DEEPEST) return h("p", lines.join("\n"));
+/** Plain text of any length, a piece at a time. */
+export function longText(text) {
+  const shown = h("pre");
+  const more = h("button", { type: "button", onclick: showMore }, "Show more");
+  let end = 0;
+  function showMore() {
+    shown.append(text.slice(end, end + MOST_CHARACTERS));
+    end += MOST_CHARACTERS;
+    more.hidden = end >= text.length;
+  }
+  showMore();
+  return h(".long-text", shown, more);
+}
+
+export function codeBlock(text) {
+  async function copy() {
+    await navigator.clipboard.writeText(text);
+    button.classList.add("done");
+  }
+  const button = h("button.copy", { type: "button", "aria-label": "Copy", onclick: copy });
+  // Browsers offer the clipboard only on loopback and over HTTPS.
+  return h(".code", h("pre", h("code", text)), navigator.clipboard && button);
+}
+
+/** The lines of a text, and how far they have been read. */
+class Lines {
+  constructor(lines) {
+    this.lines = lines;
+    this.at = 0;
+  }
+
+  get current() {
+    return this.lines[this.at];
+  }
+
+  get following() {
+    return this.lines[this.at + 1];
+  }
+
+  take() {
+    return this.lines[this.at++];
+  }
+
+  takeWhile(belongs) {
+    const start = this.at;
+    while (this.current !== undefined && belongs(this.current)) this.at++;
+    return this.lines.slice(start, this.at);
+  }
+}
+
+const isBlank = (line) => line.trim() === "";
+
+function blocks(texts, depth) {
+  if (depth > DEEPEST) return h("p", texts.join("\n"));
+  const lines = new Lines(texts);
   const made = [];
-  let at = 0;
-  const take = (belongs) => {
-    const start = at;
-    while (at < lines.length && belongs(lines[at])) at++;
-    return lines.slice(start, at);
-  };
-  const isTable = () => lines[at].includes("|") && /^(?=.*\|)(?=.*-)[ |:-]+$/.test(lines[at + 1]?.slice(0, 2000) ?? "");
-  const beginsBlock = (line) => [FENCE, HEADING, RULE, QUOTE, ITEM].some((start) => start.test(line)) || isTable();
-
-  function item() {
-    const [marker, indent] = lines[at].match(ITEM);
-    const first = lines[at++].slice(marker.length).replace(/^\[ \] /, "☐ ").replace(/^\[x\] /i, "☑ ");
-    const rest = take((line) => !line.trim() || line.search(/\S/) > indent.length + 1);
-    const unindented = rest.map((line) => line.slice(Math.min(marker.length, Math.max(line.search(/\S/), 0))));
-    return h("li", blocks([first, ...unindented], depth + 1));
+  while (lines.current !== undefined) {
+    if (isBlank(lines.current)) lines.take();
+    else made.push((blockAt(lines) ?? paragraph)(lines, depth));
   }
-
-  function list() {
-    const number = () => parseInt(lines[at].match(ITEM)[2]);
-    const start = number();
-    const element = isNaN(start) ? h("ul") : h("ol", { start });
-    while (ITEM.test(lines[at] ?? "") && isNaN(number()) === isNaN(start)) element.append(item());
-    return element;
-  }
-
-  function block(line) {
-    let found;
-    if ((found = line.match(FENCE))) {
-      at++;
-      const code = take((each) => !each.trim().startsWith(found[1]));
-      at++;
-      return codeBlock(code.join("\n"));
-    }
-    if ((found = line.match(HEADING))) return at++, h(`h${Math.min(found[1].length + 2, 6)}`, spans(found[2]));
-    if (RULE.test(line)) return at++, h("hr");
-    if (ITEM.test(line)) return list();
-    if (QUOTE.test(line)) {
-      return h("blockquote", blocks(take((each) => QUOTE.test(each)).map((each) => each.replace(QUOTE, "")), depth + 1));
-    }
-    if (isTable()) return table(take((each) => each.includes("|")));
-    return h("p", spans([lines[at++], ...take((each) => each.trim() && !beginsBlock(each))].join("\n")));
-  }
-
-  while (take((line) => !line.trim()) && at < lines.length) made.push(block(lines[at]));
   return made;
 }
 
-function table([head, , ...rows]) {
-  const cells = (line) => line.trim().replace(/^\||\|$/g, "").split(/(?<!\\)\|/);
-  const row = (line, tag) => h("tr", cells(line).map((cell) => h(tag, spans(cell.trim()))));
-  return h(".scrolls", h("table", h("thead", row(head, "th")), h("tbody", rows.map((line) => row(line, "td")))));
+/** The function that reads the block which begins at this line, unless that is a paragraph. */
+function blockAt({ current, following }) {
+  if (FENCE.test(current)) return fence;
+  if (HEADING.test(current)) return heading;
+  if (RULE.test(current)) return rule;
+  if (ITEM.test(current)) return list;
+  if (QUOTE.test(current)) return quote;
+  if (current.includes("|") && isTableRule(following ?? "")) return table;
+  return null;
 }
 
-function spans(text, depth = 0) {
-  if (depth > DEEPEST) return text;
-  const made = [];
-  let at = 0;
-  for (const found of text.matchAll(SPAN)) {
-    made.push(text.slice(at, found.index), span(found, depth + 1));
-    at = found.index + found[0].length;
-  }
-  return [...made, text.slice(at)];
+function paragraph(lines) {
+  const first = lines.take();
+  const rest = lines.takeWhile((line) => !isBlank(line) && !blockAt(lines));
+  return h("p", spans([first, ...rest].join("\n")));
 }
 
-function span({ 0: whole, groups }, depth) {
-  if (groups.escaped) return groups.escaped;
-  if (groups.code) return h("code", groups.code);
-  const href = groups.url ?? groups.target;
-  if (href && !/^https?:\/\//i.test(href)) return whole;
-  if (href) {
-    const label = groups.label ? spans(groups.label, depth) : href;
-    return h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, label);
+function fence(lines) {
+  const [, marks] = lines.take().match(FENCE);
+  const code = lines.takeWhile((line) => !line.trim().startsWith(marks));
+  lines.take();
+  return codeBlock(code.join("\n"));
+}
+
+function heading(lines) {
+  const [, hashes, text] = lines.take().match(HEADING);
+  // The page's own headings come first.
+  const level = Math.min(hashes.length + 2, 6);
+  return h(`h${level}`, spans(text));
+}
+
+function rule(lines) {
+  lines.take();
+  return h("hr");
+}
+
+function quote(lines, depth) {
+  const quoted = lines.takeWhile((line) => QUOTE.test(line)).map((line) => line.replace(QUOTE, ""));
+  return h("blockquote", blocks(quoted, depth + 1));
+}
+
+function list(lines, depth) {
+  const isNumbered = (line) => /^ *\d/.test(line);
+  const first = lines.current;
+  const element = isNumbered(first) ? h("ol", { start: parseInt(first) }) : h("ul");
+  while (ITEM.test(lines.current ?? "") && isNumbered(lines.current) === isNumbered(first)) {
+    element.append(item(lines, depth));
   }
-  const tag = ["strong", "del", "em"].find((name) => groups[name]);
-  return h(tag, spans(groups[tag], depth));
+  return element;
+}
+
+function item(lines, depth) {
+  const indentOf = (line) => Math.max(line.search(/\S/), 0);
+  const [marker, indent] = lines.current.match(ITEM);
+  const first = lines.take().slice(marker.length);
+  const ticked = first.replace(/^\[ \] /, "☐ ").replace(/^\[x\] /i, "☑ ");
+  const rest = lines.takeWhile((line) => isBlank(line) || indentOf(line) > indent.length + 1);
+  const unindented = rest.map((line) => line.slice(Math.min(marker.length, indentOf(line))));
+  return h("li", blocks([ticked, ...unindented], depth + 1));
+}
+
+function isTableRule(line) {
+  return line.includes("|") && line.includes("-") && TABLE_RULE.test(line);
+}
+
+function cellsOf(line) {
+  const inside = line.trim().replace(/^\||\|$/g, "");
+  return inside.split(/(?<!\\)\|/).map((cell) => cell.trim());
+}
+
+function table(lines) {
+  const texts = lines.takeWhile((line) => line.includes("|"));
+  const [head, , ...body] = texts.map(cellsOf);
+  if ([head, ...body].some((cells) => cells.length > MOST_COLUMNS)) return h("p", texts.join("\n"));
+  function row(cells, tag) {
+    const elements = cells.map((cell) => h(tag, spans(cell)));
+    return h("tr", elements);
+  }
+  const rows = body.map((cells) => row(cells, "td"));
+  return h(".scrolls", h("table", h("thead", row(head, "th")), h("tbody", rows)));
 }

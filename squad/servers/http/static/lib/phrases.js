@@ -1,15 +1,23 @@
 // How amounts and events read, as on the command line.
 
 export const isSettled = (report) => ["completed", "failed", "cancelled"].includes(report.status);
+export const isAsking = (report) => report.asks.some((ask) => ask.session_id === report.id);
+export const capitalized = (word) => word[0].toUpperCase() + word.slice(1);
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 export const firstLine = (text) => (text ?? "").trimStart().slice(0, 240).split("\n")[0];
 
+/** The first line of some Markdown, without its marks. */
+const gist = (text) => firstLine(text).replace(/^#+ |\*\*|`/g, "");
+
 export function duration(ms) {
   const seconds = Math.max(Math.floor(ms / 1000), 0);
-  const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
+  const minutes = Math.floor(seconds / 60);
+  const hours = Math.floor(minutes / 60);
   const two = (number) => String(number).padStart(2, "0");
   if (hours >= 48) return `${Math.floor(hours / 24)}d`;
-  return hours ? `${hours}h ${two(minutes)}m` : minutes ? `${minutes}m ${two(seconds % 60)}s` : `${seconds}s`;
+  if (hours) return `${hours}h ${two(minutes % 60)}m`;
+  if (minutes) return `${minutes}m ${two(seconds % 60)}s`;
+  return `${seconds}s`;
 }
 
 export function ago(ms) {
@@ -22,7 +30,9 @@ export function tokens({ tokens: number }) {
 }
 
 export function cost({ cost: dollars }) {
-  return dollars === null ? "unknown" : `$${dollars.toFixed(dollars > 0 && dollars < 0.1 ? 4 : 2)}`;
+  if (dollars === null) return "unknown";
+  const isSmall = dollars > 0 && dollars < 0.01;
+  return `$${dollars.toFixed(isSmall ? 4 : 2)}`;
 }
 
 export function verdict(check) {
@@ -47,8 +57,8 @@ export const describe = (event) => EVENTS[event.type]?.(event) ?? event.type;
 
 /** What a session is doing, given its latest event; or else how it ended. */
 export function activity(report, event) {
-  if (isSettled(report)) return firstLine(report.error ?? report.text);
-  if (report.asks.some((ask) => ask.session_id === report.id)) return "Waiting for you";
+  if (isSettled(report)) return report.error ? firstLine(report.error) : gist(report.text);
+  if (isAsking(report)) return "Waiting for you";
   if (report.note) return report.note;
   if (report.status === "queued") return "Waiting for a worker";
   if (report.status === "waiting") return `Waiting for its ${report.attempts.length ? "attempts" : "subagents"}`;

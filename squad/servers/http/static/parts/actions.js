@@ -15,13 +15,21 @@ export function cancel(report, refresh) {
     h("p", "This stops it and its subagents. A message starts it again."),
     checkbox("all", "Stop the rest of its conversation too"),
   ];
-  const act = ({ all }) => post(`${all ? conversationPath(report) : `/sessions/${report.id}`}/cancel`).then(refresh);
+  async function act({ all }) {
+    const what = all ? conversationPath(report) : `/sessions/${report.id}`;
+    await post(`${what}/cancel`);
+    refresh();
+  }
   dialog(`Cancel ${report.label}?`, body, { action: "Cancel session", act, isDangerous: true });
 }
 
 export function remove(report) {
   const body = h("p", `Every session and handoff of the conversation ${report.conversation} is deleted for good.`);
-  const act = () => request("DELETE", conversationPath(report)).then(() => (toast("Deleted"), go("/")));
+  async function act() {
+    await request("DELETE", conversationPath(report));
+    toast("Deleted");
+    go("/");
+  }
   dialog("Delete the conversation?", body, { action: "Delete conversation", act, isDangerous: true });
 }
 

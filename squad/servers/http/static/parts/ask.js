@@ -8,27 +8,34 @@ import { draftArea, form } from "./form.js";
 
 // Answering one ask moves the next under the pointer, where a double click would approve it unread.
 const SETTLING_MS = 500;
-let lastAnswered = -Infinity;
+
+function holdAllAsks() {
+  const buttons = document.querySelectorAll(".ask button:enabled");
+  for (const button of buttons) button.disabled = true;
+  setTimeout(() => {
+    for (const button of buttons) button.disabled = false;
+  }, SETTLING_MS);
+}
 
 export function askCard(ask, agent, refresh) {
   const isQuestion = ask.kind === "question";
   const label = isQuestion ? "Your answer" : "Reason to deny (optional)";
   const text = draftArea(`ask ${ask.id}`, { rows: 1, placeholder: label, "aria-label": label });
-  const choices = {
-    approve: () => ["approve", {}, "Approved"],
-    always: () => ["approve", { always: true }, "Approved for the rest of its tree"],
-    deny: () => ["deny", { reason: text.value }, "Denied"],
-    answer: () => ["answer", { text: text.value }, "Answered"],
-  };
 
-  async function answer(_, pressed = isQuestion ? "answer" : "deny") {
-    if (performance.now() - lastAnswered < SETTLING_MS) return;
-    const [verb, body, done] = choices[pressed]?.() ?? ["answer", { text: ask.options[pressed] }, "Answered"];
+  async function send(verb, body, done) {
     await post(`/asks/${ask.id}/${verb}`, body);
-    lastAnswered = performance.now();
+    holdAllAsks();
     text.forget();
     toast(done);
     refresh();
+  }
+
+  /** Ctrl Enter presses no button. It sends what was typed, and so never approves. */
+  function answer(_, pressed = isQuestion ? "answer" : "deny") {
+    if (pressed === "approve") return send("approve", {}, "Approved");
+    if (pressed === "always") return send("approve", { always: true }, "Approved for the rest of its tree");
+    if (pressed === "deny") return send("deny", { reason: text.value }, "Denied");
+    return send("answer", { text: pressed === "answer" ? text.value : ask.options[pressed] }, "Answered");
   }
 
   const button = (selector, value, words, title) => h(`button${selector}`, { value, title }, words);
@@ -50,5 +57,8 @@ export function askCard(ask, agent, refresh) {
         text,
         button("", "deny", "Deny"),
       ];
-  return form(".card.ask.stack", answer, title, body, h(".buttons.acts", buttons));
+  const locked = h("p.muted.reader-only", "Your token can only read, so somebody else must answer.");
+  const card = form(".card.ask.stack", answer, title, body, h(".buttons.acts", buttons), locked);
+  card.tabIndex = -1;
+  return card;
 }

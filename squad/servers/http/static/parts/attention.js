@@ -3,11 +3,13 @@ import { get } from "../lib/api.js";
 import { poll } from "../lib/live.js";
 
 const HIDDEN_MS = 15_000;
-let [title, waiting] = ["", 0];
+let title = "";
+let waiting = 0;
 
 export function setTitle(text) {
   title = text;
-  document.title = `${waiting ? `(${waiting}) ` : ""}${title && `${title} · `}squad`;
+  const number = waiting ? `(${waiting}) ` : "";
+  document.title = title ? `${number}${title} · squad` : `${number}squad`;
 }
 
 export function setWaiting(number) {
@@ -19,8 +21,16 @@ export function setWaiting(number) {
 }
 
 export function watchAsks() {
-  const read = async () => setWaiting((await get("/asks")).length);
-  // The overview reads them itself.
-  poll(new AbortController().signal, 2000, async () => location.pathname === "/" || read());
-  setInterval(() => document.hidden && read().catch(() => {}), HIDDEN_MS);
+  async function read() {
+    const asks = await get("/asks");
+    setWaiting(asks.length);
+  }
+  poll(new AbortController().signal, 2000, async () => {
+    // The overview reads them itself.
+    if (location.pathname !== "/") await read();
+  });
+  setInterval(() => {
+    // A failure is left to the banner.
+    if (document.hidden) read().catch(() => {});
+  }, HIDDEN_MS);
 }

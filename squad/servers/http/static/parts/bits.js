@@ -4,18 +4,25 @@ import { ago, duration, isSettled } from "../lib/phrases.js";
 
 /** Each status has a shape as well as a colour. */
 export const mark = (status) => h(`span.mark.${status}`, { role: "img", "aria-label": status, title: status });
-export const badge = (status) => h(`span.badge.${status}`, h(`span.mark.${status}`), status);
+export const badge = (status, words = status) => h(`span.badge.${status}`, h(`span.mark.${status}`), words);
 export const empty = (title, ...advice) => h(".empty", h("strong", title), advice.length > 0 && h("p", advice));
 export const callout = (tone, title, text) => h(`.callout.${tone}`, h("strong", title), text && h("p", text));
 export const heading = (title, ...more) => h(".heading", h("h2", title), more);
 
-export function facts(pairs) {
-  return h("dl.facts", Object.entries(pairs).map(([name, value]) => (value ? [h("dt", name), h("dd", value)] : null)));
+/** Names and their values. One that has no value is left out. */
+export function facts(values) {
+  const given = Object.entries(values).filter(([, value]) => value);
+  const pairs = given.map(([name, value]) => [h("dt", name), h("dd", value)]);
+  return h("dl.facts", pairs);
 }
 
 export function table(columns, rows) {
-  const head = h("thead", h("tr", columns.map((name) => h("th", name))));
-  return h(".card.scrolls", h("table.data", head, h("tbody", rows.map((row) => h("tr", row.map((it) => h("td", it)))))));
+  function row(cells, tag) {
+    const elements = cells.map((cell) => h(tag, cell));
+    return h("tr", elements);
+  }
+  const body = rows.map((cells) => row(cells, "td"));
+  return h(".card.scrolls", h("table.data", h("thead", row(columns, "th")), h("tbody", body)));
 }
 
 const CLOCKS = { duration, ago };
@@ -45,10 +52,4 @@ export function toast(text) {
   [...toasts.children].find((other) => other.textContent === text)?.remove();
   toasts.append(element);
   setTimeout(() => element.remove(), 5000);
-}
-
-export function download(name, content) {
-  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
-  h("a", { href, download: name }).click();
-  URL.revokeObjectURL(href);
 }

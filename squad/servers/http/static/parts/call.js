@@ -9,18 +9,26 @@ export function parseArguments(text) {
   try {
     const parsed = JSON.parse(text || "{}");
     if (parsed && Object.getPrototypeOf(parsed) === Object.prototype) return parsed;
-  } catch {}
+  } catch {
+    // It is shown as the text that it is.
+  }
   return { arguments: text };
 }
 
-export const summaryOf = (values) => asText(TELLING.map((name) => values[name]).find(Boolean) ?? "").slice(0, 200);
+export function summaryOf(values) {
+  const name = TELLING.find((each) => values[each]);
+  return name ? asText(values[name]).slice(0, 200) : "";
+}
 
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
 export function argumentsView(tool, values, clean = (text) => text) {
   const rest = { ...values };
   const has = (...names) => names.every((name) => typeof rest[name] === "string");
-  const take = (name) => (delete rest[name], clean(values[name]));
+  function take(name) {
+    delete rest[name];
+    return clean(values[name]);
+  }
   let main;
   if (tool === "run_command" && has("command")) main = h("pre.command", take("command"));
   if (tool === "edit_file" && has("old_text", "new_text")) main = replacement(take("old_text"), take("new_text"));

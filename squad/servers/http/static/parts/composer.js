@@ -7,9 +7,12 @@ export function composer(id, showUntilRead) {
   const post = postingOnce();
   const attributes = { rows: 1, required: true, placeholder: "Send a message…", "aria-label": "Message" };
   const text = draftArea(`message ${id}`, attributes);
-  const showNames = () => (names.textContent = [...files.files].map((file) => file.name).join(", "));
   const files = h("input", { type: "file", multiple: true, hidden: true, onchange: showNames });
   const names = h("span.grow.clip.muted");
+
+  function showNames() {
+    names.textContent = [...files.files].map((file) => file.name).join(", ");
+  }
 
   async function send() {
     const body = { text: text.value, files: await uploads(files.files) };

@@ -10,7 +10,7 @@ export function watchConnection() {
   poll(new AbortController().signal, 2000, async () => {
     const trouble = await findTrouble();
     document.body.classList.toggle("stale", Boolean(trouble));
-    draw(banner, trouble, () => trouble && h("p", h("strong", trouble[0]), ` ${trouble[1]}`));
+    draw(banner, trouble, () => trouble && h("p", h("strong", trouble.title), " ", trouble.text));
   });
 }
 
@@ -18,9 +18,13 @@ async function findTrouble() {
   try {
     const server = await get("/server", {}, AbortSignal.timeout(PATIENCE_MS));
     document.body.classList.toggle("read-only", server.read_only);
-    return server.redis ? null : ["Lost Redis.", `What you see may be out of date. ${server.problem ?? ""}`];
+    if (server.redis) return null;
+    return { title: "Lost Redis.", text: `What you see may be out of date. ${server.problem ?? ""}` };
   } catch (error) {
     if (error.status === 401) return null;
-    return ["Lost the server.", "What you see may be out of date. Agents go on without it. Trying again…"];
+    return {
+      title: "Lost the server.",
+      text: "What you see may be out of date. Agents go on without it. Trying again…",
+    };
   }
 }

@@ -8,7 +8,8 @@ export function form(selector, act, ...children) {
   element.onsubmit = async (event) => {
     event.preventDefault();
     if (element.ariaBusy) return;
-    [element.ariaBusy, problem.textContent] = ["true", ""];
+    element.ariaBusy = "true";
+    problem.textContent = "";
     try {
       await act(Object.fromEntries(new FormData(element)), event.submitter?.value);
     } catch (error) {
@@ -22,12 +23,16 @@ export function form(selector, act, ...children) {
 }
 
 export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));
-export const checkbox = (name, label, checked) => h("label.choice", h("input", { type: "checkbox", name, checked }), label);
+export const checkbox = (name, label, checked) =>
+  h("label.choice", h("input", { type: "checkbox", name, checked }), label);
 
 /** A text area whose draft outlasts a reload. */
 export function draftArea(key, attributes) {
   const area = h("textarea", { ...attributes, oninput: () => sessionStorage.setItem(key, area.value) });
   area.value = sessionStorage.getItem(key) ?? "";
-  area.forget = () => ((area.value = ""), sessionStorage.removeItem(key));
+  area.forget = () => {
+    area.value = "";
+    sessionStorage.removeItem(key);
+  };
   return area;
 }

@@ -3,32 +3,49 @@ import { h } from "../lib/dom.js";
 import { go } from "../lib/router.js";
 import { dialog } from "./dialog.js";
 
+const HEADER_PX = 48;
 const KEYS = {
   j: ["Next row or tool call", () => move(1)],
   k: ["Previous row or tool call", () => move(-1)],
-  "/": ["Search", () => (document.querySelector("[type=search]") || go("/"), focus("[type=search]"))],
+  "/": ["Search", search],
+  a: ["The next ask that waits for you", nextAsk],
   m: ["Write a message", () => focus(".composer textarea")],
   n: ["New session", () => go("/new")],
   s: ["Sessions", () => go("/")],
   f: ["Fleet", () => go("/fleet")],
-  "[": ["Previous tab", () => document.querySelector(".tabs [aria-current]")?.previousElementSibling?.click()],
-  "]": ["Next tab", () => document.querySelector(".tabs [aria-current]")?.nextElementSibling?.click()],
+  "[": ["Previous tab", () => currentTab()?.previousElementSibling?.click()],
+  "]": ["Next tab", () => currentTab()?.nextElementSibling?.click()],
   "?": ["This list", showKeys],
 };
 
 const focus = (selector) => document.querySelector(selector)?.focus();
 
+const currentTab = () => document.querySelector(".tabs [aria-current]");
+
+function search() {
+  if (!document.querySelector("[type=search]")) go("/");
+  focus("[type=search]");
+}
+
+/** The card gets the focus and not its button, so that a stray Enter approves nothing. */
+function nextAsk() {
+  const asks = [...document.querySelectorAll(".ask")];
+  const place = asks.findIndex((ask) => ask.contains(document.activeElement));
+  asks[(place + 1) % asks.length]?.focus();
+}
+
 function move(by) {
-  const stops = [...document.querySelectorAll("main a.row, main summary")];
+  const stops = [...document.querySelectorAll("main a.row, main summary")].filter((stop) => stop.offsetParent);
   const place = stops.indexOf(document.activeElement);
-  const firstInSight = () => stops.find((stop) => stop.getBoundingClientRect().top > 48);
-  (place < 0 ? firstInSight() : stops[place + by])?.focus();
+  const next = place < 0 ? stops.find((stop) => stop.getBoundingClientRect().top > HEADER_PX) : stops[place + by];
+  next?.focus();
 }
 
 export function showKeys() {
   const listed = Object.entries(KEYS).map(([key, [meaning]]) => [key, meaning]);
   const all = [...listed, ["Ctrl Enter", "Send"], ["Esc", "Leave a field"]];
-  dialog("Keys", h("dl.facts", all.map(([key, meaning]) => [h("dt", h("kbd", key)), h("dd", meaning)])));
+  const pairs = all.map(([key, meaning]) => [h("dt", h("kbd", key)), h("dd", meaning)]);
+  dialog("Keys", h("dl.facts", pairs));
 }
 
 export function listenForKeys() {
@@ -42,6 +59,7 @@ export function listenForKeys() {
     if (field && event.key === "Escape") field.blur();
     if (field || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(KEYS, event.key)) return;
     event.preventDefault();
-    KEYS[event.key][1]();
+    const [, act] = KEYS[event.key];
+    act();
   });
 }

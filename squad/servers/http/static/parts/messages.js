@@ -12,18 +12,35 @@ export function textOf({ content }) {
 
 /** A typed answer is JSON, whose stars and underscores are not Markdown. */
 function answerView(text) {
-  try {
-    if (typeof JSON.parse(text) === "object") return h(".markdown", codeBlock(text));
-  } catch {}
-  return markdown(text);
+  return isJson(text) ? h(".markdown", codeBlock(text)) : markdown(text);
 }
 
-export const unreadMessage = (text) => h("article.told.unread", h("h3.label", "Sent, and not read yet"), markdown(text));
+function isJson(text) {
+  try {
+    return typeof JSON.parse(text) === "object";
+  } catch {
+    return false;
+  }
+}
+
+function reasoningOf(message) {
+  return message.reasoning_content || message.thinking_blocks?.map((block) => block.thinking).join("\n\n");
+}
+
+function senderOf({ position, message }) {
+  if (position === 0) return "Task";
+  return textOf(message).startsWith('Sub-agent "') ? "From a subagent" : "Message";
+}
 
 export function messageList(sessionId) {
   const element = h(".messages");
   const openCalls = new Map();
-  const files = (entry) => entry.files.length > 0 && h(".files", entry.files.map((it) => attachment(sessionId, it)));
+  const files = (entry) =>
+    entry.files.length > 0 &&
+    h(
+      ".files",
+      entry.files.map((it) => attachment(sessionId, it)),
+    );
 
   function toolCall({ id, function: { name, arguments: text } }) {
     const values = parseArguments(text);
@@ -31,9 +48,13 @@ export function messageList(sessionId) {
     const preview = h("span.preview.clip");
     let result;
     const summary = [state, h("b", name), h("code.clip", summaryOf(values)), preview];
-    const body = () => [argumentsView(name, values), result && h("pre.output", { tabindex: 0 }, textOf(result.message))];
+    const body = () => [
+      argumentsView(name, values),
+      result && h("pre.output", { tabindex: 0 }, textOf(result.message)),
+    ];
     const call = fold(".call", summary, body);
     openCalls.set(id, (entry) => {
+      openCalls.delete(id);
       result = entry;
       fill(state, mark(entry.ok === false ? "failed" : "completed"));
       if (entry.ok === false) preview.textContent = firstLine(textOf(entry.message));
@@ -44,7 +65,7 @@ export function messageList(sessionId) {
   }
 
   function reply({ message, step }) {
-    const thoughts = message.reasoning_content || message.thinking_blocks?.map((block) => block.thinking).join("\n\n");
+    const thoughts = reasoningOf(message);
     const href = `/sessions/${sessionId}/fork?step=${step}`;
     return h(
       "article.step",
@@ -56,17 +77,16 @@ export function messageList(sessionId) {
   }
 
   function told(entry) {
-    const text = textOf(entry.message);
-    const kind = entry.position === 0 ? "Task" : text.startsWith('Sub-agent "') ? "From a subagent" : "Message";
-    return h("article.told", h("h3.label", kind), markdown(text), files(entry));
+    return h("article.told", h("h3.label", senderOf(entry)), markdown(textOf(entry.message)), files(entry));
   }
 
   element.add = (entries) => {
     for (const entry of entries) {
       const { role, tool_call_id: id } = entry.message;
-      if (role !== "tool") element.append(role === "assistant" ? reply(entry) : told(entry));
+      if (role === "assistant") element.append(reply(entry));
+      else if (role !== "tool") element.append(told(entry));
       // The call of one of the first results may be among the messages that are not shown yet.
-      else openCalls.get(id)?.(entry), openCalls.delete(id);
+      else openCalls.get(id)?.(entry);
     }
   };
   return element;

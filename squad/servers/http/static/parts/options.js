@@ -12,7 +12,11 @@ function json(text) {
 
 // What is no number goes to the server as it is, to be refused there. As NaN it would silently be no limit.
 const number = (text) => (Number.isFinite(Number(text)) ? Number(text) : text);
-const list = (text) => text.split(",").map((each) => each.trim()).filter(Boolean);
+const list = (text) =>
+  text
+    .split(",")
+    .map((each) => each.trim())
+    .filter(Boolean);
 const attempts = (text) => (/^\d+$/.test(text) ? Number(text) : list(text));
 
 // By name: the label, an example, and how to read it.
@@ -53,7 +57,9 @@ export const OTHERS = {
 
 export function optionFields(options, leftOut = []) {
   const shown = Object.entries(options).filter(([name]) => !leftOut.includes(name));
-  return shown.map(([name, [label, placeholder]]) => field(label, h("input", { name, placeholder, spellcheck: "false" })));
+  return shown.map(([name, [label, placeholder]]) =>
+    field(label, h("input", { name, placeholder, spellcheck: "false" })),
+  );
 }
 
 export function readOptions(values) {

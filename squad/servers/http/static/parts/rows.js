@@ -1,7 +1,7 @@
 // Sessions as rows, each below its parent.
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { activity, cost, firstLine, isSettled, tokens } from "../lib/phrases.js";
+import { activity, cost, firstLine, isAsking, isSettled, tokens } from "../lib/phrases.js";
 import { elapsed, mark, since } from "./bits.js";
 
 const ACTIVITIES_IN_A_REQUEST = 200;
@@ -14,7 +14,7 @@ export async function latestEvents(reports, signal) {
 /** Only what a row shows, so that it is drawn again only when that changes. */
 export function rowOf(report, event, depth = 0) {
   const { id, label, status, created_at, started_at, finished_at, total_usage } = report;
-  const needsYou = report.asks.some((ask) => ask.session_id === id);
+  const needsYou = isAsking(report);
   const words = { task: firstLine(report.task), doing: activity(report, event) };
   return { id, label, status, created_at, started_at, finished_at, total_usage, depth, needsYou, ...words };
 }
@@ -23,7 +23,8 @@ export function rowOf(report, event, depth = 0) {
 export function treeRows(reports, events = {}) {
   const byId = new Map(reports.map((report) => [report.id, report]));
   const children = Map.groupBy(byId.values(), (report) => (byId.has(report.parent) ? report.parent : null));
-  const oldestFirst = (id) => (children.get(id) ?? []).sort((a, b) => Date.parse(a.created_at) - Date.parse(b.created_at));
+  const byAge = (one, other) => Date.parse(one.created_at) - Date.parse(other.created_at);
+  const oldestFirst = (id) => (children.get(id) ?? []).sort(byAge);
   const rows = (report, depth) => [
     rowOf(report, events[report.id], depth),
     ...oldestFirst(report.id).flatMap((child) => rows(child, depth + 1)),
@@ -38,13 +39,18 @@ function link(selector, row, ...cells) {
   return element;
 }
 
+function toneOf(row) {
+  if (row.needsYou) return ".warn";
+  if (row.status === "failed") return ".bad";
+  return row.status === "running" ? ".now" : "";
+}
+
 export function sessionRow(row) {
-  const tone = row.needsYou ? ".warn" : row.status === "failed" ? ".bad" : isSettled(row) ? "" : ".now";
   return link(
     ".row",
     row,
     h("span.task.clip", row.task),
-    h(`span.doing.clip${tone}`, { title: row.doing }, row.doing),
+    h(`span.doing.clip${toneOf(row)}`, { title: row.doing }, row.doing),
     h("span.figure.time", elapsed(row)),
     h("span.figure.wide-only", tokens(row.total_usage)),
     h("span.figure.cost", cost(row.total_usage)),
@@ -53,8 +59,9 @@ export function sessionRow(row) {
 }
 
 export function columnNames() {
+  const texts = ["Agent", "Task", "Latest"].map((name) => h("span", name));
   const figures = ["Time", "Tokens", "Cost", "Began"].map((name) => h("span.figure", name));
-  return h(".row.columns", { "aria-hidden": "true" }, ["Agent", "Task", "Latest"].map((name) => h("span", name)), figures);
+  return h(".row.columns", { "aria-hidden": "true" }, texts, figures);
 }
 
 export function branchRow(row, currentId) {

@@ -9,34 +9,41 @@ import { patchView } from "../parts/diff.js";
 import { checkView } from "./check.js";
 
 export function attemptsTab(signal, id, refresh) {
-  const [columns, none] = [h(".side-by-side"), h("")];
+  const columns = h(".side-by-side");
+  const none = h("");
   const reports = new Map();
 
   function column({ report, won }) {
     const { total_usage: usage } = report;
+    const name = h("h2", h("a", { href: `/sessions/${report.id}` }, report.label));
+    const canApply = Boolean(report.patch) && isSettled(report);
     return h(
       `article.card.attempt.stack${won ? ".won" : ""}`,
-      h(".heading", h("h2", h("a", { href: `/sessions/${report.id}` }, report.label)), won && h("span.tag.good", "Winner"), h("span.grow"), badge(report.status)),
+      h(".heading", name, won && h("span.tag.good", "Winner"), h("span.grow"), badge(report.status)),
       h("p.muted", `${report.model} · `, elapsed(report) || "0s", ` · ${tokens(usage)} tokens · cost ${cost(usage)}`),
       report.error && !report.check && callout("bad", "Error", report.error),
       markdown(report.text),
       report.check && checkView(report.check),
       report.patch ? patchView(report.patch) : h("p.muted", "No changes"),
-      report.patch && isSettled(report) ? h(".buttons.acts", h("button", { onclick: () => apply(report.id, refresh) }, "Apply this one")) : null,
+      canApply && h(".buttons.acts", h("button", { onclick: () => apply(report.id, refresh) }, "Apply this one")),
     );
   }
 
   async function whole({ id, status, won }) {
     // A report holds a patch, so one that cannot have changed is not read again.
     const kept = reports.get(id);
-    if (!kept || !isSettled(kept) || kept.status !== status || won) reports.set(id, await get(`/sessions/${id}`, {}, signal));
+    const isFinal = kept && isSettled(kept) && kept.status === status && !won;
+    if (!isFinal) reports.set(id, await get(`/sessions/${id}`, {}, signal));
     return { won, report: reports.get(id) };
   }
 
-  async function update({ attempts }, drawAlerts) {
-    drawAlerts();
+  async function update({ attempts }) {
     drawList(columns, await Promise.all(attempts.map(whole)), column);
-    draw(none, attempts.length, () => !attempts.length && empty("No attempts", "This session works on its task alone."));
+    draw(
+      none,
+      attempts.length,
+      () => !attempts.length && empty("No attempts", "This session works on its task alone."),
+    );
   }
 
   return { element: h("", columns, none), update };

@@ -3,20 +3,25 @@ import { get } from "../lib/api.js";
 import { draw, h } from "../lib/dom.js";
 import { isSettled } from "../lib/phrases.js";
 import { apply, undo } from "../parts/actions.js";
-import { download, empty } from "../parts/bits.js";
+import { empty } from "../parts/bits.js";
 import { patchView } from "../parts/diff.js";
+import { downloadButton } from "../parts/download.js";
 
 export function changesTab(signal, id, refresh) {
   const element = h(".stack");
   let readAt;
-  const readAgain = () => ((readAt = null), refresh());
+
+  function readAgain() {
+    readAt = null;
+    refresh();
+  }
 
   function view(report, { patch, problem }) {
     if (problem) return empty("Its changes cannot be shown", problem);
     if (!patch) return empty("No changes", "Files that this session or its subagents change show here.");
     const buttons = h(
       ".buttons.end.over",
-      h("button", { onclick: () => download(`${id}.patch`, patch) }, "Download"),
+      downloadButton("", "Download", `${id}.patch`, () => patch),
       isSettled(report) && h("button.acts", { onclick: () => undo(report, readAgain) }, "Undo"),
       report.patch !== null && h("button.primary.acts", { onclick: () => apply(id, readAgain) }, "Apply"),
     );
@@ -28,8 +33,7 @@ export function changesTab(signal, id, refresh) {
     throw error;
   }
 
-  async function update(report, drawAlerts) {
-    drawAlerts();
+  async function update(report) {
     // A diff runs git on the server, so a settled session's is read only once.
     if (isSettled(report) && readAt === report.finished_at) return;
     const diff = await get(`/sessions/${id}/diff`, {}, signal).catch(refusal);

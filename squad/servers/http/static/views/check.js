@@ -15,8 +15,7 @@ export function checkView(check) {
 export function checkTab() {
   const element = h("");
   const none = () => empty("No check has run", "A check is a command that must pass before a session completes.");
-  function update({ check }, drawAlerts) {
-    drawAlerts();
+  function update({ check }) {
     draw(element, check, () => (check ? checkView(check) : none()));
   }
   return { element, update };

@@ -2,7 +2,7 @@
 import { get } from "../lib/api.js";
 import { draw, h } from "../lib/dom.js";
 import { poll } from "../lib/live.js";
-import { cost, duration, tokens } from "../lib/phrases.js";
+import { capitalized, cost, duration, tokens } from "../lib/phrases.js";
 import { parameters } from "../lib/router.js";
 import { setTitle } from "../parts/attention.js";
 import { empty, heading, table } from "../parts/bits.js";
@@ -12,12 +12,14 @@ const GROUPINGS = ["day", "model", "preset"];
 export function fleetView(signal) {
   setTitle("Fleet");
   const by = GROUPINGS.find((name) => name === parameters().by) ?? "day";
-  const [workers, queues, spending] = [h(""), h(""), h("")];
+  const workers = h("");
+  const queues = h("");
+  const spending = h("");
   poll(signal, 2000, async () => {
-    const found = await Promise.all([get("/workers", {}, signal), get("/queues", {}, signal), get("/usage", { by }, signal)]);
-    draw(workers, found[0], workerTable);
-    draw(queues, found[1], queueTable);
-    draw(spending, by === "day" ? found[2].reverse() : found[2], (groups) => spendingTable(by, groups));
+    draw(workers, await get("/workers", {}, signal), workerTable);
+    draw(queues, await get("/queues", {}, signal), queueTable);
+    const groups = await get("/usage", { by }, signal);
+    draw(spending, groups, () => spendingTable(by, by === "day" ? groups.toReversed() : groups));
   });
   const choice = (name) => h("a", { href: `/fleet?by=${name}`, "aria-current": name === by && "page" }, `By ${name}`);
   return h(
@@ -31,7 +33,12 @@ export function fleetView(signal) {
 
 function workerTable(workers) {
   if (!workers.length) {
-    return empty("No worker is running", "In local mode, one starts with a session. On a fleet, run ", h("code", "squad worker"), ".");
+    return empty(
+      "No worker is running",
+      "In local mode, one starts with a session. On a fleet, run ",
+      h("code", "squad worker"),
+      ".",
+    );
   }
   const row = (worker) => [
     [h("code", worker.id), worker.problem && h("p.bad", worker.problem)],
@@ -65,5 +72,5 @@ function spendingTable(by, groups) {
     cost({ cost: known_cost }),
     unpriced_calls || "–",
   ];
-  return table([by[0].toUpperCase() + by.slice(1), "Calls", "Tokens", "Cost", "Calls with no price"], groups.map(row));
+  return table([capitalized(by), "Calls", "Tokens", "Cost", "Calls with no price"], groups.map(row));
 }

@@ -5,6 +5,11 @@ import { describe, isSettled } from "../lib/phrases.js";
 
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 
+function toneOf(event) {
+  if (event.ok === false || event.passed === false || event.status === "failed") return ".bad";
+  return ["notice", "ask"].includes(event.type) ? ".warn" : "";
+}
+
 export function logTab(signal, id) {
   const element = h(".card.events");
   const labels = new Map();
@@ -12,12 +17,11 @@ export function logTab(signal, id) {
 
   function line(event) {
     if (event.type === "created") labels.set(event.session_id, event.label);
-    const isBad = event.ok === false || event.passed === false || event.status === "failed";
     return h(
       ".event",
       h("time.muted", { datetime: event.at }, TIME.format(new Date(event.at))),
       h("a.clip", { href: `/sessions/${event.session_id}` }, labels.get(event.session_id)),
-      h(isBad ? "span.bad" : event.type === "notice" ? "span.warn" : "span", describe(event)),
+      h(`span${toneOf(event)}`, describe(event)),
     );
   }
 
@@ -26,7 +30,11 @@ export function logTab(signal, id) {
     readAt = events.findLast((event) => event.session_id === id && event.finish_reason)?.at ?? readAt;
   }
 
-  const isWanted = () => report && !(isSettled(report) && Date.parse(readAt) >= Date.parse(report.finished_at));
-  follow(signal, id, { descendants: true }, receive, isWanted);
-  return { element, update: (fresh, drawAlerts) => ((report = fresh), drawAlerts()) };
+  function update(fresh) {
+    report = fresh;
+  }
+
+  const hasReadAll = () => isSettled(report) && Date.parse(readAt) >= Date.parse(report.finished_at);
+  follow(signal, id, { descendants: true }, receive, () => report && !hasReadAll());
+  return { element, update };
 }

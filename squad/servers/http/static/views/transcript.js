@@ -1,109 +1,97 @@
 // The stored messages, and after them the reply that is being written.
 import { get } from "../lib/api.js";
-import { draw, drawList, fill, h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { follow } from "../lib/live.js";
-import { markdown } from "../lib/markdown.js";
-import { activity, count, isSettled } from "../lib/phrases.js";
-import { mark } from "../parts/bits.js";
-import { messageList, textOf, unreadMessage } from "../parts/messages.js";
+import { count, isSettled } from "../lib/phrases.js";
+import { stayAtTheEnd } from "../lib/scrolling.js";
+import { Draft } from "../parts/draft.js";
+import { messageList } from "../parts/messages.js";
 
 const AT_FIRST = 200;
 const PAGE = 1000;
-const NEAR_THE_END_PX = 120;
 
-/** A reader who is at the end stays there, and one who has scrolled up is left alone. */
-function stayingAtTheEnd(change, always = false) {
-  const content = document.querySelector(".content");
-  const distance = () => content.getBoundingClientRect().bottom - innerHeight;
-  const wasThere = always || distance() < NEAR_THE_END_PX;
-  change();
-  if (wasThere && distance() > 0) scrollBy(0, distance());
+/** The entries from `offset` on. A negative one counts from the end. */
+export async function readTranscript(id, offset, signal) {
+  const entries = [];
+  while (true) {
+    const page = await get(`/sessions/${id}/transcript`, { offset, limit: PAGE }, signal);
+    if (page.entries.length === 0) return entries;
+    entries.push(...page.entries);
+    offset = entries.at(-1).position + 1;
+    if (offset >= page.total) return entries;
+  }
 }
 
 export function transcriptTab(signal, id, refresh) {
-  const [earlier, stored, draft, doing] = [h(".earlier"), h(""), h("article.step.draft"), h("p.doing-now")];
-  const unread = h("");
-  let sent = [];
-  let list, winner, latest, report;
-  let [next, text, isWritten, wantsAll] = [0, "", false, false];
-  const read = (offset, limit) => get(`/sessions/${id}/transcript`, { offset, limit }, signal);
+  const earlier = h(".earlier");
+  const stored = h("");
+  const draft = new Draft();
+  const element = h("", earlier, stored, draft.element);
+  let report, list, scrolling, winner;
+  // Where the next read begins. With `isAfresh`, what it brings replaces what is shown.
+  let next = { offset: -AT_FIRST, isAfresh: true };
 
-  async function readFrom(offset) {
-    const entries = [];
-    for (let page; !page || (page.entries.length && offset < page.total); ) {
-      page = await read(offset, PAGE);
-      entries.push(...page.entries);
-      offset = entries.at(-1)?.position + 1;
-    }
-    return entries;
+  async function begin(first) {
+    const latest = await get("/activity", { session: id }, signal);
+    draft.latestEvent = latest[id];
+    report = first;
+    scrolling = stayAtTheEnd(element.parentElement, signal);
+    // A reader who opens a fold wants to see that, and not the end.
+    stored.onclick = scrolling.leave;
+    follow(signal, id, { after: latest[id]?.id, text: true }, receive, () => !isSettled(report));
   }
 
   function receive(events) {
-    for (const event of events) {
-      // The server counts characters, and JavaScript counts halves of some.
-      if (event.type === "text") [text, isWritten] = [[...text].slice(0, event.offset).join("") + event.text, false];
-      else latest = event;
-      if (event.type === "reply" || event.type === "status") isWritten = true;
-    }
-    stayingAtTheEnd(drawEnd);
+    for (const event of events) draft.receive(event);
+    draft.draw(report);
     if (events.some((event) => event.type !== "text")) refresh();
   }
 
-  /** Shows a message until the agent has read it, which may be sooner than `sending` ends. */
   async function showUntilRead(words, sending) {
-    const message = { words, isAccepted: false };
-    sent.push(message);
-    try {
-      await sending;
-    } catch (error) {
-      sent = sent.filter((other) => other !== message);
-      throw error;
-    }
-    message.isAccepted = true;
-    stayingAtTheEnd(drawEnd, true);
+    await draft.addUnread(words, sending);
+    scrolling?.jump();
     refresh();
   }
 
-  function drawEnd() {
-    drawList(unread, sent.filter((message) => message.isAccepted), ({ words }) => unreadMessage(words));
-    draw(draft, text, () => text !== "" && markdown(text));
-    const words = !isSettled(report) && (text ? "Writing…" : activity(report, latest));
-    draw(doing, [words, report.status], () => words && [mark(report.status), h("span.clip", words)]);
+  function showAll({ target }) {
+    target.disabled = true;
+    next = { offset: 0, isAfresh: true };
+    scrolling.leave();
+    refresh();
   }
 
-  function startAfresh(first) {
+  function replaceWith(entries) {
+    const hidden = entries[0]?.position ?? 0;
+    const wasShown = Boolean(list);
+    const fromTheEnd = document.body.scrollHeight - scrollY;
     list = messageList(id);
+    list.add(entries);
     fill(stored, list);
-    const showAll = ({ target }) => ((wantsAll = target.disabled = true), refresh());
-    fill(earlier, first > 0 && h("button", { onclick: showAll }, `Show ${count(first, "earlier message")}`));
+    fill(earlier, hidden > 0 && h("button", { onclick: showAll }, `Show ${count(hidden, "earlier message")}`));
+    if (wasShown) scrollTo(0, document.body.scrollHeight - fromTheEnd);
   }
 
-  async function update(fresh, drawAlerts) {
-    if (!report) {
-      latest = (await get("/activity", { session: id }, signal))[id];
-      report = fresh;
-      follow(signal, id, { after: latest?.id, text: true }, receive, () => !isSettled(report));
-    }
+  async function update(fresh) {
+    if (!report) await begin(fresh);
     report = fresh;
     // Once an attempt has won, the transcript is that one's.
     const won = report.attempts.find((attempt) => attempt.won)?.id;
-    const [isNew, isWhole, written] = [!list || won !== winner, wantsAll, isWritten && text];
-    const entries = await readFrom(isWhole ? 0 : isNew ? -AT_FIRST : next);
-    const fromTheEnd = document.body.scrollHeight - scrollY;
-    stayingAtTheEnd(() => {
-      if (isNew || isWhole) startAfresh(entries[0]?.position);
-      list.add(entries);
-      const heard = entries.filter(({ message }) => message.role === "user").map(({ message }) => textOf(message));
-      sent = sent.filter(({ words }) => !heard.some((each) => each.includes(words.trim())));
-      // The draft goes only when the stored reply is there to take its place.
-      if (written === text || isSettled(report)) text = "";
-      drawEnd();
-      drawAlerts();
-    }, isNew);
-    if (isWhole) scrollTo(0, document.body.scrollHeight - fromTheEnd), (wantsAll = false);
-    if (entries.length) next = entries.at(-1).position + 1;
+    if (won !== winner) next = { offset: -AT_FIRST, isAfresh: true };
     winner = won;
+
+    const asked = next;
+    const written = draft.isWritten && draft.text;
+    const entries = await readTranscript(id, asked.offset, signal);
+    if (asked !== next) return;
+    if (asked.isAfresh) replaceWith(entries);
+    else list.add(entries);
+    if (entries.length) next = { offset: entries.at(-1).position + 1, isAfresh: false };
+
+    // The draft goes only when the stored reply is there to take its place.
+    if (written === draft.text || isSettled(report)) draft.text = "";
+    draft.noteRead(entries);
+    draft.draw(report);
   }
 
-  return { element: h("", earlier, stored, draft, doing, unread), update, showUntilRead };
+  return { element, update, showUntilRead };
 }

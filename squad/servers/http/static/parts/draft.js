@@ -1,0 +1,61 @@
+// The end of a transcript: the reply that is being written, what the agent is doing, and the messages that it has not read.
+import { draw, drawList, h } from "../lib/dom.js";
+import { markdown } from "../lib/markdown.js";
+import { activity, isAsking, isSettled } from "../lib/phrases.js";
+import { mark } from "./bits.js";
+import { textOf } from "./messages.js";
+
+export class Draft {
+  text = "";
+  /** The reply has ended, so the next read of the transcript will have it. */
+  isWritten = false;
+  latestEvent;
+  #sent = [];
+  #reply = h("article.step.draft");
+  #doing = h("p.doing-now");
+  #unread = h("");
+  element = h("", this.#reply, this.#doing, this.#unread);
+
+  receive(event) {
+    if (event.type === "text") {
+      // The server counts characters, and JavaScript counts halves of some.
+      this.text = [...this.text].slice(0, event.offset).join("") + event.text;
+      this.isWritten = false;
+    } else {
+      this.latestEvent = event;
+      if (event.type === "reply" || event.type === "status") this.isWritten = true;
+    }
+  }
+
+  /** Shows a message until the agent has read it, which may be sooner than `sending` ends. */
+  async addUnread(words, sending) {
+    const message = { words, isAccepted: false };
+    this.#sent.push(message);
+    try {
+      await sending;
+    } catch (error) {
+      this.#sent = this.#sent.filter((other) => other !== message);
+      throw error;
+    }
+    message.isAccepted = true;
+  }
+
+  /** Forgets the messages that are among these entries of the transcript. */
+  noteRead(entries) {
+    const heard = entries.filter(({ message }) => message.role === "user").map(({ message }) => textOf(message));
+    this.#sent = this.#sent.filter(({ words }) => !heard.some((text) => text.includes(words.trim())));
+  }
+
+  draw(report) {
+    const accepted = this.#sent.filter((message) => message.isAccepted);
+    drawList(this.#unread, accepted, unreadMessage);
+    draw(this.#reply, this.text, (text) => text !== "" && markdown(text));
+    const isAtWork = !isSettled(report) && !isAsking(report);
+    const words = this.text ? "Writing…" : activity(report, this.latestEvent);
+    draw(this.#doing, [isAtWork, words, report.status], () => isAtWork && [mark(report.status), h("span.clip", words)]);
+  }
+}
+
+function unreadMessage({ words }) {
+  return h("article.told.unread", h("h3.label", "Sent, and not read yet"), markdown(words));
+}
