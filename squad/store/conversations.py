@@ -1,5 +1,6 @@
 """What a conversation holds besides sessions: handoffs and blobs. And its end."""
 
+import asyncio
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -75,4 +76,6 @@ class Conversations:
     async def delete_batch(self, conversation: str, *, only_expired: bool = False) -> bool:
         """Returns whether more is left."""
         result, _ = await self._run("delete", conversation=conversation, only_expired=only_expired)
+        if "early" in result:  # A worker is about to take the span of a turn that has just ended.
+            await asyncio.sleep(0.05)
         return "more" in result

@@ -20,8 +20,8 @@ _SHARED = (
     "past",
     "reports",
     "scheduling",
-    "asks",
     "spans",
+    "asks",
     "turns",
     "attempts",
 )

@@ -13,9 +13,10 @@ class Tracer(TypedDict):
     content: bool
 
 
-class Recovery(Record):
+class SpanEvent(Record):
+    name: str
     at: int
-    worker: str
+    attributes: dict[str, str]
 
 
 class TurnSpan(Record):
@@ -24,40 +25,46 @@ class TurnSpan(Record):
     trace: str
     id: str
     parent: str | None = None
+    turn: int
+    began: int
     traceparent: str | None = None
     """The span that the tree was started under."""
-    sender: str | None = None
-    """The `traceparent` that the message which began this turn was sent under."""
-    recoveries: tuple[Recovery, ...] = ()
+    link: str | None = None
+    """The `traceparent` of what else led to this turn: the sender of its message, or a fork's original."""
+    events: tuple[SpanEvent, ...] = ()
 
 
 class EndedTurn(Record):
+    """It has `input`, `output` and `error` only if content was asked for."""
+
     span: TurnSpan
     session: str
     conversation: str
     label: str
     preset: str
     model: str
-    number: int
-    began: int
     finished: int
     finish_reason: str
-    error: str | None = None
-    """Only if content was asked for."""
     forked_from: str | None = None
-    input_tokens: int
-    output_tokens: int
+    input: str | None = None
+    output: str | None = None
+    error: str | None = None
+
+
+class Loan(Record):
+    turns: dict[str, EndedTurn]
+    """By the names that `forget` takes."""
+    more: bool
 
 
 class Spans:
     def __init__(self, connection: Connection) -> None:
         self._run = connection.run
 
-    async def take(self, queues: Sequence[str], loan_seconds: float) -> dict[bytes, EndedTurn]:
-        """By the keys that `forget` takes."""
-        _, taken = await self._run("take_spans", queues=queues, loan_ms=round(loan_seconds * 1000))
-        return {stored: EndedTurn.model_validate_json(stored.decode(errors="replace")) for stored in taken}
+    async def take(self, queues: Sequence[str], loan_seconds: float) -> Loan:
+        result, _ = await self._run("take_spans", queues=queues, loan_ms=round(loan_seconds * 1000))
+        return Loan(turns=result["turns"] or {}, more=result["more"])
 
-    async def forget(self, queues: Sequence[str], taken: Sequence[bytes]) -> None:
-        if taken:
-            await self._run("forget_spans", *taken, queues=queues)
+    async def forget(self, names: Sequence[str]) -> None:
+        if names:
+            await self._run("forget_spans", names=names)

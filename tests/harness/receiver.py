@@ -57,7 +57,8 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.spans, self.requests, self.is_up = [], [], threading.Event()
         self.is_up.set()
-        self.environment = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{self.server_port}"}
+        address = f"http://127.0.0.1:{self.server_port}"
+        self.environment = {"OTEL_EXPORTER_OTLP_ENDPOINT": address, "OTEL_BSP_SCHEDULE_DELAY": "20"}
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def of(self, session, name=""):

@@ -102,7 +102,9 @@ class Players:
         how = {"worker": self.name("worker"), "lease_seconds": HOUR, "lane": lane, "sent": sent}
         # Its one heartbeat is long past, so a lease that it loses counts as a death.
         self.client.zadd("squad:alive", {how["worker"]: 0})
-        claim = self.twice(lambda: self.store.turns.claim(lease, **how))
+        # Some workers export traces, and some do not.
+        tracer = {"content": True} if len(self.leases) % 3 else None
+        claim = self.twice(lambda: self.store.turns.claim(lease, **how, tracer=tracer))
         session.claim(lease)
         self.leases.append(lease)
         assert bool(claim) == (session.lease is lease)

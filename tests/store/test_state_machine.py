@@ -1,5 +1,6 @@
 """Any order of the store's operations, on real Redis, keeps the guarantees."""
 
+import hashlib
 import random
 import sys
 from functools import partial
@@ -44,7 +45,7 @@ class Machine(RuleBasedStateMachine):
         self.sessions = self.play.sessions
         self.keyed = []  # A session, and a call that repeats what a key was used for.
         self.effects = {}  # For a place in a transcript, the call that an agent made there.
-        self.transcripts, self.wake_ups = {}, {}
+        self.transcripts, self.wake_ups, self.spans = {}, {}, []
 
     def at(self, pick, *places):
         return choose(pick, (session for session in self.sessions if session.place in places))
@@ -196,6 +197,7 @@ class Machine(RuleBasedStateMachine):
         if any(member.is_live for member in members):
             self.play.refuses(ConflictError, self.store.conversations.delete(conversation))
             return
+        self.check_spans(members)
         self.play.twice(lambda: self.store.conversations.delete(conversation))
         self.sessions[:] = [session for session in self.sessions if session not in members]
         self.keyed = [keyed for keyed in self.keyed if keyed[0] not in members]
@@ -203,6 +205,14 @@ class Machine(RuleBasedStateMachine):
             self.play.refuses(NotFoundError, self.store.sessions.message(member.id, "Too late"))
         names = {conversation, *(member.id for member in members)}
         assert not [key for key in self.play.dump() if key.rpartition(":")[2] in names]
+
+    def check_spans(self, settled):
+        """Each tree has one trace with one top, and no span lacks its parent."""
+        self.spans += self.run(self.store.spans.take(["default"], HOUR)).turns.values()
+        for root in (session for session in settled if not session.parent):
+            trace = hashlib.sha1(root.id.encode()).hexdigest()[:32]
+            parents = {turn.span.id: turn.span.parent for turn in self.spans if turn.span.trace == trace}
+            assert [parent for parent in parents.values() if parent not in parents] == [None] * bool(parents)
 
     # Workers
 

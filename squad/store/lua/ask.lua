@@ -14,6 +14,7 @@ else
   call('ZADD', key.asks, now + args.expiry_ms, s.id)
   set_status(s, 'waiting')
   count_asking(s, 1)
+  add_span_event(s, 'squad.asked', {['squad.ask.kind'] = ask.kind})
   emit(s, {{type = 'ask', ask_id = ask.id, kind = ask.kind, tool = ask.tool, text = args.preview}})
 end
 return reply({report = report(s)})

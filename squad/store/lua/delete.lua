@@ -11,8 +11,7 @@ even_when_full()
 call('HSET', name, 'deleting', 1)
 call('ZADD', key.expiry, 0, id)
 
-for _, member in ipairs(call('RPOP', key.members(id), BATCH) or {}) do
-  local mailbox = call('HGET', key.session(member), 'mailbox')
+local function remove(member, mailbox)
   for _, steer in ipairs(call('HKEYS', key.outbox(member))) do
     call('ZREM', key.steers(mailbox), steer)
     call('ZREM', key.taken(mailbox), steer)
@@ -25,11 +24,22 @@ for _, member in ipairs(call('RPOP', key.members(id), BATCH) or {}) do
     key.calls(member), key.children(member), key.outbox(member), key.events(member), key.layers(member),
     key.edits(member), key.patch(member), key.applied(member), key.always(member), key.moments(member))
 end
+
+local is_early
+for _, member in ipairs(call('RPOP', key.members(id), BATCH) or {}) do
+  local mailbox, span, ended = unpack(call('HMGET', key.session(member), 'mailbox', 'span', 'ended_spans'))
+  if drop_spans({id = member, span = span, ended_spans = ended}) then
+    remove(member, mailbox)
+  else
+    call('LPUSH', key.members(id), member)
+    is_early = true
+  end
+end
 for _, retry in ipairs(call('SPOP', key.retry_keys(id), BATCH)) do
   -- Another conversation may have taken the key over since this deletion began.
   if not first_call({key = retry}) then call('HDEL', key.retries, retry) end
 end
-if call('EXISTS', key.members(id), key.retry_keys(id)) > 0 then return reply({more = true}) end
+if call('EXISTS', key.members(id), key.retry_keys(id)) > 0 then return reply({more = true, early = is_early}) end
 
 call('UNLINK', name, key.handoffs(id), key.blobs(id), key.budgets(id))
 call('ZREM', key.expiry, id)

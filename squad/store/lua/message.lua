@@ -23,13 +23,11 @@ emit(s, {{type = 'message', text = args.preview}})
 
 if s.stop then
   call('RPUSH', key.later(s.id), ARGV[2])
-  set(s, {next_sender = args.traceparent})
   if notify then set(s, {next_turn = 'notify'}) end
   if notify and s.mailbox then call('SADD', key.coming(s.mailbox), s.id) end
 else
   call('RPUSH', key.unread(s.id), ARGV[2])
   if is_settled(s) then
-    set(s, {sender = args.traceparent or false})
     begin_turn(s, notify)
   else
     want_steer(s, notify)

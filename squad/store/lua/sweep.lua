@@ -16,7 +16,7 @@ local function recover(s)
   set(s, {lost = (s.lost or '') .. ' ' .. s.worker, suspicion = number(s.suspicion) + 1})
   if s.begun then set(s, {died_in_tool = 1}) end
   count('recoveries', 1)
-  note_recovery(s)
+  add_span_event(s, 'squad.recovered', {['squad.lost_worker'] = s.worker})
   if s.stop then return rest(s) end
   emit(s, {{type = 'notice', kind = 'recovered', text = 'Its worker fell silent. Resuming from the last step.'}})
   enqueue(s)

@@ -1,44 +1,32 @@
 """What a real OTLP receiver gets from real workers."""
 
+import asyncio
 import json
-import signal
-import subprocess
-import sys
 
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
+from squad import AsyncSquad
 from squad.client import caller_span
-from squad.testing import Fault, Hang, Reply, call
-from tests.harness import Fleet
-from tests.harness.receiver import Receiver
-from tests.harness.repos import make_repo
+from squad.testing import Fault, Reply, call
 from tests.harness.scripts import by_task, fail_then
 from tests.harness.waiting import until
 
 TRACE, SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 TRACEPARENT = f"00-{TRACE}-{SPAN}-01"
-HEADERS = "OTEL_EXPORTER_OTLP_HEADERS"
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture
-def receiver():
-    with Receiver() as receiver:
-        yield receiver
-
-
-@pytest.fixture(scope="module")
-def traced(tmp_path_factory):
-    """A fleet whose worker exports to its `receiver`."""
-    with Receiver() as receiver, Fleet(tmp_path_factory.mktemp("traced")) as fleet:
-        fleet.receiver = receiver
-        make_repo(fleet.workspace, {"notes": "private file\n"})
-        secret = {HEADERS: "x-key=hunter2", "SQUAD_COMMAND_ENV": HEADERS}
-        fleet.worker(**receiver.environment, **secret, OTEL_SERVICE_NAME="agents")
-        yield fleet
-        print(fleet.logs())
+def assert_conventional(spans):
+    names = {value for name, value in vars(gen_ai_attributes).items() if name.startswith("GEN_AI_")}
+    replaced = {"gen_ai.system", "gen_ai.prompt", "gen_ai.completion", "gen_ai.usage.prompt_tokens"}
+    operations = {each.value for each in gen_ai_attributes.GenAiOperationNameValues}
+    for span in spans:
+        used = {name for name in span.attributes if not name.startswith("squad.")}
+        assert used <= names - replaced | {"error.type", "process.exit.code"}
+        assert span.name == "check" or span.name.split()[0] == span.attributes["gen_ai.operation.name"] in operations
 
 
 def test_a_tree_is_one_trace_under_the_callers_span_and_holds_no_content(traced):
@@ -54,7 +42,8 @@ def test_a_tree_is_one_trace_under_the_callers_span_and_holds_no_content(traced)
 
     (lead,), (check,) = receiver.wait_for(agent.id), receiver.wait_for(agent.id, "check")
     assert (lead.trace, lead.parent) == (f"{request.context.trace_id:032x}", f"{request.context.span_id:016x}")
-    assert (lead.name, lead.error, lead.resource["service.name"]) == ("invoke_agent lead", None, "agents")
+    assert (lead.name, lead.error) == ("invoke_agent lead", None)
+    assert lead.resource.items() >= {"service.name": "agents", "team": "payments"}.items()
     assert (check.parent, check.attributes["squad.check.passed"]) == (lead.id, True)
     (child,) = [span for span in receiver.trace(lead.trace) if span.name == "invoke_agent anvil"]
     chats = receiver.wait_for(child.attributes["gen_ai.agent.id"], "chat", 3)
@@ -76,13 +65,14 @@ def test_a_tree_is_one_trace_under_the_callers_span_and_holds_no_content(traced)
     assert [span.error for span in tools] == [None, "tool_error"]
     assert receiver.missing_parents(lead.trace) == {lead.parent}
     assert not any(b"private" in body for _, body in receiver.requests)
+    assert_conventional(receiver.trace(lead.trace))
     until(lambda: not traced.redis.client.exists("squad:spans:default"))
 
 
 def test_attempts_and_follow_ups_join_the_trace_which_has_one_top(traced):
     receiver = traced.receiver
     fix = call("write_file", path="fixed", content="")
-    traced.model.script = fail_then("Wrong.", fix, Reply("Done.", output_tokens=9))
+    traced.model.script = fail_then("Wrong.", fix, "Done.")
     agent = traced.squad().start("Fix", preset="anvil", attempts=2, at_once=1, check="test -f fixed", check_tries=1)
     loser, winner = agent.wait(30).attempts
     with caller_span.under(TRACEPARENT):
@@ -96,7 +86,6 @@ def test_attempts_and_follow_ups_join_the_trace_which_has_one_top(traced):
     assert {span.trace for span in (second, lost, won, again, check)} == {first.trace}
     assert (lost.error, check.error, check.attributes["process.exit.code"]) == ("check", "check", 1)
     assert (second.links, again.attributes["squad.turn"]) == ([SPAN], 2)
-    assert again.attributes["gen_ai.usage.output_tokens"] == 9
 
 
 def test_each_failed_model_call_is_a_span_and_a_caller_that_does_not_sample_gets_none(traced):
@@ -122,45 +111,53 @@ def test_the_receiver_gets_the_headers_and_commands_do_not_even_if_they_are_name
     assert {headers["x-key"] for headers, _ in traced.receiver.requests} == {"hunter2"}
 
 
-def test_no_parent_is_missing_after_a_kill_even_if_the_tree_ends_while_no_worker_lives(fleet, receiver):
-    first = fleet.worker(**receiver.environment)
-    fleet.model.script = by_task(
-        lead=[call("start_subagent", task="child"), Hang()], child=[call("list_handoffs"), Hang()]
-    )
-    agent = fleet.squad().start("lead", preset="lead")
-    until(lambda: sum(span.name.startswith("execute_tool") for span in receiver.spans) == 2)
-    until(lambda: len(fleet.model.requests) == 4)
-    first.kill()
-    fleet.model.script = by_task(lead=[Hang()], child=["Done."])
-    second = fleet.worker(**receiver.environment)
-    until(lambda: any(span.name == "invoke_agent phantom" for span in receiver.spans))
-    until(lambda: fleet.holder(agent.id) is second)
-    second.kill()
-    agent.cancel()
-    fleet.worker(**receiver.environment)
+def test_a_turn_that_asks_is_one_span_and_a_fork_links_to_it(traced):
+    receiver, squad = traced.receiver, traced.squad()
+    traced.model.script = [call("ask_user", question="private?"), "Done."]
+    agent = squad.start("Go", asks=True)
+    until(squad.asks)[0].answer("private")
+    assert agent.wait(30).status == "completed"
+    traced.model.script = fail_then("Forked.")
+    fork = agent.fork("Otherwise")
 
-    (lead,) = receiver.wait_for(agent.id)
-    assert (lead.attributes["squad.finish_reason"], lead.events) == ("cancelled", ["squad.recovered"] * 2)
-    assert {span.trace for span in receiver.spans} == {lead.trace}
-    assert receiver.missing_parents(lead.trace) == set()
-    assert len({span.resource["service.instance.id"] for span in receiver.spans}) == 3
+    (turn,), (forked,) = receiver.wait_for(agent.id), receiver.wait_for(fork.id)
+    assert (turn.events, turn.error) == (["squad.asked", "squad.answered"], None)
+    assert [span.parent for span in receiver.wait_for(agent.id, "chat", 2)] == [turn.id] * 2
+    assert (forked.parent, forked.links, forked.attributes["squad.forked_from"]) == (None, [turn.id], agent.id)
+    assert receiver.wait_for(fork.id, "chat")[0].parent == forked.id
+    assert not any(b"private" in body for _, body in receiver.requests)
 
 
-def test_a_receiver_that_hangs_holds_up_neither_work_nor_a_stop_and_gets_the_turns_later(fleet, receiver):
-    receiver.is_up.clear()
-    worker = fleet.worker(**receiver.environment, OTEL_EXPORTER_OTLP_TIMEOUT="3600")
-    fleet.model.script, squad = ["Done."], fleet.squad()
-    first = squad.start("Go")
-    until(lambda: any(b"invoke_agent" in body for _, body in receiver.requests))
+def test_map_forks_and_the_async_client_go_under_the_span_of_each_call(traced):
+    traced.model.script, tracer = fail_then("Done."), TracerProvider().get_tracer("test")
 
-    second = squad.start("Go")
-    assert second.wait(30).status == "completed"
-    worker.signal(signal.SIGTERM)
-    assert worker.wait() == 0
+    async def start_two_at_once():
+        async def start(squad):
+            with tracer.start_as_current_span("task") as span:
+                return (await squad.start("Go")).id, span
 
-    receiver.is_up.set()
-    fleet.worker(**receiver.environment)
-    assert [receiver.wait_for(agent.id)[0].error for agent in (first, second)] == [None, None]
+        async with AsyncSquad(traced.redis.url, cwd=traced.workspace, model=traced.model.name) as squad:
+            return await asyncio.gather(start(squad), start(squad))
+
+    callers, squad = dict(asyncio.run(start_two_at_once())), traced.squad()
+    with tracer.start_as_current_span("batch") as batch:
+        callers |= {report.id: batch for report in squad.map(["One", "Two", "Three"])}
+    with tracer.start_as_current_span("fork") as fork:
+        callers[squad.subagent([*callers][-1]).fork("Again").id] = fork
+
+    assert len(callers) == 6
+    for session, caller in callers.items():
+        (span,) = traced.receiver.wait_for(session)
+        assert (int(span.trace, 16), int(span.parent, 16)) == (caller.context.trace_id, caller.context.span_id)
+
+
+def test_a_conversation_that_is_deleted_as_it_ends_still_has_its_span(traced):
+    traced.model.script, squad = ["Done."], traced.squad()
+    agent = squad.start("Go")
+    agent.wait(30)
+    squad.delete()
+
+    assert traced.receiver.wait_for(agent.id)[0].attributes["squad.finish_reason"] == "completed"
 
 
 def test_local_mode_traces_a_command_under_traceparent_with_content_if_asked(fleet, receiver):
@@ -174,6 +171,7 @@ def test_local_mode_traces_a_command_under_traceparent_with_content_if_asked(fle
 
     assert done.returncode == 0, done.stderr
     spans = sorted(receiver.trace(TRACE), key=lambda span: span.start)
+    assert_conventional(spans)
     assert [span.name.split()[0] for span in spans] == ["invoke_agent", "chat", "execute_tool", "chat"]
     assert receiver.missing_parents(TRACE) == {SPAN}
     tool, chat = spans[2].attributes, spans[3].attributes
@@ -182,29 +180,5 @@ def test_local_mode_traces_a_command_under_traceparent_with_content_if_asked(fle
     assert asks["parts"][0]["id"] == result["parts"][0]["id"] == tool["gen_ai.tool.call.id"]
     assert result["parts"][0]["response"] == tool["gen_ai.tool.call.result"]
     assert json.loads(chat["gen_ai.output.messages"])[0]["parts"] == [{"type": "text", "content": "Bonjour é"}]
-
-
-def test_a_wrong_variable_turns_traces_off_with_a_warning_and_nothing_is_stored(fleet, receiver):
-    worker = fleet.worker(**receiver.environment, OTEL_EXPORTER_OTLP_PROTOCOL="pigeon")
-    fleet.model.script = ["Done."]
-
-    assert fleet.squad().start("Go").wait(30).status == "completed"
-    assert "'pigeon' is not supported. Use http/protobuf or grpc." in worker.log.read_text()
-    assert fleet.redis.client.keys("squad:spans:*") == []
-
-
-def test_without_the_variables_neither_a_client_nor_a_worker_imports_the_sdk(hub):
-    program = """
-import sys, squad, squad_workers.celery
-from squad_workers.runtime.runtime import Runtime
-from squad_workers.runtime.redis_address import store_address
-Runtime(store_address(), ["unused"], 1)
-print(squad.Squad(model=sys.argv[1]).start("Go").wait(30).status)
-print([name for name in sys.modules if name.startswith(("opentelemetry.sdk", "google.protobuf"))])
-import opentelemetry.sdk.metrics
-"""
-    hub.model.script = ["Done."]
-    command = [sys.executable, "-c", program, hub.model.name]
-    done = subprocess.run(command, env=hub.environment, cwd=hub.workspace, capture_output=True, text=True)
-
-    assert (done.stdout, done.returncode) == ("completed\n[]\n", 0), done.stderr
+    assert json.loads(spans[0].attributes["gen_ai.input.messages"]) == [task]
+    assert spans[0].attributes["gen_ai.output.messages"] == chat["gen_ai.output.messages"]

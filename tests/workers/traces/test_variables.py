@@ -1,10 +1,12 @@
 import json
 
 import pytest
+from opentelemetry.semconv._incubating.attributes.gen_ai_attributes import GenAiProviderNameValues
 
 from squad.client import caller_span
 from squad.config.traces import trace_variables
 from squad_workers.traces import content
+from squad_workers.traces.turns import model_attributes
 
 ENDPOINT = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://collector:4318"}
 GOOD = f"00-{'a' * 32}-{'b' * 16}-01"
@@ -38,6 +40,15 @@ def test_only_a_valid_header_names_the_callers_span_and_the_servers_own_never_do
     monkeypatch.setenv("TRACEPARENT", GOOD.replace("a", "c"))
     with caller_span.under(header):
         assert caller_span.current() == expected
+
+
+def test_every_provider_that_the_conventions_name_gets_that_name():
+    ours = (
+        "openai anthropic gemini vertex_ai azure azure_ai bedrock cohere deepseek groq mistral perplexity watsonx xai"
+    )
+    named = {model_attributes(f"{provider}/model")["gen_ai.provider.name"] for provider in ours.split()}
+
+    assert named == {each.value for each in GenAiProviderNameValues} - {"gcp.gen_ai"}
 
 
 def test_content_is_the_latest_messages_as_text_that_protobuf_takes():

@@ -71,7 +71,7 @@ class Runtime:
             models=Models(settings),
             extensions=Extensions(configured(), runner),
             check_route=RouteCheck(),
-            traces=start_traces(info, self._upkeep_store, self._upkeep, Settings.load().lease_seconds),
+            traces=start_traces(worker, queues, self._upkeep_store, self._upkeep, Settings.load().lease_seconds),
         )
 
     def start(self) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from squad.core.messages import Message
+from squad.store.spans import EndedTurn
 from squad_workers.agent.transcript import calls_of
 
 # Each model call repeats the history, so uncut spans would grow with the square of a session's length.
@@ -32,6 +33,15 @@ def of_request(messages: Sequence[Message]) -> dict[str, str]:
 def of_reply(message: Message, finish_reason: str) -> dict[str, str]:
     reply = {"role": "assistant", "parts": _parts(message), "finish_reason": finish_reason}
     return {"gen_ai.output.messages": _json([reply])}
+
+
+def of_turn(turn: EndedTurn) -> dict[str, str]:
+    attributes = of_reply({"role": "assistant", "content": turn.output}, "stop") if turn.output else {}
+    if turn.input:
+        attributes["gen_ai.input.messages"] = _json(
+            [{"role": "user", "parts": [{"type": "text", "content": turn.input}]}]
+        )
+    return attributes
 
 
 def _parts(message: Message) -> list[dict[str, str]]:

@@ -58,26 +58,26 @@ class _StoredIds(IdGenerator):
 class AgentSpans:
     """For one thread."""
 
-    def __init__(self, resource: Resource) -> None:
-        self._ids = _StoredIds()
+    def __init__(self, resource: Resource, *, with_content: bool) -> None:
+        self._ids, self._with_content = _StoredIds(), with_content
         provider = TracerProvider(ALWAYS_ON, resource, shutdown_on_exit=False, id_generator=self._ids)
         self._tracer = provider.get_tracer("squad", __version__)
 
     def of(self, turn: EndedTurn) -> ReadableSpan:
         stored = self._ids.span = turn.span
-        sender = trace.get_current_span(_named_by(stored.sender)).get_span_context()
+        link = trace.get_current_span(_named_by(stored.link)).get_span_context()
         span = self._tracer.start_span(
             f"invoke_agent {turn.preset}",
             inside(stored.trace, stored.parent),
-            attributes=_attributes(turn),
-            links=[trace.Link(sender)] if sender.is_valid else [],
-            start_time=turn.began * _NANOSECONDS,
+            attributes=_attributes(turn) | (content.of_turn(turn) if self._with_content else {}),
+            links=[trace.Link(link)] if link.is_valid else [],
+            start_time=stored.began * _NANOSECONDS,
         )
-        for recovery in stored.recoveries:
-            span.add_event("squad.recovered", {"squad.lost_worker": recovery.worker}, recovery.at * _NANOSECONDS)
-        if turn.finish_reason not in ("completed", "cancelled"):
+        for event in stored.events:
+            span.add_event(event.name, event.attributes, event.at * _NANOSECONDS)
+        if turn.finish_reason not in ("completed", "cancelled", "unknown"):
             span.set_attribute("error.type", turn.finish_reason)
-            span.set_status(trace.StatusCode.ERROR, content.text(turn.error or turn.finish_reason))
+            span.set_status(trace.StatusCode.ERROR, (self._with_content and turn.error) or turn.finish_reason)
         # The store rounds times down, and a span should not end before its children.
         span.end((turn.finished + 1) * _NANOSECONDS)
         assert isinstance(span, ReadableSpan)
@@ -85,16 +85,15 @@ class AgentSpans:
 
 
 def _attributes(turn: EndedTurn) -> dict[str, str | int]:
+    """No usage: receivers add up that of a trace's spans, and the model calls have it."""
     return {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.id": turn.session,
         "gen_ai.agent.name": turn.preset,
         "gen_ai.conversation.id": turn.conversation,
         **model_attributes(turn.model),
-        "gen_ai.usage.input_tokens": turn.input_tokens,
-        "gen_ai.usage.output_tokens": turn.output_tokens,
         "squad.label": turn.label,
-        "squad.turn": turn.number,
+        "squad.turn": turn.span.turn,
         "squad.finish_reason": turn.finish_reason,
         **({"squad.forked_from": turn.forked_from} if turn.forked_from else {}),
     }

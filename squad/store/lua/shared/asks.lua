@@ -15,6 +15,7 @@ end
 
 local function close_ask(s, outcome, preview)
   emit(s, {{type = 'answer', ask_id = cjson.decode(s.ask).id, outcome = outcome, text = preview}})
+  add_span_event(s, 'squad.answered', {['squad.ask.outcome'] = outcome})
   set(s, {ask = false, note = false})
   call('ZREM', key.asks, s.id)
   count_asking(s, -1)

@@ -36,7 +36,6 @@
 
 -- The latest turn.
 --   turn           its number, from 1
---   began          when it was first queued
 --   started        when a worker first claimed it
 --   time_left      of its timeout, when that last stood still
 --   steps          model calls that count towards max_iterations
@@ -83,9 +82,10 @@
 -- Traces.
 --   traceparent    for a root: the span that its caller started it under
 --   first_span     for a root without one: the id of the span at the top of its trace
---   sender         the traceparent of the message that began this turn
---   next_sender    that of a message that came while this turn was being stopped
 --   span           JSON: this turn's open span, once a worker that exports traces has claimed it or a descendant
+--   last_span      the traceparent of the latest span that it had
+--   began          JSON, if it has had one: when this turn began, where in the transcript, and under which span
+--   ended_spans    JSON: the ended turns whose spans are not yet exported
 
 -- Crashes.
 --   lost           the workers that lost it since its last checkpoint, with spaces between

@@ -1,20 +1,82 @@
 -- A turn's span. It is kept here and not in a worker, since a turn outlives workers and may end without one.
+-- It lives in its session's hash, and so goes with that. Nothing here runs a command for a tree that is not traced.
 
 local function span_of(s)
   return s.span and cjson.decode(s.span)
 end
 
+-- By their names.
+local function ended_spans(s)
+  return cjson.decode(s.ended_spans or '{}')
+end
+
+local function span_name(id, span)
+  return id .. ' ' .. span.turn
+end
+
+local function span_text(text)
+  local MOST_BYTES = 4000
+  if not text or #text <= MOST_BYTES then return text end
+  return string.gsub(string.sub(text, 1, MOST_BYTES), '[\192-\255][\128-\191]*$', '') .. '…'
+end
+
+local function turn_input(s, span)
+  local message = span.position and message_at(s, span.position)
+  local content = message and cjson.decode(message).content
+  if type(content) == 'table' then content = content[1].text end
+  return type(content) == 'string' and content or nil
+end
+
+-- Leaves the span for a worker to export, if its turn is over. An older release ends turns and knows no spans, so
+-- this may come late, even when the next turn has begun and the ending is no longer known.
+local function close_span(s)
+  local MOST_WAITING = 32
+  local span = span_of(s)
+  local is_latest = span and span.turn == number(s.turn)
+  if not span or (is_latest and not is_settled(s)) then return end
+  local name, waiting, count = span_name(s.id, span), ended_spans(s), 0
+  local ending = is_latest and s or {finished = s.started or now, finish_reason = 'unknown'}
+  local turn = {
+    span = span, session = s.id, conversation = s.conversation, label = s.label, preset = s.preset, model = s.model,
+    finished = ending.finished, finish_reason = ending.finish_reason, forked_from = s.forked_from,
+  }
+  if span.content then
+    turn.input = span_text(turn_input(s, span))
+    turn.output, turn.error = span_text(ending.text), span_text(ending.error)
+  end
+  for _ in pairs(waiting) do count = count + 1 end
+  if count < MOST_WAITING then waiting[name] = turn end
+  set(s, {span = false, began = false, ended_spans = cjson.encode(waiting)})
+  if waiting[name] then call('ZADD', key.spans(span.queue), 0, name) else call('ZREM', key.spans(span.queue), name) end
+end
+
+-- For a turn that is about to begin. A first turn's beginning is its session's.
+local function note_beginning(s)
+  if not s.last_span then return end
+  close_span(s)
+  local began = {at = now, position = transcript_length(s), link = args.traceparent}
+  set(s, {began = cjson.encode(began)})
+end
+
+local function beginning(s)
+  if s.began then return cjson.decode(s.began) end
+  if number(s.turn) > 1 then return {at = s.started or now} end
+  local original = s.forked_from and session(s.forked_from)
+  return {at = s.created, position = number(s.past_length), link = original and original.last_span}
+end
+
 -- Also opens those above it, so that every span's parent is one that will be closed.
 -- `tracer` has the queue whose workers will export it, and whether they want content.
 local function open_span(s, tracer)
+  close_span(s)
   if s.span then return span_of(s) end
-  local root, parent = session(s.root), s.parent and session(s.parent)
+  local root, parent, began = session(s.root), s.parent and session(s.parent), beginning(s)
   local span = {
-    id = string.sub(redis.sha1hex(s.id .. ' ' .. s.turn), 1, 16), queue = tracer.queue, content = tracer.content,
+    turn = number(s.turn), began = began.at, position = began.position, link = began.link,
+    queue = tracer.queue, content = tracer.content, traceparent = root.traceparent,
     trace = root.traceparent and string.sub(root.traceparent, 4, 35) or string.sub(redis.sha1hex(root.id), 1, 32),
-    traceparent = root.traceparent, sender = s.sender,
-    before = {input_tokens = s.input_tokens, output_tokens = s.output_tokens},
   }
+  span.id = string.sub(redis.sha1hex(span_name(s.id, span)), 1, 16)
   if parent and not is_settled(parent) then
     span.parent = open_span(parent, tracer).id
   elseif root.traceparent then
@@ -24,36 +86,38 @@ local function open_span(s, tracer)
     span.parent = root.first_span
     set(root, {first_span = root.first_span or span.id})
   end
-  set(s, {span = cjson.encode(span)})
+  set(s, {span = cjson.encode(span), last_span = '00-' .. span.trace .. '-' .. span.id .. '-01'})
+  call('ZADD', key.spans(span.queue), now, span_name(s.id, span))
   return span
 end
 
-local function note_recovery(s)
-  local MOST_RECOVERIES = 32
+-- For a turn that has just settled. One that no tracing worker took up has a span if its parent has.
+local function end_span(s)
+  local parent = not s.span and s.parent and session(s.parent)
+  if parent and parent.span then open_span(s, span_of(parent)) end
+  close_span(s)
+  set(s, {began = false})
+end
+
+local function add_span_event(s, name, attributes)
+  local MOST_EVENTS = 32
   local span = span_of(s)
   if not span then return end
-  span.recoveries = span.recoveries or {}
-  if #span.recoveries < MOST_RECOVERIES then table.insert(span.recoveries, {at = now, worker = s.worker}) end
+  span.events = span.events or {}
+  if #span.events < MOST_EVENTS then table.insert(span.events, {name = name, at = now, attributes = attributes}) end
   set(s, {span = cjson.encode(span)})
 end
 
--- For a turn that has just settled. One that no worker took up has a span if its parent has.
-local function close_span(s)
-  local MOST_WAITING = 20000
-  local parent = not s.span and s.parent and session(s.parent)
-  local above = parent and span_of(parent)
-  local span = above and open_span(s, above) or span_of(s)
-  if span then
-    local turn = {
-      span = span, session = s.id, conversation = s.conversation, label = s.label, preset = s.preset, model = s.model,
-      number = s.turn, began = s.began or s.created, finished = now, finish_reason = s.finish_reason,
-      error = span.content and s.error or nil, forked_from = s.forked_from,
-      input_tokens = number(s.input_tokens) - number(span.before.input_tokens),
-      output_tokens = number(s.output_tokens) - number(span.before.output_tokens),
-    }
-    local waiting = key.spans(span.queue)
-    call('ZADD', waiting, now, cjson.encode(turn))
-    if call('ZCARD', waiting) > MOST_WAITING then call('ZPOPMIN', waiting) end
+-- For a session that is being deleted. Returns false, and drops nothing, while a worker is about to take one of its
+-- spans: a program that deletes as soon as it has its answer would otherwise leave a trace without a top.
+local function drop_spans(s)
+  local PATIENCE = 2000
+  local span, waiting = span_of(s), ended_spans(s)
+  for name, turn in pairs(waiting) do
+    local is_fresh = now - turn.finished < PATIENCE
+    if is_fresh and tonumber(call('ZSCORE', key.spans(turn.span.queue), name)) == 0 then return false end
   end
-  set(s, {span = false, sender = s.next_sender or false, next_sender = false})
+  for name, turn in pairs(waiting) do call('ZREM', key.spans(turn.span.queue), name) end
+  if span then call('ZREM', key.spans(span.queue), span_name(s.id, span)) end
+  return true
 end

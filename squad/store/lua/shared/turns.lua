@@ -50,9 +50,10 @@ local function enroll(s)
 end
 
 local function begin_turn(s, notify, is_new)
+  note_beginning(s)
   set(s, {
     turn = number(s.turn) + 1, time_left = s.timeout, finish_reason = false, text = false, error = false,
-    started = false, finished = false, steps = false, check = false, tried = false, began = now,
+    started = false, finished = false, steps = false, check = false, tried = false,
   })
   want_steer(s, notify)
   count_live(s, 1)
@@ -105,7 +106,7 @@ local function settle(s)
   count('turns ' .. reason, 1)
   set(s, {finish_reason = reason, error = s.stop_error, finished = now})
   set_status(s, status)
-  close_span(s)
+  end_span(s)
   if s.notify then send_steer(s) end
   set(s, {
     stop = false, stop_error = false, notify = false, next_turn = false, lost = false, suspicion = false,
