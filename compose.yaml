@@ -71,6 +71,20 @@ services:
       OPENROUTER_API_KEY:
       CLINE_API_KEY:
       OLLAMA_API_BASE:
+      # Traces: docs/traces.md.
+      OTEL_EXPORTER_OTLP_ENDPOINT:
+      OTEL_EXPORTER_OTLP_HEADERS:
+      OTEL_EXPORTER_OTLP_PROTOCOL:
+      OTEL_EXPORTER_OTLP_TRACES_ENDPOINT:
+      OTEL_EXPORTER_OTLP_TRACES_HEADERS:
+      OTEL_EXPORTER_OTLP_TRACES_PROTOCOL:
+      OTEL_SERVICE_NAME:
+      OTEL_RESOURCE_ATTRIBUTES:
+      OTEL_TRACES_SAMPLER:
+      OTEL_TRACES_SAMPLER_ARG:
+      OTEL_TRACES_EXPORTER:
+      OTEL_SDK_DISABLED:
+      OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT:
     # The drain, and the 5 s that a worker then has to hand its turns over, with room to spare.
     stop_grace_period: 30s
     healthcheck:
