@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import Field
 
+from squad.client.loans import Loan
 from squad.client.outside_parent import OutsideParent
 from squad.client.producer import Producer
 from squad.client.receipts import Delivery, Receipts
@@ -94,6 +95,13 @@ class AsyncTools:
     async def _acknowledge(self, steers: Sequence[str]) -> None:
         if steers:
             await (await self._producer.store()).mailboxes.acknowledge(steers)
+
+    def _loan(self, wait: str | None) -> Loan:
+        return Loan(wait, self._producer.lease_seconds)
+
+    async def _cancel_wait(self, wait: str, *, take_back: bool) -> None:
+        mailboxes = (await self._producer.store()).mailboxes
+        await mailboxes.cancel_wait(self._producer.terms.mailbox, wait, take_back=take_back)
 
 
 async def _run(name: str, caller: object, arguments: str | Mapping[str, Any] | None) -> dict[str, Any]:

@@ -23,10 +23,6 @@ def listed_tools(squad: AsyncSquad) -> list[dict[str, Any]]:
     return [_described(schema["function"]) for schema in squad.tools().schemas]
 
 
-def only_reads(tool: str) -> bool:
-    return tool in SHARED_TOOLS and SHARED_TOOLS[tool].effect is Effect.READ
-
-
 def host_name(message: object) -> str:
     """A host gives it once, to `initialize`, or from protocol version 2026-07-28 with every request."""
     name = at(message, "params", "clientInfo", "name") or at(message, "params", "_meta", f"{META}clientInfo", "name")
@@ -41,7 +37,7 @@ def at(message: object, *path: str) -> Any:
 
 
 def _described(function: dict[str, Any]) -> dict[str, Any]:
-    parameters = function["parameters"]
+    tool, parameters = SHARED_TOOLS.get(function["name"]), function["parameters"]
     # A host in strict mode makes every argument required. Null then lets its model leave one out.
     for name, schema in parameters["properties"].items():
         if name not in parameters.get("required", ()):
@@ -52,5 +48,5 @@ def _described(function: dict[str, Any]) -> dict[str, Any]:
         "name": function["name"],
         "description": function["description"],
         "inputSchema": parameters,
-        "annotations": {"readOnlyHint": only_reads(function["name"])},
+        "annotations": {"readOnlyHint": tool is not None and tool.effect is Effect.READ},
     }

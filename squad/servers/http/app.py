@@ -8,6 +8,7 @@ from fastapi.openapi.utils import get_openapi
 
 from squad.client.shared_client import SharedClient
 from squad.core.version import __version__
+from squad.servers.http.mcp_route import add_mcp
 from squad.servers.http.page import add_page
 from squad.servers.http.problems import MEDIA_TYPE, Problem, answer_with_problems
 from squad.servers.http.routes import asks, changes, conversations, fleet, history, sessions
@@ -22,6 +23,7 @@ def create_app(shared: SharedClient) -> FastAPI:
     app.add_middleware(KeepSlashes)
     for part in (sessions, history, changes, asks, conversations, fleet):
         app.include_router(part.router)
+    add_mcp(app, shared)
     add_page(app)
     answer_with_problems(app)
     app.openapi = cache(lambda: _schema(app))  # type: ignore[method-assign]
