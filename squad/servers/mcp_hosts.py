@@ -1,4 +1,4 @@
-"""How tools and their results are put to a host, so that its model gets all of each, once."""
+"""How tools' results are put to a host, so that its model gets all of each, once."""
 
 import json
 from dataclasses import dataclass
@@ -6,16 +6,13 @@ from typing import Any
 
 from mcp import types
 
-from squad.core.tool import Effect
-from squad.tools.table import SHARED_TOOLS
-
 
 @dataclass(frozen=True)
 class Host:
     takes_structure: bool = True
     """Otherwise its model would get each result twice, as text and as structured content."""
     most_bytes: int | None = None
-    """It cuts the middle out of a longer result."""
+    """It cuts a longer result, or puts it in a file."""
     cancels_when_done: bool = False
     """It cancels every call once it has the answer, so that a late cancellation does not mean a lost one."""
 
@@ -32,36 +29,17 @@ class Host:
 
 
 # Each has room left for what the host wraps a result in.
-_CLINE = Host(takes_structure=False, most_bytes=7_700)
 _BY_NAME = {
-    "cline": _CLINE,
+    "claude-code": Host(most_bytes=49_000),
+    "cline": Host(takes_structure=False, most_bytes=7_700),
     "codex": Host(most_bytes=9_500),
     "gemini": Host(most_bytes=39_000),
-    "opencode": Host(cancels_when_done=True),
+    "opencode": Host(most_bytes=50_000, cancels_when_done=True),
 }
 
 
-def host_named(name: str | None) -> Host:
-    """One that gives no name could be any of them, so it gets what suits all."""
-    if name is None:
-        return _CLINE
+def host_named(name: str) -> Host:
     return next((host for part, host in _BY_NAME.items() if part in name.lower()), Host())
-
-
-def described(function: dict[str, Any]) -> types.Tool:
-    tool, parameters = SHARED_TOOLS.get(function["name"]), function["parameters"]
-    # A host in strict mode makes every argument required. Null then lets its model leave one out.
-    for name, schema in parameters["properties"].items():
-        if name not in parameters.get("required", ()):
-            schema["type"] = [schema["type"], "null"]
-            if choices := schema.pop("enum", None) or ("const" in schema and [schema.pop("const")]):
-                schema["enum"] = [*choices, None]
-    return types.Tool(
-        name=function["name"],
-        description=function["description"],
-        input_schema=parameters,
-        annotations=types.ToolAnnotations(read_only_hint=tool is not None and tool.effect is Effect.READ),
-    )
 
 
 def _json(value: object) -> str:
