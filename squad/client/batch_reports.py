@@ -30,6 +30,10 @@ class AsyncReports(AsyncGenerator[Report[Output], None]):
     async def athrow(self, *error: Any) -> Report[Output]:
         return await self._reports.athrow(*error)
 
+    async def aclose(self) -> None:
+        """The inherited one raises if the batch has ended."""
+        await self._reports.aclose()
+
 
 class Reports(Generator[Report[Output], None, None]):
     """A batch's reports, as they settle."""

@@ -1,6 +1,8 @@
 """A file that goes to the model with a message. The message names it, and a blob holds its content."""
 
-from pydantic import BaseModel, ConfigDict, Field, computed_field
+from dataclasses import dataclass, field
+
+# pydantic takes only this one before Python 3.12.
 from typing_extensions import TypedDict
 
 from squad.core.blobs import Blob
@@ -22,19 +24,16 @@ class Attachment(TypedDict):
     """A best guess at what it takes of a window."""
 
 
-class Upload(BaseModel):
+@dataclass(frozen=True)
+class Upload:
     """A file that a server's caller sent, in place of a path."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
     name: str
-    data: bytes = Field(repr=False, exclude=True)
+    data: bytes = field(repr=False)
 
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def digest(self) -> str:
-        """Stands for the content where an idempotency key compares arguments."""
-        return Blob(self.data).digest
+    def __str__(self) -> str:
+        """What an idempotency key compares. No path holds a NUL."""
+        return f"{self.name}\0{Blob(self.data).digest}"
 
 
 class Attached:

@@ -12,7 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypedDict
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PlainValidator, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
 
 from squad.core import tool_names
 from squad.core.attachments import Upload
@@ -189,7 +198,7 @@ class Options(RunOptions):
     label: Annotated[str | None, Option("A short name for displays.", "--label", incidental=True)] = None
     instructions: Annotated[str | None, Option("Added to the preset's prompt.", "--instructions")] = None
     files: Annotated[
-        tuple[Annotated[Path | Upload, PlainValidator(_path_or_upload)], ...],
+        tuple[Annotated[Path | Upload, PlainValidator(_path_or_upload), PlainSerializer(str)], ...],
         Field(max_length=ATTACHED_FILES),
         Option("An image, PDF or text to attach. Repeatable.", "--file PATH"),
     ] = ()

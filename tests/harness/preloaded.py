@@ -18,6 +18,7 @@ _MODULES = [
     "celery.worker.consumer",
     "kombu.transport.redis",
     "squad.client.sync_client",
+    "squad.servers.http.server",
     "squad_workers.__main__",
     "squad_workers.runtime.celery_parts",
     "squad_workers.runtime.runtime",

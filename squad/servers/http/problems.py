@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 
 from squad.core import errors
 from squad.core.limits import shorten
@@ -71,12 +72,22 @@ def answer_with_problems(app: FastAPI) -> None:
             405: ("method_not_allowed", f"{path} does not take {request.method}. /openapi.json lists the routes."),
             415: ("not_json", "The body must be JSON. Send it with `Content-Type: application/json`."),
         }.get(error.status_code, ("invalid_input", error.detail))
-        return problem(error.status_code, code, detail).response(error.headers)
+        headers = {"Allow": _methods(app, request)} if error.status_code == 405 else error.headers
+        return problem(error.status_code, code, detail).response(headers)
 
     @app.exception_handler(Exception)
     async def unforeseen(_: Request, error: Exception) -> Response:
         detail = f"The server failed with {type(error).__name__}, which is a bug in squad. Its log has the details."
         return problem(500, "internal", detail).response()
+
+
+def _methods(app: FastAPI, request: Request) -> str:
+    """The router names only those of the first route that has the path."""
+
+    def is_taken(method: str) -> bool:
+        return any(route.matches({**request.scope, "method": method})[0] is Match.FULL for route in app.routes)
+
+    return ", ".join(filter(is_taken, ("GET", "POST", "PUT", "DELETE"))) or "GET"
 
 
 def _fault(fault: Mapping[str, Any]) -> str:
