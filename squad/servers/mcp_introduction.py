@@ -38,15 +38,20 @@ def at(message: object, *path: str) -> Any:
 
 def _described(function: dict[str, Any]) -> dict[str, Any]:
     tool, parameters = SHARED_TOOLS.get(function["name"]), function["parameters"]
-    # A host in strict mode makes every argument required. Null then lets its model leave one out.
-    for name, schema in parameters["properties"].items():
-        if name not in parameters.get("required", ()):
-            schema["type"] = [schema["type"], "null"]
-            if choices := schema.pop("enum", None) or ("const" in schema and [schema.pop("const")]):
-                schema["enum"] = [*choices, None]
+    for name in parameters["properties"].keys() - parameters.get("required", ()):
+        parameters["properties"][name] = _or_null(parameters["properties"][name])
     return {
         "name": function["name"],
         "description": function["description"],
         "inputSchema": parameters,
         "annotations": {"readOnlyHint": tool is not None and tool.effect is Effect.READ},
     }
+
+
+def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
+    """A host in strict mode makes every argument required. Null then lets its model leave one out."""
+    about = {"description": schema.pop("description")} if "description" in schema else {}
+    if "const" in schema:
+        schema["enum"] = [schema.pop("const")]
+    # Hosts garble a list of types, or null in an enum, on the way to Gemini.
+    return {"anyOf": [schema, {"type": "null"}], **about}

@@ -8,9 +8,9 @@ import re
 import shlex
 import shutil
 import sys
-import tempfile
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 from tests.harness import Fleet
@@ -52,9 +52,8 @@ async def run(port):
 def main():
     if not shutil.which("conformance"):
         sys.exit("The suite's `conformance` command is not on the PATH. docs/mcp.md says how to install it.")
-    with tempfile.TemporaryDirectory() as folder, Fleet(Path(folder)) as fleet:
-        with serving(fleet, fleet.workspace) as server:
-            results = asyncio.run(run(urlsplit(server.url).port))
+    with TemporaryDirectory() as folder, Fleet(Path(folder)) as fleet, serving(fleet, fleet.workspace) as server:
+        results = asyncio.run(run(urlsplit(server.url).port))
     for name, passed in results.items():
         print(f"{'passed' if passed else 'FAILED'}  {name}")
     sys.exit(not all(results.values()))

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import re
 import secrets
 import signal
 import subprocess
@@ -68,6 +69,7 @@ def test_a_host_gets_the_clients_tools_and_a_subagents_result(hub, squad, model,
                 schema = tool.input_schema
                 given = dict.fromkeys(schema["properties"]) | dict.fromkeys(schema.get("required", ()), "Map")
                 jsonschema.validate(given, schema)
+                assert not re.search(r'"type": \[|"const"|null\]', json.dumps(schema))  # These do not reach Gemini.
             nulls = dict.fromkeys(tools[0].input_schema["properties"])
             started = await result_of(client, "start_subagent", **nulls | {"task": "Map"})
             assert "wait_subagents" in started["note"]
