@@ -92,12 +92,29 @@ services:
       interval: 30s
       timeout: 15s
       start_period: 60s
-    volumes:
+    volumes: &workspace
       - type: bind
         source: ${WORKSPACE:?Set it in .env. See .env.example.}
         target: ${WORKSPACE:?Set it in .env. See .env.example.}
         bind:
           create_host_path: false
+
+  serve:
+    <<: *squad
+    command: [squad, serve, --address, 0.0.0.0, --port, "8765"]
+    # It takes snapshots of the workspace, and applies changes there.
+    user: ${WORKER_UID:-1000}:${WORKER_GID:-1000}
+    environment:
+      SQUAD_REDIS_URL: *redis-url
+      SQUAD_WORKSPACE_ROOTS: ${WORKSPACE:?Set it in .env. See .env.example.}
+      # Without a token this service says so and stops, and the others run on.
+      SQUAD_API_TOKEN:
+      SQUAD_API_READ_TOKEN:
+      SQUAD_API_HOSTS: ${SQUAD_API_HOSTS:-serve}
+      SQUAD_MODEL:
+    stop_grace_period: 20s
+    ports: ["127.0.0.1:${SERVE_HOST_PORT:-8765}:8765"]
+    volumes: *workspace
 
   flower:
     <<: *squad
@@ -113,6 +130,7 @@ services:
         exec squad flower
     environment:
       SQUAD_REDIS_URL: *redis-url
+      SQUAD_PAGE_URL: http://127.0.0.1:${SERVE_HOST_PORT:-8765}
       FLOWER_ADDRESS: 0.0.0.0
       FLOWER_PORT: "5555"
       FLOWER_BASIC_AUTH: squad:${FLOWER_PASSWORD:?Set it in .env. See .env.example.}

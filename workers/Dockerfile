@@ -1,4 +1,4 @@
-# The image of the workers, Flower and the metrics exporter. Build it from the repository's root.
+# The image of the workers, the HTTP server, Flower and the metrics exporter. Build it from the repository's root.
 FROM python:3.11-slim-bookworm
 
 RUN apt-get update \

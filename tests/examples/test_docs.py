@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from pydantic import AliasChoices
 
 from squad.cli import app
+from squad.config.server_settings import ServerSettings
 from squad.config.settings import Settings
 from squad.config.worker_settings import WorkerSettings
 from squad.testing import call
@@ -123,7 +124,7 @@ def variables(settings):
 
 def test_every_setting_is_documented():
     documented = re.findall(r"\w+", (ROOT / "docs/settings.md").read_text(encoding="utf-8"))
-    assert {*variables(Settings), *variables(WorkerSettings)} - set(documented) == set()
+    assert {*variables(Settings), *variables(WorkerSettings), *variables(ServerSettings)} - set(documented) == set()
 
 
 def test_every_command_is_documented():

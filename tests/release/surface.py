@@ -5,6 +5,8 @@
 
 import dataclasses
 import inspect
+import json
+import re
 import typing
 from pathlib import Path
 
@@ -15,9 +17,11 @@ import squad
 import squad.events
 import squad.testing
 from squad.cli.app import _squad
+from squad.config.server_settings import ServerSettings
 from squad.config.settings import Settings
 from squad.config.worker_settings import WorkerSettings
 from squad.core.options import StartOptions
+from squad.servers.http.app import create_app
 from squad.store.broker import DEFAULT_QUEUE, TASK_NAME
 from squad_workers.celery import run_turn
 from squad_workers.tools import CODING_TOOLS, COMPANIONS
@@ -33,7 +37,7 @@ def pinned():
 
 
 def facts():
-    return {*_exports(), *_commands(), *_tools(), *_settings(), *_tasks()}
+    return {*_exports(), *_commands(), *_tools(), *_settings(), *_tasks(), *_routes()}
 
 
 def _exports():
@@ -117,9 +121,27 @@ def _tools():
 
 
 def _settings():
-    for name, field in (Settings.model_fields | WorkerSettings.model_fields).items():
+    for name, field in (Settings.model_fields | WorkerSettings.model_fields | ServerSettings.model_fields).items():
         alias = field.validation_alias or f"SQUAD_{name.upper()}"
         yield from (f"setting {variable}" for variable in getattr(alias, "choices", [alias]))
+
+
+def _routes():
+    schema = create_app(shared=None).openapi()
+
+    def fields(place, part):
+        """Those of a body or a reply, whichever model holds them."""
+        for name in re.findall(r'"#/components/schemas/([^"]+)"', json.dumps(part)):
+            yield from (f"{place} {field}" for field in schema["components"]["schemas"][name].get("properties", ()))
+
+    for path, operations in schema["paths"].items():
+        for method, operation in operations.items():
+            route = f"route {method.upper()} {path}"
+            status = min(operation["responses"])
+            yield f"{route} answers {status}"
+            yield from (f"{route} takes {each['in']} {each['name']}" for each in operation.get("parameters", ()))
+            yield from fields(f"{route} takes field", operation.get("requestBody"))
+            yield from fields(f"{route} gives field", operation["responses"][status])
 
 
 def _tasks():

@@ -22,6 +22,7 @@ _WATCH_SECONDS = 0.5
 Read = Callable[[], Awaitable[SessionPage]]
 
 _filters = flags.together(
+    optional("--search", metavar="WORDS", help="With all these words in the task, label or id."),
     optional("--status", type=click.Choice(get_args(Status)), multiple=True, help="With this status. Repeatable."),
     optional("--settled/--unsettled", default=None, help="Only those whose turn has ended, or has not."),
     optional("--preset", metavar="NAME", help="Of this preset."),

@@ -22,6 +22,7 @@ from squad.config.routes import is_provider_variable
 from squad.store.fleet import WorkerInfo
 from squad.testing import ScriptedModel, call
 from tests.harness import clean_environment, free_port, until
+from tests.servers.http.serving import TOKEN, Api
 
 ROOT = Path(__file__).parents[3]
 REQUIRED = {"REDIS_PASSWORD": "aZ09._~-", "FLOWER_PASSWORD": "p@ss: $w/rd#", "WORKSPACE": "/srv/work"}
@@ -50,7 +51,7 @@ class Stack:
 
     def __init__(self, spawn, folder, variables):
         self._spawn, self._home, self._services = spawn, str(folder), services(REQUIRED | variables)
-        self.ports = {port: str(free_port()) for port in ("6379", "5555", "9464")}
+        self.ports = {port: str(free_port()) for port in ("6379", "5555", "8765", "9464")}
 
     def run(self, service, name=None):
         return self._start(name or service, service, self._services[service]["command"])
@@ -68,7 +69,7 @@ class Stack:
     def _move(self, text):
         text = text.replace("@redis:", "@127.0.0.1:").replace("0.0.0.0", "127.0.0.1")
         text = text.replace("exec redis-server", "exec redis-server --bind 127.0.0.1")
-        return re.sub(r"(?<![^ :])(6379|5555|9464)(?![^ /])", lambda match: self.ports[match[0]], text)
+        return re.sub(r"(?<![^ :])(6379|5555|8765|9464)(?![^ /])", lambda match: self.ports[match[0]], text)
 
 
 def get(port, path, login=None):
@@ -92,7 +93,7 @@ def test_the_services_run_a_session(spawn, tmp_path, monkeypatch):
     (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     with ScriptedModel([call("run_command", command="env > environment"), "Done."]) as model:
-        stack = Stack(spawn, tmp_path, model.environment | {"WORKSPACE": str(workspace)})
+        stack = Stack(spawn, tmp_path, model.environment | {"WORKSPACE": str(workspace), "SQUAD_API_TOKEN": TOKEN})
         flower, metrics, login = stack.ports["5555"], stack.ports["9464"], f"squad:{REQUIRED['FLOWER_PASSWORD']}"
         assert not stack.is_healthy("redis")
         stack.run("redis")
@@ -101,6 +102,7 @@ def test_the_services_run_a_session(spawn, tmp_path, monkeypatch):
         first, second = (stack.run("worker", f"worker-{number}") for number in (1, 2))
         stack.run("flower")
         stack.run("metrics")
+        server = stack.run("serve")
         until(lambda: all(" ready." in worker.log.read_text() for worker in (first, second)), timeout=90)
         until(lambda: get(flower, "/api/workers?refresh=1", login)[1].count('"stats"') == 2)
         assert stack.is_healthy("worker")
@@ -117,6 +119,10 @@ def test_the_services_run_a_session(spawn, tmp_path, monkeypatch):
     until(lambda: report.id in get(flower, "/api/tasks", login)[1])
     assert [get(flower, "/api/tasks", wrong)[0] for wrong in (None, "squad:", "squad:p@ss")] == [401] * 3
     assert re.search(r'turns_total\{.*"completed"\} 1', until(lambda: get(metrics, "/metrics")[1]))
+    until(lambda: "Serving at" in server.log.read_text())
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    with Api(base_url=f"http://127.0.0.1:{stack.ports['8765']}/v1", headers=headers, trust_env=False) as api:
+        assert (api.read(f"/sessions/{report.id}")["text"], api.read("/server")["cwd"]) == ("Done.", str(workspace))
     first.send_signal(signal.SIGTERM)
     assert first.wait(30) == 0
     assert [stack.is_healthy("worker", f"--pid={worker.pid}") for worker in (first, second)] == [False, True]
@@ -179,7 +185,7 @@ def test_compose_reads_the_file_as_these_tests_do(compose, tmp_path):
     for part in ("command", "environment"):
         assert {name: theirs[name][part] for name in theirs} == {name: ours[name][part] for name in ours}
     assert [name for name in theirs if any(map(is_provider_variable, theirs[name]["environment"]))] == ["worker"]
-    assert [port["host_ip"] for service in theirs.values() for port in service.get("ports", ())] == ["127.0.0.1"] * 3
+    assert [port["host_ip"] for service in theirs.values() for port in service.get("ports", ())] == ["127.0.0.1"] * 4
     worker = theirs["worker"]
     assert not {"ports", "container_name"} & worker.keys(), "either would stop --scale"
     assert [(mount["source"], mount["target"]) for mount in worker["volumes"]] == [("/srv/work", "/srv/work")]
