@@ -85,7 +85,7 @@ class Exchange(Handlers):
 
         await self._hear_cancellation()
         # Otherwise the SDK's streams are cut, unanswered, as soon as the server is signalled.
-        AppStatus.disable_automatic_graceful_drain()
+        AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
         # The app has already limited the body.
         sdk = StreamableHTTPSessionManager(self.server(), stateless=True, max_request_body_size=sys.maxsize)
         try:
