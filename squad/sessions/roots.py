@@ -1,7 +1,10 @@
 """The directories whose files a server reads and writes for its callers."""
 
+import itertools
 import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -67,9 +70,8 @@ class Roots:
         is_linked = is_linked and _real(own / os.fsdecode(pointer.read_bytes()).rstrip("\n")).parent == root
         stores = Roots((*(self.folders or ()), *([common] if is_linked else [])))
         counts = git.line("-c", "core.quotePath=false", "count-objects", "-v")
-        objects = [common / "objects", *(root / each for each in re.findall(r"^alternate: (.*)", counts, re.M))]
-        links = [path for folder in objects for path in folder.rglob("*") if path.is_symlink()]
-        places = [own, common, own / "index", *objects, *links]
+        folders = {own, common, *(root / each for each in re.findall(r"^alternate: (.*)", counts, re.M))}
+        places = itertools.chain(folders, *map(_links_in, folders))
         # Git quotes a path that has odd characters, and so it would not be found here.
         return self.holds(root) and '"' not in counts and all(stores.holds(_real(place)) for place in places)
 
@@ -88,6 +90,18 @@ class Roots:
             f"{what} is outside this server's workspace roots ({listed}). "
             "Stay inside them, or have the operator add to SQUAD_WORKSPACE_ROOTS."
         )
+
+
+def _links_in(top: Path, folder: str | None = None) -> Iterator[Path]:
+    """Hooks are often links to elsewhere, and squad runs none."""
+    with suppress(FileNotFoundError), os.scandir(folder or top) as entries:
+        for entry in entries:
+            if entry.path == f"{top}/hooks":
+                continue
+            if entry.is_symlink():
+                yield Path(entry)
+            elif entry.is_dir():
+                yield from _links_in(top, entry.path)
 
 
 def _real(path: Path) -> Path:

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from squad.core.errors import SettingsError, SquadError
+from squad.core.errors import InvalidInputError, SettingsError, SquadError
 from squad.core.limits import shorten
 
 _TIMEOUT_SECONDS = 900
+_LONGEST_ARGUMENT = 32_000
+"""In characters. Linux takes 128 KiB."""
 # Inside a hook, these would point every call at the hook's repository.
 _LOCATIONS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
 _SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "core.splitIndex=false", "core.safecrlf=false")
@@ -37,6 +39,8 @@ class Git:
 
     def run(self, *arguments: str | Path, stdin: bytes = b"", allow: int = 0) -> bytes:
         """`allow` is a second exit status that is no error."""
+        if odd := next((each for each in map(str, arguments) if "\0" in each or len(each) > _LONGEST_ARGUMENT), None):
+            raise InvalidInputError(f"{odd[:80]!r} is too long for git, or holds a NUL. Give another name.")
         inherited = {name: value for name, value in os.environ.items() if name not in _LOCATIONS}
         try:
             done = subprocess.run(

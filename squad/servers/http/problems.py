@@ -78,7 +78,7 @@ def answer_with_problems(app: FastAPI) -> None:
     @app.exception_handler(Exception)
     async def unforeseen(_: Request, error: Exception) -> Response:
         detail = f"The server failed with {type(error).__name__}, which is a bug in squad. Its log has the details."
-        return problem(500, "internal", detail).response()
+        return problem(500, "internal", detail).response({"Connection": "close"})
 
 
 def _methods(app: FastAPI, request: Request) -> str:

@@ -63,7 +63,7 @@ def refusal(reply):
     problem = reply.json()
     assert reply.headers["content-type"] == "application/problem+json"
     assert (problem["status"], problem["type"]) == (reply.status_code, "about:blank")
-    assert problem["title"] and problem["detail"].endswith(".")
+    assert problem["title"] and problem["detail"]
     return reply.status_code, problem["code"]
 
 

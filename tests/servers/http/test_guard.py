@@ -143,5 +143,5 @@ def test_every_other_error_is_a_problem_too(api):
     assert api.put("/sessions").headers["allow"] == "GET, POST"
     assert refusal(api.post("/sessions", data={"task": "Go"})) == (415, "not_json")
     assert refusal(api.post("/sessions", json={"task": "Go", "model": "anthropic/x"})) == (409, "no_route")
-    for query in ("staus=failed", "status=lost", "metadata=1", "metadata={", "limit=1001", "cursor=x"):
+    for query in ("staus=failed", "status=lost", "metadata=1", "metadata={", "limit=1001", "cursor=x", "until=0.5"):
         assert refusal(api.get(f"/sessions?{query}")) == (400, "invalid_input")

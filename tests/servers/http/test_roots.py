@@ -67,7 +67,7 @@ def test_a_repo_that_is_a_directory(api, repo, private):
     assert start(api, repo=str(repo)).is_success
 
 
-@pytest.mark.parametrize("way", ["git file", "git link", "commondir", "alternates", "objects link"])
+@pytest.mark.parametrize("way", ["git file", "git link", "commondir", "alternates", "objects link", "log link"])
 def test_a_repository_that_leads_to_another(api, repo, private, way):
     folder, theirs = repo / "inner", private / ".git"
     make_repo(folder, {"a": "a"})
@@ -79,16 +79,28 @@ def test_a_repository_that_leads_to_another(api, repo, private, way):
         write(own, {"commondir": f"{theirs}\n", "gitdir": f"{own}\n"})
     elif way == "alternates":
         write(own, {"objects/info/alternates": f"{theirs}/objects\n"})
+    elif way == "log link":
+        (own / "logs/refs/heads/new").symlink_to(private / "secret.md")
     else:
         free = next(each for each in theirs.glob("objects/??") if not (own / "objects" / each.name).exists())
         (own / "objects" / free.name).symlink_to(free)
-    base = start(api, cwd=str(repo), isolation="worktree").json()["id"] if way == "git file" else "x"
 
     assert refusal(start(api, cwd=str(folder), isolation="worktree", compare="main")) == OUTSIDE
-    assert refusal(api.post(f"/sessions/{base}/apply", json={"cwd": str(folder), "branch": "new"})) == OUTSIDE
+    assert refusal(api.post("/sessions/x/apply", json={"cwd": str(folder), "branch": "new"})) == OUTSIDE
 
 
-def test_a_linked_worktree_is_no_such_thing(api, repo, private):
+def test_a_patch_is_not_written_through_a_link(api, model, repo, private):
+    model.script = [call("write_file", path="docs/secret.md", content="Mine"), "Done."]
+    id = api.run(preset="anvil", isolation="worktree", cwd=str(repo))["id"]
+    (repo / "docs").symlink_to(private)
+    for ignored in ("", "docs"):
+        write(repo, {".git/info/exclude": ignored})
+        assert refusal(api.post(f"/sessions/{id}/apply", json={"cwd": str(repo)})) == (409, "conflict")
+
+
+def test_a_linked_worktree_or_hook_is_no_such_thing(api, repo, private):
+    (private / ".git/hooks").mkdir(exist_ok=True)
+    (private / ".git/hooks/pre-push").symlink_to(private / "secret.md")
     git(private, "worktree", "add", "--quiet", repo / "linked")
     assert start(api, cwd=str(repo / "linked"), isolation="worktree").is_success
 

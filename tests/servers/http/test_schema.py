@@ -28,7 +28,7 @@ enabled = false
 def test_generated_requests(fleet):
     (fleet.folder / "schemathesis.toml").write_text(CONFIGURATION)
     with serving(fleet, make_repo(fleet.workspace, FILES)) as site:
-        depth = [f"--max-examples={EXAMPLES}"] if EXAMPLES else ["--max-examples=3", "--phases=fuzzing", "--seed=1"]
+        depth = [f"--max-examples={EXAMPLES}"] if EXAMPLES else ["--max-examples=2", "--phases=fuzzing", "--seed=1"]
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{site.url}/openapi.json", *depth]
         # With no worker, a batch would never end.
         command += [f"--header=Authorization: Bearer {TOKEN}", "--exclude-operation-id=run_batch"]

@@ -1,14 +1,16 @@
 """What the routes share."""
 
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
 from contextlib import aclosing
+from datetime import date
 from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.sse import ServerSentEvent
-from pydantic import BaseModel
+from pydantic import AwareDatetime, BaseModel, BeforeValidator
 from pydantic_core import from_json
 from starlette.convertors import StringConvertor, register_url_convertor
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -91,10 +93,23 @@ async def _shared(request: Request) -> SharedClient:
     return shared.passive() if request.state.read_only else shared
 
 
+def _written_as(pattern: str, example: str) -> BeforeValidator:
+    """pydantic would also take any number, as seconds since 1970."""
+
+    def checked(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"write it like {example}")
+        return text
+
+    return BeforeValidator(checked)
+
+
 Shared = Annotated[SharedClient, Depends(_shared)]
 Key = Annotated[
     str | None, Header(alias="Idempotency-Key", description="Repeating the request with this key does nothing twice.")
 ]
+Day = Annotated[date, _written_as(r"\d{4}-\d\d-\d\d", "2026-01-31")]
+Moment = Annotated[AwareDatetime, _written_as(r"\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:.+", "2026-01-31T09:30:00Z")]
 Wait = Annotated[float, Query(ge=0, le=LONGEST_WAIT_SECONDS, description="The most seconds to wait.")]
 
 

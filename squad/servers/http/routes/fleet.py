@@ -1,7 +1,6 @@
 """The server, the fleet behind it, and the presets and skills on offer."""
 
 import asyncio
-from datetime import date
 from typing import Literal
 
 from fastapi import Request
@@ -12,7 +11,7 @@ from squad.core.queries import Grouping, Spending
 from squad.core.reports import Record
 from squad.core.version import __version__
 from squad.monitoring.doctor import examine
-from squad.servers.http.routes.common import Shared, new_router
+from squad.servers.http.routes.common import Day, Shared, new_router
 from squad.store.fleet import WorkerInfo
 
 router = new_router("fleet")
@@ -72,7 +71,7 @@ async def queues(shared: Shared) -> list[Queue]:
 
 @router.get("/usage")
 async def usage(
-    shared: Shared, by: Grouping = "day", since: date | None = None, until: date | None = None
+    shared: Shared, by: Grouping = "day", since: Day | None = None, until: Day | None = None
 ) -> list[Spending]:
     """What model calls used. Days are in UTC, and `until` is the first that does not count."""
     return await shared.squad().usage(by, since=since, until=until)

@@ -1,7 +1,6 @@
 """Starting sessions, finding them and steering them."""
 
 from collections.abc import AsyncIterator
-from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request
@@ -14,7 +13,7 @@ from squad.core.errors import InvalidInputError
 from squad.core.queries import SessionPage
 from squad.core.reports import Report, Status
 from squad.servers.http import bodies
-from squad.servers.http.routes.common import Key, Shared, Wait, new_router, server_sent
+from squad.servers.http.routes.common import Key, Moment, Shared, Wait, new_router, server_sent
 
 MOST_IN_A_PAGE = 1000
 
@@ -37,8 +36,8 @@ async def list_sessions(
     preset: str | None = None,
     label: str | None = None,
     metadata: Annotated[str | None, Query(description="A JSON object of entries that the metadata has.")] = None,
-    since: datetime | None = None,
-    until: datetime | None = None,
+    since: Moment | None = None,
+    until: Moment | None = None,
     conversation: str | None = None,
     tree: Annotated[str | None, Query(description="This session and its descendants.")] = None,
     roots: Annotated[bool, Query(description="Only sessions that have no parent.")] = False,
