@@ -13,6 +13,7 @@ from squad.servers.http.page import add_page
 from squad.servers.http.problems import MEDIA_TYPE, Problem, answer_with_problems
 from squad.servers.http.routes import asks, changes, conversations, fleet, history, sessions
 from squad.servers.http.routes.common import KeepSlashes
+from squad.servers.http.traceparent import UnderCallersSpan
 
 
 def create_app(shared: SharedClient) -> FastAPI:
@@ -21,6 +22,7 @@ def create_app(shared: SharedClient) -> FastAPI:
     app = FastAPI(docs_url=None, redoc_url=None, redirect_slashes=False, generate_unique_id_function=lambda r: r.name)
     app.state.shared = shared
     app.add_middleware(KeepSlashes)
+    app.add_middleware(UnderCallersSpan)
     for part in (sessions, history, changes, asks, conversations, fleet):
         app.include_router(part.router)
     add_mcp(app, shared)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import httpx
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
@@ -10,6 +11,7 @@ from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 from squad import AsyncSquad
 from squad.client import caller_span
 from squad.testing import Fault, Reply, call
+from tests.harness.browser import Site
 from tests.harness.scripts import by_task, fail_then
 from tests.harness.waiting import until
 
@@ -25,7 +27,7 @@ def assert_conventional(spans):
     operations = {each.value for each in gen_ai_attributes.GenAiOperationNameValues}
     for span in spans:
         used = {name for name in span.attributes if not name.startswith("squad.")}
-        assert used <= names - replaced | {"error.type", "process.exit.code"}
+        assert used <= names - replaced | {"error.type", "process.exit.code", "input.value", "output.value"}
         assert span.name == "check" or span.name.split()[0] == span.attributes["gen_ai.operation.name"] in operations
 
 
@@ -151,6 +153,26 @@ def test_map_forks_and_the_async_client_go_under_the_span_of_each_call(traced):
         assert (int(span.trace, 16), int(span.parent, 16)) == (caller.context.trace_id, caller.context.span_id)
 
 
+def test_a_request_to_the_server_goes_under_its_header_and_never_under_the_servers_own_span(traced):
+    traced.model.script, trace = ["Done."], "c" * 32
+    token, named = "t" * 32, {"traceparent": f"00-{trace}-{SPAN}-01"}
+    settings = {"TRACEPARENT": TRACEPARENT, "SQUAD_MODEL": traced.model.name, "SQUAD_API_TOKEN": token}
+    with (
+        Site(traced.environment | settings, traced.workspace, traced.folder / "serve.log") as site,
+        httpx.Client(
+            base_url=site.url, headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=30
+        ) as http,
+    ):
+        started = [
+            http.post("/v1/sessions", json={"task": "Go"}, headers=headers).raise_for_status().json()["id"]
+            for headers in (named, {"traceparent": "nonsense"}, {})
+        ]
+        http.post("/v1/batches", json={"tasks": ["One", "Two"]}, headers=named).raise_for_status()
+
+    assert [traced.receiver.wait_for(session)[0].parent for session in started] == [SPAN, None, None]
+    until(lambda: len({span.id for span in traced.receiver.trace(trace) if span.parent == SPAN}) == 3)
+
+
 def test_a_conversation_that_is_deleted_as_it_ends_still_has_its_span(traced):
     traced.model.script, squad = ["Done."], traced.squad()
     agent = squad.start("Go")
@@ -181,4 +203,5 @@ def test_local_mode_traces_a_command_under_traceparent_with_content_if_asked(fle
     assert result["parts"][0]["response"] == tool["gen_ai.tool.call.result"]
     assert json.loads(chat["gen_ai.output.messages"])[0]["parts"] == [{"type": "text", "content": "Bonjour é"}]
     assert json.loads(spans[0].attributes["gen_ai.input.messages"]) == [task]
+    assert (spans[0].attributes["input.value"], spans[0].attributes["output.value"]) == ("Greet me", "Bonjour é")
     assert spans[0].attributes["gen_ai.output.messages"] == chat["gen_ai.output.messages"]

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from opentelemetry.semconv._incubating.attributes.gen_ai_attributes import GenAiProviderNameValues
@@ -7,6 +8,7 @@ from squad.client import caller_span
 from squad.config.traces import trace_variables
 from squad_workers.traces import content
 from squad_workers.traces.turns import model_attributes
+from tests.workers.runtime.test_compose import REQUIRED, ROOT, services
 
 ENDPOINT = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://collector:4318"}
 GOOD = f"00-{'a' * 32}-{'b' * 16}-01"
@@ -40,6 +42,14 @@ def test_only_a_valid_header_names_the_callers_span_and_the_servers_own_never_do
     monkeypatch.setenv("TRACEPARENT", GOOD.replace("a", "c"))
     with caller_span.under(header):
         assert caller_span.current() == expected
+
+
+def test_compose_passes_every_variable_that_the_manual_names_to_the_workers():
+    named = re.findall(r"OTEL_[A-Z_]*[A-Z]\b", (ROOT / "docs/traces.md").read_text())
+    variables = dict.fromkeys(named, "given")
+
+    assert len(variables) > 8
+    assert services(REQUIRED | variables)["worker"]["environment"].items() >= variables.items()
 
 
 def test_every_provider_that_the_conventions_name_gets_that_name():

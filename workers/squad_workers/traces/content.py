@@ -36,11 +36,13 @@ def of_reply(message: Message, finish_reason: str) -> dict[str, str]:
 
 
 def of_turn(turn: EndedTurn) -> dict[str, str]:
-    attributes = of_reply({"role": "assistant", "content": turn.output}, "stop") if turn.output else {}
+    """Also under OpenInference's two names, without which Phoenix's list of traces shows neither text."""
+    attributes = {}
     if turn.input:
-        attributes["gen_ai.input.messages"] = _json(
-            [{"role": "user", "parts": [{"type": "text", "content": turn.input}]}]
-        )
+        message = {"role": "user", "parts": [{"type": "text", "content": turn.input}]}
+        attributes |= {"gen_ai.input.messages": _json([message]), "input.value": turn.input}
+    if turn.output:
+        attributes |= of_reply({"role": "assistant", "content": turn.output}, "stop") | {"output.value": turn.output}
     return attributes
 
 

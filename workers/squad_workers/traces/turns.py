@@ -75,7 +75,9 @@ class AgentSpans:
         )
         for event in stored.events:
             span.add_event(event.name, event.attributes, event.at * _NANOSECONDS)
-        if turn.finish_reason not in ("completed", "cancelled", "unknown"):
+        if turn.finish_reason == "completed":
+            span.set_status(trace.StatusCode.OK)
+        elif turn.finish_reason not in ("cancelled", "unknown"):
             span.set_attribute("error.type", turn.finish_reason)
             span.set_status(trace.StatusCode.ERROR, (self._with_content and turn.error) or turn.finish_reason)
         # The store rounds times down, and a span should not end before its children.
@@ -85,7 +87,7 @@ class AgentSpans:
 
 
 def _attributes(turn: EndedTurn) -> dict[str, str | int]:
-    """No usage: receivers add up that of a trace's spans, and the model calls have it."""
+    """No usage: the model calls have it, and a sum over the trace would count it twice."""
     return {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.id": turn.session,
