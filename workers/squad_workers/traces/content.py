@@ -37,7 +37,7 @@ def of_reply(message: Message, finish_reason: str) -> dict[str, str]:
 
 def of_turn(turn: EndedTurn) -> dict[str, str]:
     """Also under OpenInference's two names, without which Phoenix's list of traces shows neither text."""
-    attributes = {}
+    attributes: dict[str, str] = {}
     if turn.input:
         message = {"role": "user", "parts": [{"type": "text", "content": turn.input}]}
         attributes |= {"gen_ai.input.messages": _json([message]), "input.value": turn.input}

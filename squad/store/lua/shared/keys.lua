@@ -59,7 +59,7 @@ local key = {
   calling = under('calling'),           -- set, for a rate limit: sessions whose call is under way
   line = under('line'),                 -- zset, for a limit or budget: waiting session -> when it came
 
-  spans = under('spans'),               -- zset, for a queue: a session and turn with a span -> when to look; 0 if just ended
+  spans = under('spans'),               -- zset, for a queue: a span's name -> when to look at it, or 0 if just ended
 
   queued = under('queued'),             -- zset, for a lane: session -> when its wake-up was sent
   lane = under('lane'),                 -- hash: how far workers have read the lane

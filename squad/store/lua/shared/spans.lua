@@ -34,7 +34,7 @@ local function close_span(s)
   local span = span_of(s)
   local is_latest = span and span.turn == number(s.turn)
   if not span or (is_latest and not is_settled(s)) then return end
-  local name, waiting, count = span_name(s.id, span), ended_spans(s), 0
+  local name, waiting, kept = span_name(s.id, span), ended_spans(s), 0
   local ending = is_latest and s or {finished = s.started or now, finish_reason = 'unknown'}
   local turn = {
     span = span, session = s.id, conversation = s.conversation, label = s.label, preset = s.preset, model = s.model,
@@ -44,8 +44,8 @@ local function close_span(s)
     turn.input = span_text(turn_input(s, span))
     turn.output, turn.error = span_text(ending.text), span_text(ending.error)
   end
-  for _ in pairs(waiting) do count = count + 1 end
-  if count < MOST_WAITING then waiting[name] = turn end
+  for _ in pairs(waiting) do kept = kept + 1 end
+  if kept < MOST_WAITING then waiting[name] = turn end
   set(s, {span = false, began = false, ended_spans = cjson.encode(waiting)})
   if waiting[name] then call('ZADD', key.spans(span.queue), 0, name) else call('ZREM', key.spans(span.queue), name) end
 end
