@@ -31,7 +31,7 @@ function show(view, ...parts) {
   setTitle("");
   main.replaceChildren(view(visit.signal, ...parts));
   restoreScroll(visit.signal);
-  (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+  (main.querySelector("[data-first]") ?? main).focus({ preventScroll: true });
   for (const link of document.querySelectorAll(".place")) {
     link.ariaCurrent = link.pathname === location.pathname ? "page" : null;
   }
@@ -50,15 +50,8 @@ function switchTheme() {
   root.dataset.theme = localStorage.theme;
 }
 
-function logOut() {
-  delete localStorage.token;
-  sessionStorage.clear();
-  location.reload();
-}
-
 if (localStorage.theme) root.dataset.theme = localStorage.theme;
 document.querySelector("#theme").onclick = switchTheme;
-document.querySelector("#log-out").onclick = logOut;
 document.querySelector("#keys").onclick = showKeys;
 addEventListener("unauthorized", () => {
   if (!main.querySelector(".login")) show(loginView);

@@ -10,7 +10,7 @@ export class Problem extends Error {
   }
 }
 
-const silence = () => new Problem(0, "The server does not answer. Is squad serve running?");
+const silence = () => new Problem(0, "The server does not answer. Is `squad serve` running?");
 
 export function takeTokenFromLink() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
@@ -18,6 +18,12 @@ export function takeTokenFromLink() {
   localStorage.token = token;
   history.replaceState(null, "", location.pathname + location.search);
   return true;
+}
+
+export function logOut() {
+  delete localStorage.token;
+  sessionStorage.clear();
+  location.reload();
 }
 
 /** With its question mark. Empty values are left out, and a list repeats its name. */

@@ -57,9 +57,10 @@ export const describe = (event) => EVENTS[event.type]?.(event) ?? event.type;
 
 /** What a session is doing, given its latest event; or else how it ended. */
 export function activity(report, event) {
-  if (isSettled(report)) return report.error ? firstLine(report.error) : gist(report.text);
+  if (isSettled(report)) return gist(report.error ?? report.text);
   if (isAsking(report)) return "Waiting for you";
-  if (report.note) return report.note;
+  if (report.asks.length) return "A subagent waits for you";
+  if (report.note) return gist(report.note);
   if (report.status === "queued") return "Waiting for a worker";
   if (report.status === "waiting") return `Waiting for its ${report.attempts.length ? "attempts" : "subagents"}`;
   return ["tool_call", "notice"].includes(event?.type) ? firstLine(describe(event)) : "Thinking…";

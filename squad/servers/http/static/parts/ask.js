@@ -45,10 +45,11 @@ export function askCard(ask, agent, refresh) {
     isQuestion ? "has a question" : ["wants to call", h("code", ask.tool)],
     !isQuestion && h("span.where", ask.directory ? `in ${spelledOut(ask.directory)}` : "in a checkout of its own"),
   );
+  const saysMore = ask.text !== `Call ${ask.tool}.`;
   const options = ask.options.map((option, place) => button(".option", place, spelledOut(option)));
   const body = isQuestion
     ? [h("p.plain", spelledOut(ask.text)), options.length > 0 && h(".buttons.acts", options)]
-    : [argumentsView(ask.tool, ask.arguments, spelledOut), h("p.plain.muted", spelledOut(ask.text))];
+    : [argumentsView(ask.tool, ask.arguments, spelledOut), saysMore && h("p.plain.muted", spelledOut(ask.text))];
   const buttons = isQuestion
     ? [text, button(".primary", "answer", "Answer"), button("", "deny", "Decline")]
     : [

@@ -13,9 +13,10 @@ export function attachment(sessionId, file) {
     image.src = URL.createObjectURL(await content());
   }
 
-  const button = downloadButton(".attachment", file.name, file.name, content);
+  const name = file.name.split("/").at(-1);
+  const button = downloadButton(".attachment", name, name, content);
   if (!file.media_type.startsWith("image/")) return button;
-  const image = h("img", { alt: file.name, onload: () => URL.revokeObjectURL(image.src) });
+  const image = h("img", { alt: name, onload: () => URL.revokeObjectURL(image.src) });
   showIn(image).catch(() => image.remove());
   return h("figure", image, h("figcaption", button));
 }

@@ -3,11 +3,17 @@ import { h } from "../lib/dom.js";
 import { ago, duration, isSettled } from "../lib/phrases.js";
 
 /** Each status has a shape as well as a colour. */
-export const mark = (status) => h(`span.mark.${status}`, { role: "img", "aria-label": status, title: status });
+export const mark = (status, words = status) =>
+  h(`span.mark.${status}`, { role: "img", "aria-label": words, title: words });
 export const badge = (status, words = status) => h(`span.badge.${status}`, h(`span.mark.${status}`), words);
 export const empty = (title, ...advice) => h(".empty", h("strong", title), advice.length > 0 && h("p", advice));
-export const callout = (tone, title, text) => h(`.callout.${tone}`, h("strong", title), text && h("p", text));
+export const callout = (tone, title, text) => h(`.callout.${tone}`, h("strong", title), text && h("p", withCode(text)));
 export const heading = (title, ...more) => h(".heading", h("h2", title), more);
+
+/** squad's own messages put commands and names between backticks. */
+export function withCode(text) {
+  return text.split(/`([^`\n]+)`/).map((piece, place) => (place % 2 ? h("code", piece) : piece));
+}
 
 /** Names and their values. One that has no value is left out. */
 export function facts(values) {

@@ -2,6 +2,7 @@
 import { get } from "../lib/api.js";
 import { draw, h } from "../lib/dom.js";
 import { poll } from "../lib/live.js";
+import { withCode } from "./bits.js";
 
 const PATIENCE_MS = 8000;
 
@@ -10,7 +11,7 @@ export function watchConnection() {
   poll(new AbortController().signal, 2000, async () => {
     const trouble = await findTrouble();
     document.body.classList.toggle("stale", Boolean(trouble));
-    draw(banner, trouble, () => trouble && h("p", h("strong", trouble.title), " ", trouble.text));
+    draw(banner, trouble, () => trouble && h("p", h("strong", trouble.title), " ", withCode(trouble.text)));
   });
 }
 

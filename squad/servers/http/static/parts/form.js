@@ -1,5 +1,6 @@
 // Forms that show the server's refusal in place, and keep what was typed.
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
+import { withCode } from "./bits.js";
 
 /** `act` gets the values by name, and the button that was pressed. */
 export function form(selector, act, ...children) {
@@ -13,7 +14,7 @@ export function form(selector, act, ...children) {
     try {
       await act(Object.fromEntries(new FormData(element)), event.submitter?.value);
     } catch (error) {
-      problem.textContent = error.message;
+      fill(problem, withCode(error.message));
       problem.scrollIntoView({ block: "nearest" });
     } finally {
       element.ariaBusy = null;

@@ -28,31 +28,41 @@ export const USUAL = {
   "budget.usd": ["Most dollars", "No cap", number],
 };
 
-export const OTHERS = {
-  protect: ["Protected files", "tests/**, *.lock", list],
-  check_tries: ["Check tries", "3", number],
-  approve: ["Tools that need approval", "run_command, modify", list],
-  attempts: ["Attempts", "3, or models: haiku, opus", attempts],
-  at_once: ["Attempts at once", "All", number],
-  effort: ["Effort", "low, medium or high"],
-  fallbacks: ["Fallback models", "sonnet, haiku", list],
-  model_options: ["Model options", '{"temperature": 0}', json],
-  instructions: ["Instructions", "Added to the preset's prompt"],
-  timeout: ["Timeout in seconds", "None", number],
-  max_iterations: ["Most model calls in a turn", "", number],
-  "budget.tokens": ["Most tokens", "No cap", number],
-  "budget.requests": ["Most requests", "No cap", number],
-  repo: ["Repository to clone", "URL"],
-  ref: ["Its commit, branch or tag", "main"],
-  base: ["Files of the session", "An isolated session's id"],
-  setup: ["Setup command", "npm ci"],
-  compare: ["Ref to compare with", "main"],
-  queue: ["Queue", "default"],
-  conversation: ["Conversation", "A new one"],
-  inbox: ["Inbox", "None"],
-  notify_parent: ["Send the result to the inbox", "true or false", json],
-  metadata: ["Metadata", '{"ticket": 42}', json],
-  output_schema: ["Schema of the answer", '{"type": "object"}', json],
+export const GROUPS = {
+  "Checks and approvals": {
+    protect: ["Protected files", "tests/**, *.lock", list],
+    check_tries: ["Check tries", "3", number],
+    approve: ["Tools that need approval", "run_command, modify", list],
+    attempts: ["Attempts", "3, or models: haiku, opus", attempts],
+    at_once: ["Attempts at once", "All", number],
+  },
+  "The model": {
+    effort: ["Effort", "low, medium or high"],
+    fallbacks: ["Fallback models", "sonnet, haiku", list],
+    model_options: ["Model options", '{"temperature": 0}', json],
+    instructions: ["Instructions", "Added to the preset's prompt"],
+    output_schema: ["Schema of the answer", '{"type": "object"}', json],
+  },
+  Limits: {
+    timeout: ["Timeout in seconds", "None", number],
+    max_iterations: ["Most model calls in a turn", "The preset's", number],
+    "budget.tokens": ["Most tokens", "No cap", number],
+    "budget.requests": ["Most requests", "No cap", number],
+  },
+  "Its files": {
+    repo: ["Repository to clone", "URL"],
+    ref: ["Its commit, branch or tag", "main"],
+    base: ["Files of the session", "An isolated session's id"],
+    setup: ["Setup command", "npm ci"],
+    compare: ["Ref to compare with", "main"],
+  },
+  "Where it goes": {
+    queue: ["Queue", "default"],
+    conversation: ["Conversation", "A new one"],
+    inbox: ["Inbox", "None"],
+    notify_parent: ["Send the result to the inbox", "true or false", json],
+    metadata: ["Metadata", '{"ticket": 42}', json],
+  },
 };
 
 export function optionFields(options, leftOut = []) {
@@ -64,7 +74,7 @@ export function optionFields(options, leftOut = []) {
 
 export function readOptions(values) {
   const options = {};
-  for (const [name, [, , read = String]] of Object.entries({ ...USUAL, ...OTHERS })) {
+  for (const [name, [, , read = String]] of Object.entries(Object.assign({}, USUAL, ...Object.values(GROUPS)))) {
     const [outer, inner] = name.split(".");
     const text = values[name]?.trim();
     if (text) options[outer] = inner ? { ...options[outer], [inner]: read(text) } : read(text);

@@ -33,7 +33,8 @@ export function treeRows(reports, events = {}) {
 }
 
 function link(selector, row, ...cells) {
-  const name = h("span.name", mark(row.needsYou ? "asking" : row.status), h("span.clip", row.label));
+  const state = row.needsYou ? mark("asking", "needs you") : mark(row.status);
+  const name = h("span.name", state, h("span.clip", { title: row.label }, row.label));
   const element = h(`a${selector}`, { href: `/sessions/${row.id}`, "data-depth": row.depth }, name, cells);
   element.style.setProperty("--depth", row.depth);
   return element;

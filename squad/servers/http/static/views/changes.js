@@ -3,7 +3,7 @@ import { get } from "../lib/api.js";
 import { draw, h } from "../lib/dom.js";
 import { isSettled } from "../lib/phrases.js";
 import { apply, undo } from "../parts/actions.js";
-import { empty } from "../parts/bits.js";
+import { callout, empty, withCode } from "../parts/bits.js";
 import { patchView } from "../parts/diff.js";
 import { downloadButton } from "../parts/download.js";
 
@@ -16,8 +16,8 @@ export function changesTab(signal, id, refresh) {
     refresh();
   }
 
-  function view(report, { patch, problem }) {
-    if (problem) return empty("Its changes cannot be shown", problem);
+  function view(report, { patch, warnings, problem }) {
+    if (problem) return empty("Its changes cannot be shown", withCode(problem));
     if (!patch) return empty("No changes", "Files that this session or its subagents change show here.");
     const buttons = h(
       ".buttons.end.over",
@@ -25,11 +25,11 @@ export function changesTab(signal, id, refresh) {
       isSettled(report) && h("button.acts", { onclick: () => undo(report, readAgain) }, "Undo"),
       report.patch !== null && h("button.primary.acts", { onclick: () => apply(id, readAgain) }, "Apply"),
     );
-    return [buttons, patchView(patch)];
+    return [warnings.map((text) => callout("warn", "Look before you undo", text)), buttons, patchView(patch)];
   }
 
   function refusal(error) {
-    if ([400, 403, 409, 422].includes(error.status)) return { problem: error.message };
+    if ([400, 403, 409].includes(error.status)) return { problem: error.message };
     throw error;
   }
 

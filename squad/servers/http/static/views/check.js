@@ -8,7 +8,7 @@ export function checkView(check) {
     ".stack",
     h("p.verdict", mark(check.passed ? "completed" : "failed"), `The check ${verdict(check)}`),
     h("pre.command", check.command),
-    check.output && h("pre.output", { tabindex: 0 }, check.output),
+    check.output && h(".output.from-the-end", { tabindex: 0 }, h("pre", check.output)),
   );
 }
 

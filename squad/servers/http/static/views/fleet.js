@@ -1,13 +1,14 @@
-// Workers, queues and spending.
-import { get } from "../lib/api.js";
+// Workers, queues, spending, and what the doctor finds.
+import { get, logOut } from "../lib/api.js";
 import { draw, h } from "../lib/dom.js";
 import { poll } from "../lib/live.js";
 import { capitalized, cost, duration, tokens } from "../lib/phrases.js";
 import { parameters } from "../lib/router.js";
 import { setTitle } from "../parts/attention.js";
-import { empty, heading, table } from "../parts/bits.js";
+import { empty, heading, mark, table, withCode } from "../parts/bits.js";
 
 const GROUPINGS = ["day", "model", "preset"];
+const MARKS = { ok: "completed", warning: "asking", problem: "failed" };
 
 export function fleetView(signal) {
   setTitle("Fleet");
@@ -15,20 +16,32 @@ export function fleetView(signal) {
   const workers = h("");
   const queues = h("");
   const spending = h("");
+  const health = h("");
   poll(signal, 2000, async () => {
     draw(workers, await get("/workers", {}, signal), workerTable);
     draw(queues, await get("/queues", {}, signal), queueTable);
     const groups = await get("/usage", { by }, signal);
     draw(spending, groups, () => spendingTable(by, by === "day" ? groups.toReversed() : groups));
   });
+  // The doctor does more work, so it is asked less often.
+  poll(signal, 30_000, async () => draw(health, await get("/diagnostics", {}, signal), findingList));
   const choice = (name) => h("a", { href: `/fleet?by=${name}`, "aria-current": name === by && "page" }, `By ${name}`);
   return h(
     ".page.stack.sections",
-    h("h1", "Fleet"),
+    h(".heading", h("h1", "Fleet"), h("span.grow"), h("button", { onclick: logOut }, "Log out")),
     h("section.stack", heading("Workers"), workers),
     h("section.stack", heading("Queues"), queues),
     h("section.stack", heading("Spending", h("span.grow"), h("nav.tabs", GROUPINGS.map(choice))), spending),
+    h("section.stack", heading("Health"), health),
   );
+}
+
+function findingList({ findings }) {
+  function row({ check, status, text, remedy }) {
+    const words = h("", h("p", withCode(text)), remedy && h("p.muted", withCode(remedy)));
+    return h(".finding", mark(MARKS[status], status), h("b", check), words);
+  }
+  return h(".card", findings.map(row));
 }
 
 function workerTable(workers) {

@@ -27,7 +27,7 @@ export function handoffsTab(signal, id) {
     const paths = await get(base, {}, signal);
     const path = paths.find((each) => each === parameters().path) ?? paths[0];
     const handoff = path && (await get(`${base}/${path.split("/").map(encodeURIComponent).join("/")}`, {}, signal));
-    draw(element, { paths, ...handoff }, view);
+    draw(element, { paths, path, content: handoff?.content }, view);
   }
 
   return { element, update };

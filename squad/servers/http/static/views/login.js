@@ -14,7 +14,7 @@ export function loginView() {
     logIn,
     h("h1", "Log in"),
     h("p.muted", "Open the link that ", h("code", "squad serve"), " printed, or paste the server's token."),
-    field("Token", h("input", { name: "token", type: "password", required: true, autofocus: true })),
+    field("Token", h("input", { name: "token", type: "password", required: true, "data-first": true })),
     h("button.primary", "Log in"),
   );
 }

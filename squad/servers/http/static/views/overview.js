@@ -43,18 +43,21 @@ function fleetSummary(signal) {
 function waitingSection(signal) {
   const number = h("span.tag.warn");
   const stalls = h(".stack");
-  const asks = h(".stack");
+  const asks = h(".ask-grid");
   const more = h("p.muted");
   const element = h("section.stack.asks", { hidden: true }, heading("Waiting for you", number), stalls, asks, more);
-  const labels = new Map();
+  const names = new Map();
   let open = [];
 
+  /** With its ancestors', since many subagents have the same label. */
+  async function nameOf(id) {
+    const { label, parent } = await get(`/sessions/${id}`, {}, signal);
+    return parent ? `${await nameOf(parent)} / ${label}` : label;
+  }
+
   async function withAgent(ask) {
-    if (!labels.has(ask.session_id)) {
-      const report = await get(`/sessions/${ask.session_id}`, {}, signal);
-      labels.set(report.id, report.label);
-    }
-    return { ask, agent: labels.get(ask.session_id) };
+    if (!names.has(ask.session_id)) names.set(ask.session_id, await nameOf(ask.session_id));
+    return { ask, agent: names.get(ask.session_id) };
   }
 
   function showTotal() {

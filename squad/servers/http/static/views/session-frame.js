@@ -35,11 +35,12 @@ export function tabLinks({ id, check, attempts }, current) {
   ];
 }
 
-/** Why it has stopped, or is not moving. */
-export function alertsOf({ status, finish_reason: reason, error, note }) {
+/** Why it has stopped, or is not moving. An ask's card and the check's tab speak for themselves. */
+export function alertsOf({ status, finish_reason: reason, error, note, asks }, tabName) {
+  if (reason === "check" && tabName === "check") return null;
   const title = reason && reason !== "error" ? `Failed: ${reason.replace("_", " ")}` : "Failed";
   const stopped = status === "cancelled" ? callout("muted", "Cancelled", error) : callout("bad", title, error);
-  return [error && stopped, note && callout("warn", "It is not moving", note)];
+  return [error && stopped, note && asks.length === 0 && callout("warn", "It is not moving", note)];
 }
 
 const filterLink = (query, words) => h("a", { href: `/${queryString(query)}` }, words);
@@ -52,7 +53,7 @@ function metadataLink([name, value]) {
 export function detailsOf(report) {
   const { id, usage, total_usage: total, check, conversation } = report;
   const metadata = Object.entries(report.metadata).map(metadataLink);
-  const cached = usage.cached_tokens ? ` (${tokens({ tokens: usage.cached_tokens })} cached)` : "";
+  const cached = total.cached_tokens ? ` (${tokens({ tokens: total.cached_tokens })} cached)` : "";
   const wholeReport = async () => asJson(await get(`/sessions/${id}`));
   async function wholeTranscript() {
     const entries = await readTranscript(id, 0);
@@ -63,10 +64,9 @@ export function detailsOf(report) {
     Model: report.model,
     Began: since(report.created_at),
     Time: elapsed(report),
-    Calls: usage.requests.toLocaleString("en"),
-    Tokens: tokens(usage) + cached,
-    Cost: cost(usage),
-    "Whole tree": total.requests > usage.requests && `${tokens(total)} tokens, cost ${cost(total)}`,
+    Calls: total.requests.toLocaleString("en"),
+    Tokens: tokens(total) + cached,
+    Cost: [cost(total), total.requests > usage.requests && h("span.muted", ` (${cost(usage)} its own)`)],
     Check: check && h(check.passed ? "span.good" : "span.bad", verdict(check)),
     Session: h("code.id", id),
     Conversation: filterLink({ conversation }, h("code", conversation)),

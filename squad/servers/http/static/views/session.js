@@ -73,7 +73,7 @@ export function sessionView(signal, id, tabName = "transcript") {
     known = { root, reports: [root, ...family.reports, report], isCut: Boolean(family.next_cursor) };
     drawFrame(report);
     await tab.update(report);
-    draw(alerts, [report.error, report.note], () => alertsOf(report));
+    draw(alerts, [report.error, report.note, report.asks.length], () => alertsOf(report, tabName));
     drawList(asks, report.asks, (ask) => askCard(ask, labelOf(ask.session_id), refresh));
   }
 

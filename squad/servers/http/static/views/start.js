@@ -5,17 +5,19 @@ import { go, parameters } from "../lib/router.js";
 import { setTitle } from "../parts/attention.js";
 import { callout } from "../parts/bits.js";
 import { checkbox, draftArea, field, form } from "../parts/form.js";
-import { optionFields, OTHERS, readOptions, USUAL } from "../parts/options.js";
+import { GROUPS, optionFields, readOptions, USUAL } from "../parts/options.js";
+
+const NOT_FOR_A_FORK = ["attempts", "at_once", "conversation"];
 
 export function startView(signal) {
   const placeholder = "What should the agent do?";
-  const text = draftArea("task", { name: "task", rows: 5, required: true, autofocus: true, placeholder });
+  const text = draftArea("task", { name: "task", rows: 5, required: true, "data-first": true, placeholder });
   return sessionForm(signal, { title: "New session", action: "Start", path: "/sessions", text, label: "Task" });
 }
 
 export function forkView(signal, id) {
   const placeholder = "With no message, the model goes on from that step.";
-  const text = draftArea(`fork ${id}`, { name: "text", rows: 4, autofocus: true, placeholder });
+  const text = draftArea(`fork ${id}`, { name: "text", rows: 4, "data-first": true, placeholder });
   const step = h("input", { name: "step", type: "number", min: 0, value: parameters().step, placeholder: "The last" });
   const original = h("a", { href: `/sessions/${id}` }, id);
   const about = h(
@@ -30,15 +32,11 @@ export function forkView(signal, id) {
 
 function sessionForm(signal, { title, action, path, text, label, about, step }) {
   setTitle(title);
+  const isFork = Boolean(step);
   const post = postingOnce();
   const files = h("input", { type: "file", name: "files", multiple: true });
-  const preset = h("select", { name: "preset" }, h("option", { value: "" }, step ? "As it is" : "The default"));
-  const option = ({ name, description }) => h("option", { value: name, title: description }, name);
-  // Without the list, the default preset can still be started.
-  get("/presets", {}, signal).then(
-    (presets) => preset.append(...presets.map(option)),
-    () => {},
-  );
+  const presetHint = h("p.muted.hint");
+  const preset = presetSelect(signal, isFork ? "As it is" : "The default", presetHint);
 
   async function start(values) {
     const body = { ...readOptions(values), files: await uploads(files.files) };
@@ -54,27 +52,45 @@ function sessionForm(signal, { title, action, path, text, label, about, step }) 
     go(`/sessions/${report.id}`);
   }
 
-  const others = optionFields(OTHERS, step ? ["attempts", "at_once", "conversation"] : []);
-  const ignoring = checkbox("no_project_files", "Ignore the project's presets, skills and AGENTS.md");
   return form(
     ".page.narrow.stack.roomy",
     start,
     h("h1", title),
-    h(
-      ".reader-only",
-      callout("warn", "Your token can only read", "To start a session, open the link of one that can act."),
-    ),
+    h(".reader-only", callout("warn", "Your token can only read", "To start a session, log in with one that can act.")),
     about,
     field(label, text),
-    h(".fields", step && field("After step", step), field("Preset", preset), optionFields(USUAL)),
+    h(".fields", field("Preset", preset), step && field("After step", step), optionFields(USUAL)),
+    presetHint,
     h(
       ".stack",
       checkbox("isolation", "Isolate it: work on a copy, and apply the changes later"),
-      checkbox("asks", "Let it ask me questions and approvals", !step),
+      checkbox("asks", "Let it ask me questions and approvals", !isFork),
       checkbox("stream", "Show its replies from the first word", true),
     ),
     field("Files to attach", files),
-    h("details.more", h("summary", "More options"), h(".fields", others), !step && ignoring),
+    moreOptions(isFork),
     h(".buttons.end.acts", h("kbd.wide-only", "Ctrl Enter"), h("button.primary", action)),
   );
+}
+
+/** `hint` is kept saying what the chosen one is for. */
+function presetSelect(signal, noneChosen, hint) {
+  const select = h("select", { name: "preset" }, h("option", { value: "" }, noneChosen));
+  select.onchange = () => {
+    hint.textContent = select.selectedOptions[0].title;
+  };
+  function addAll(presets) {
+    for (const { name, description } of presets) select.append(h("option", { value: name, title: description }, name));
+  }
+  // Without the list, the default preset can still be started.
+  get("/presets", {}, signal).then(addAll, () => {});
+  return select;
+}
+
+function moreOptions(isFork) {
+  function group([title, options]) {
+    return h("fieldset", h("legend", title), h(".fields", optionFields(options, isFork ? NOT_FOR_A_FORK : [])));
+  }
+  const ignoring = !isFork && checkbox("no_project_files", "Ignore the project's presets, skills and AGENTS.md");
+  return h("details.more", h("summary", "More options"), Object.entries(GROUPS).map(group), ignoring);
 }
