@@ -24,6 +24,10 @@ def pipeline(request: Request) -> Answer:
     return _AGENTS[_find(r"You are (\w+)", request.system)](request)
 
 
+def has_a_part_for(task: str) -> bool:
+    return task.startswith((TASK, *(each for _, each in _STAGES)))
+
+
 def paced(seconds: float) -> Script:
     async def script(request: Request) -> Answer:
         await asyncio.sleep(seconds)
@@ -34,7 +38,8 @@ def paced(seconds: float) -> Script:
 
 def _lead(request: Request) -> Answer:
     """A steer may come before or after the lead has said that it waits, so it counts steers and never steps."""
-    steers = [message["content"] for message in request.messages[2:] if message["role"] == "user"]
+    told = [message["content"] for message in request.messages[2:] if message["role"] == "user"]
+    steers = [text for text in told if "Session ID" in text]
     reports = [_find(r"(?s)\n\n(.*)\n\nSession ID", steer) for steer in steers]
     if refused := next(filter(_is_error, request.results), None):
         return f"I could not delegate. {refused}"

@@ -12,22 +12,22 @@ from typing import Any
 from squad.config.routes import is_provider_variable
 from squad.config.settings import Settings
 from squad.local.stack import LocalStack
-from squad.testing import Script, ScriptedModel
+from squad.testing import ScriptedModel
 
 
 @contextmanager
-def private_stack(script: Script) -> Iterator[Path]:
+def private_stack(model: ScriptedModel, **settings: str) -> Iterator[Path]:
     """Within the block, every client in this process uses it. Yields a temporary folder."""
     with ExitStack() as cleanup:
         cleanup.enter_context(_on_signals(signal.default_int_handler))
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="squad-demo-")))
-        model = cleanup.enter_context(ScriptedModel(script))
+        cleanup.enter_context(model)
         homes = {"SQUAD_HOME": str(folder / "home"), "CLINE_DATA_DIR": str(folder / "cline")}
         neutral = {name: value for name, value in os.environ.items() if not _is_the_users(name)}
         # The agents run the sample's tests with this Python, which the sandbox shows only if it is on PATH.
         neutral["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
         cleanup.callback(_replace_environment, dict(os.environ))
-        _replace_environment(neutral | model.environment | homes)
+        _replace_environment(neutral | model.environment | homes | settings)
         cleanup.callback(_stop, LocalStack(Settings.load()))
         yield folder
 
