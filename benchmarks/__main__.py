@@ -26,6 +26,7 @@ from benchmarks import (
     thousand,
     undo,
     watched,
+    web_page,
 )
 from tests.harness import clean_environment
 
@@ -51,6 +52,7 @@ SUITE = {
     "scale": scale.run,
     "paging": paging.run,
     "http": serving.run,
+    "page": web_page.run,
     "sizing": sizing.run,
     "soak": soak.run,
     "rate_limits": rate_limits,

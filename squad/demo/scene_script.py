@@ -1,4 +1,4 @@
-"""The model's part in `squad demo --serve`. A visitor may start, message or fork anything, so it always has an answer."""
+"""The model's part in `squad demo --serve`. It also has an answer for whatever a visitor starts or says."""
 
 import asyncio
 import re
@@ -10,8 +10,8 @@ _PAUSE_SECONDS = 0.6
 _STEER = 'Sub-agent "'
 
 _TO_A_VISITOR = """\
-I am a **script**, so I cannot do that. Everything around me is real, though: this reply went from a worker through Redis \
-to your browser as I wrote it.
+I am a **script**, so I cannot do that. Everything around me is real, though: this reply went from a worker through \
+Redis to your browser as I wrote it.
 
 For a real model, set a key and run:
 
@@ -69,7 +69,7 @@ def is_current(issued_at, password_changed_at):
 
 The three tests pin down the last valid second, the first invalid one, and a login from the future. I would add:
 
-1. **The moment of issue.** `is_valid(issued_at=5, now=5)` should hold, and a slip from `<=` to `<` would go unnoticed.
+1. **The moment of issue.** `is_valid(issued_at=5, now=5)` should hold, and a slip from `<=` to `<` goes unnoticed.
 2. **Fractions of a second.** Callers pass `time.time()`, and every test passes whole numbers.
 
 ```python
@@ -83,7 +83,7 @@ def test_is_valid_at_once(self):
         "Check that the names say what they hold.",
         "auth/tokens.py",
         """\
-The module says that times are in **seconds**, but its one constant is in **minutes**. Rename it to `LIFETIME_SECONDS`, \
+The module says that times are in **seconds**, but its constant is in **minutes**. Rename it to `LIFETIME_SECONDS`, \
 and convert once, where it is defined.""",
     ),
 }

@@ -8,7 +8,7 @@ import pytest
 from tests.harness.forks import Fork
 
 # `route` loads LiteLLM, and `machine` runs commands in a sandbox.
-_COSTLY_FIXTURES = {"fleet", "_shared_fleet", "route", "machine", "needs_bubblewrap"}
+_COSTLY_FIXTURES = {"fleet", "_shared_fleet", "browser", "route", "machine", "needs_bubblewrap"}
 
 
 def pytest_addoption(parser):
