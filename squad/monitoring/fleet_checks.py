@@ -18,8 +18,8 @@ def workers(state: FleetState, is_local: bool) -> Iterator[Finding]:
     elif not state.workers:
         yield problem("No worker is alive.", "Run `squad worker` with the same SQUAD_REDIS_URL.")
     for worker in sorted(state.workers, key=lambda worker: worker.id):
-        served = ",".join(worker.queues) or "no queue"
-        text = f"{worker.id}: version {worker.version}, concurrency {worker.concurrency}, on {served}."
+        doing = "draining" if worker.draining else f"on {','.join(worker.queues) or 'no queue'}"
+        text = f"{worker.id}: version {worker.version}, concurrency {worker.concurrency}, {doing}."
         if worker.problem:
             yield problem_from(f"{worker.id}: {worker.problem}")
         elif worker.version == __version__:

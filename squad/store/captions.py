@@ -1,11 +1,13 @@
 """What a Celery task says about its turn. Celery's events have room for that only in the arguments' text."""
 
+import ast
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 _ARGS = re.compile(r"session=(\S+) (.*)", re.DOTALL)
-_KWARGS = re.compile(r"turn=(\d+) preset=(.*?)(?: lead=(\S+) (.*))?", re.DOTALL)
+_KWARGS = re.compile(r"turn=(\d+)( lead=(?:self|(\S+) (.*)))? preset=(.*)", re.DOTALL)
 
 
 class Caption(NamedTuple):
@@ -28,7 +30,13 @@ class Caption(NamedTuple):
     def parse(cls, args: str | None, kwargs: str | None) -> "Caption | None":
         """None for a task that squad did not send."""
         first, rest = _ARGS.fullmatch(args or ""), _KWARGS.fullmatch(kwargs or "")
-        return cls(first[1], first[2], int(rest[1]), rest[2], rest[3], rest[4]) if first and rest else None
+        if not (first and rest):
+            return None
+        label = first[2]
+        if not rest[2]:  # Earlier releases name no lead, and write the label as a Python literal.
+            with suppress(SyntaxError, ValueError):
+                label = str(ast.literal_eval(label))
+        return cls(first[1], label, int(rest[1]), rest[5], rest[3], rest[4])
 
     @property
     def name(self) -> str:
@@ -40,5 +48,6 @@ class Caption(NamedTuple):
 
     @property
     def kwargs(self) -> str:
-        lead = f" lead={self.lead} {self.lead_label}" if self.lead else ""
-        return f"turn={self.turn} preset={self.preset}{lead}"
+        """The preset comes last, where the Flower of earlier releases looks for it."""
+        lead = f"{self.lead} {self.lead_label}" if self.lead else "self"
+        return f"turn={self.turn} lead={lead} preset={self.preset}"

@@ -1,7 +1,7 @@
 """The workers as a whole: who is alive, what waits for them, and the sweep that any of them runs."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from squad.core.reports import Record
 from squad.store.captions import Caption
@@ -23,6 +23,8 @@ class WorkerInfo(Record):
     """Why it cannot do all its work, such as a home that takes no files."""
     celery_name: str | None = None
     """What Flower and the `celery` command call it."""
+    draining: bool = False
+    """It was told to shut down, and is handing its turns over."""
 
 
 class Backlog(NamedTuple):
@@ -57,6 +59,14 @@ class Whereabouts(NamedTuple):
     worker: str | None
     task: str | None
     """The Celery task that runs it. Like `worker`, None once the lease has run out."""
+    started: float | None
+    """When a worker first took it."""
+
+
+class Survey(NamedTuple):
+    found: dict[str, Whereabouts | None]
+    """None stands for a session that was deleted."""
+    more: bool
 
 
 class Renewal(NamedTuple):
@@ -91,19 +101,14 @@ class Fleet:
         result, _ = await self._run("sweep", lease_ms=round(lease_seconds * 1000), recover=recover)
         return Sweep(result["more"], list(result["expired"]))
 
-    async def whereabouts(self, sessions: Sequence[str]) -> dict[str, Whereabouts]:
-        """Of those of the sessions that exist, and of all that are running."""
-        result, _ = await self._run("whereabouts", sessions=sessions)
-        return {
-            session: Whereabouts(
-                Caption.of(found),
-                found["status"],
-                found.get("stop") or found.get("finish_reason"),
-                found.get("worker"),
-                task_of(found.get("owner", "")),
-            )
-            for session, found in result["sessions"].items()
-        }
+    async def whereabouts(self, believed: Mapping[str, str]) -> Survey:
+        """Of every running session, and of a batch of those whose status is not the one believed.
+
+        A session that is not named is believed to be settled.
+        """
+        result, _ = await self._run("whereabouts", believed=believed)
+        found = {session: _to_whereabouts(each) if each else None for session, each in result["sessions"].items()}
+        return Survey(found, result["more"])
 
     async def state(self) -> FleetState:
         result, workers = await self._run("fleet")
@@ -117,3 +122,14 @@ class Fleet:
         live = [WorkerInfo.model_validate_json(worker) for worker in workers]
         running, delayed = result["running"], result["delayed"]
         return FleetState(live, queued, unsettled, running, delayed, counters, result.get("format"))
+
+
+def _to_whereabouts(found: Mapping[str, Any]) -> Whereabouts:
+    return Whereabouts(
+        Caption.of(found),
+        found["status"],
+        found.get("stop") or found.get("finish_reason"),
+        found.get("worker"),
+        task_of(found.get("owner", "")),
+        int(found["started"]) / 1000 if "started" in found else None,
+    )

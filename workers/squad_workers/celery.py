@@ -12,7 +12,7 @@ from squad.config.worker_settings import WorkerSettings
 from squad.core.errors import SquadError
 from squad.store.broker import TASK_NAME, celery_app, celery_settings
 from squad_workers.runtime import logs, older_workers
-from squad_workers.runtime.celery_parts import DiscreetStats
+from squad_workers.runtime.celery_parts import DiscreetStats, pool_stopping
 from squad_workers.runtime.redis_address import store_address
 
 if TYPE_CHECKING:
@@ -69,10 +69,6 @@ class RuntimeStep(bootsteps.StartStopStep):
             sys.exit(2)
         self.runtime.start()
 
-    def close(self, parent: Any) -> None:
-        """Celery announces only a shutdown by signal. After a remote one it would wait for every turn to end."""
-        self.runtime.drain()
-
 
 app.steps["worker"].add(RuntimeStep)
 app.steps["consumer"].add(DiscreetStats)
@@ -101,6 +97,7 @@ def _dismiss_older_workers(**_: Any) -> None:
     older_workers.dismiss(app)
 
 
+@pool_stopping.connect
 @signals.worker_shutting_down.connect
 def _drain(**_: Any) -> None:
     RuntimeStep.runtime.drain()

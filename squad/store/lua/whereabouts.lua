@@ -1,17 +1,30 @@
--- Where the turns of the given sessions are, and every turn that a live worker holds.
-local FIELDS = {'turn', 'preset', 'label', 'root', 'status', 'stop', 'finish_reason', 'owner', 'worker'}
-local found = {}
+-- Where sessions' turns are: each that a live worker holds, and a batch of those whose status the caller has wrong.
+local FIELDS = {'turn', 'preset', 'label', 'root', 'status', 'stop', 'finish_reason', 'started', 'owner', 'worker'}
+local BATCH = 1000
+local found, wrong, believed = {}, 0, args.believed
 
-local function look_at(id, is_held)
-  if found[id] then return end
+local function read(id, is_held)
   local s, values = {session = id}, call('HMGET', key.session(id), unpack(FIELDS))
-  if not values[1] then return end
+  if not values[1] then return false end
   for i, field in ipairs(FIELDS) do s[field] = values[i] or nil end
   if not is_held then s.owner, s.worker = nil, nil end
   s.lead = lead_of(id, s.root)
-  found[id] = s
+  return s
 end
 
-for _, id in ipairs(call('ZRANGEBYSCORE', key.leases, now, '+inf')) do look_at(id, true) end
-for _, id in ipairs(args.sessions) do look_at(id, false) end
-return reply({sessions = found})
+local function correct(id)
+  if found[id] ~= nil then return end
+  wrong = wrong + 1
+  if wrong <= BATCH then found[id] = read(id, false) end
+end
+
+for _, id in ipairs(call('ZRANGEBYSCORE', key.leases, now, '+inf')) do found[id] = read(id, true) end
+for _, status in ipairs({'running', 'waiting', 'queued'}) do
+  for _, entry in ipairs(call('ZRANGE', key.index('status:' .. status), 0, -1)) do
+    local id = string.sub(entry, TIME_DIGITS + 1)
+    if believed[id] ~= status then correct(id) end
+    believed[id] = nil
+  end
+end
+for id in pairs(believed) do correct(id) end
+return reply({sessions = found, more = wrong > BATCH})

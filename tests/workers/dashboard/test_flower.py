@@ -11,8 +11,11 @@ from squad import Squad
 from squad.config.settings import Settings
 from squad.local.redis_server import find_program
 from squad.local.stack import LocalStack
+from squad.store.address import Address
+from squad.store.broker import celery_app, celery_settings
 from squad.testing import Fault, Gate, Hang, ScriptedModel, call
 from tests.harness import Fleet, RedisServer, by_task, clean_environment, free_port, is_alive, until
+from tests.workers.dashboard.driving import revoke, task_of, tasks_of, watching
 
 KEY, PASSWORD, PROMPT = "sk-the-providers-key", "the-redis-password", "the-private-prompt"
 
@@ -25,29 +28,12 @@ def fleet(tmp_path_factory):
         yield fleet
 
 
-def watching(flower):
-    until(lambda: flower.json("/workers?json=1")["data"])
-    return flower
-
-
 @pytest.fixture(scope="module")
 def flower(fleet, serve):
     """As someone with no settings gets it, in a project whose files must not run."""
     (fleet.workspace / "flowerconfig.py").write_text("raise SystemExit('This ran.')")
     environment = fleet.environment | {"FLOWER_BASIC_AUTH": "", "FLOWER_ADDRESS": "", "PYTHONPROFILEIMPORTTIME": "1"}
     return watching(serve(environment, "flower", "--port=0", folder=fleet.workspace))
-
-
-def task_of(flower, subagent, state, turn=1):
-    def find():
-        tasks = flower.json(f"/api/tasks?state={state}").values()
-        return next((t for t in tasks if subagent.id in str(t["args"]) and f"turn={turn} " in t["kwargs"]), None)
-
-    return until(find)
-
-
-def revoke(flower, task, terminate=False):
-    flower.json(f"/api/task/revoke/{task['uuid']}", {"terminate": terminate})
 
 
 def test_with_no_settings_it_is_on_loopback_behind_a_printed_password_and_loads_no_litellm(flower):
@@ -138,7 +124,7 @@ def test_the_broker_page_counts_both_lanes_and_revoke_cancels_with_no_worker_at_
     assert [subagent.get().status for subagent in (new, revoked, resumed)] == ["queued", "cancelled", "queued"]
 
 
-def test_revoking_an_earlier_turns_task_leaves_a_later_turn_alone(fleet, flower):
+def test_revoking_an_earlier_turns_task_leaves_a_later_turn_alone(fleet, flower, request):
     slots, later = Gate(), Gate()
     fleet.model.script = by_task(busy=[slots.then("Done.")], finished=["One.", later.then("Two.")], stale=["Two."])
     squad = fleet.squad()
@@ -146,27 +132,33 @@ def test_revoking_an_earlier_turns_task_leaves_a_later_turn_alone(fleet, flower)
     old = task_of(flower, finished, "SUCCESS")
     finished.message("Again")
     task_of(flower, finished, "STARTED", turn=2)
-    revoke(flower, old, terminate=True)
+    assert "already ended" in revoke(flower, old, terminate=True)
 
     # Both slots are taken, so this one's first wake-up stays queued while its second turn begins.
     task_of(flower, squad.start("busy"), "STARTED")
     stale = squad.start("stale")
-    leftover = task_of(flower, stale, "PENDING")
+    [leftover] = until(lambda: [task for task in tasks_of(flower, stale) if task["sent"]])
     stale.cancel()
     fleet.model.script = by_task(stale=[later.then("Two.")], last=["Done."])
     stale.message("Again")
-    revoke(flower, leftover)
+    assert "already ended" in revoke(flower, leftover)
+    celery = celery_app("operator", set_as_current=False)
+    celery.conf.update(celery_settings(Address.parse(fleet.redis.url)))
+    request.addfinalizer(celery.close)
+    celery.control.revoke(leftover["uuid"])
     until(lambda: leftover["uuid"] in fleet.logs())
     slots.open()
     task_of(flower, stale, "STARTED", turn=2)
     # A third slot reaches the leftover while the second turn runs. A new worker has not heard of the revoke.
     extra = fleet.worker(concurrency=1, queues="spare")
     name = until(lambda: [n for n in flower.json("/api/workers?refresh=1") if f"-{extra.pid}@" in n])[0]
-    revoke(flower, leftover)
+    celery.control.revoke(leftover["uuid"])
     until(lambda: leftover["uuid"] in extra.log.read_text())
     flower.json(f"/api/worker/queue/add-consumer/{quote(name)}", {"queue": "default"})
-    task_of(flower, stale, "REVOKED")
-    assert squad.start("last").wait(30).status == "completed"
+    until(lambda: "Discarding revoked task" in extra.log.read_text())
+    last = squad.start("last")
+    assert task_of(flower, last, "SUCCESS")["result"] == "completed"
+    assert sorted(task["state"] for task in tasks_of(flower, stale)) == ["STARTED", "SUCCESS"]
     later.open()
     assert [subagent.wait(30).status for subagent in (finished, stale)] == ["completed", "completed"]
     extra.kill()

@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 
 import click
+from celery import Celery
 from flower.app import Flower, rewrite_handler
 from flower.options import options
 from flower.urls import settings as web_settings
@@ -14,24 +15,34 @@ from squad.core.errors import SettingsError, SquadError
 from squad.store.address import Address
 from squad.store.broker import celery_app, celery_settings
 from squad.store.store import Store
-from squad_workers.dashboard import display, settings
-from squad_workers.dashboard.handlers import HANDLERS
+from squad_workers.dashboard import api, layout, pages, settings
+from squad_workers.dashboard.board import Board
 from squad_workers.runtime.redis_address import store_address
+
+# Celery's own back-off would leave Flower deaf for long after an outage.
+_PROMPT_RECONNECT = {"interval_start": 0.2, "interval_step": 0.2, "interval_max": 1, "connect_retries_timeout": None}
+
+
+def _celery(address: Address, **transport: float | None) -> Celery:
+    app = celery_app("squad_flower")
+    app.conf.update(celery_settings(address))
+    app.conf.broker_transport_options |= transport
+    return app
 
 
 def _build(address: Address) -> Flower:
-    loop, store = asyncio.new_event_loop(), Store(address, patience=2)
+    loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
+    store, links = Store(address, patience=1), settings.Links.load()
+    loader = layout.loader(web_settings["template_path"])
+    flower = Flower(capp=_celery(address), options=options, links=links, template_loader=loader, **web_settings)
+    flower.settings["board"] = board = Board(flower.events.state, store)
     # Flower would hide a wrong URL behind empty pages.
-    loop.run_until_complete(store.fleet.state())
-    app = celery_app("squad_flower")
-    app.conf.update(celery_settings(address))
-    templates = display.templates(web_settings["template_path"])
-    flower = Flower(capp=app, options=options, store=store, template_loader=templates, **web_settings)
-    record = flower.events.on_event
-    flower.events.on_event = lambda event: record(display.retold(event))
-    prefix = options.url_prefix
-    flower.add_handlers(r".*", [rewrite_handler(handler, prefix) if prefix else handler for handler in HANDLERS])
+    loop.run_until_complete(board.catch_up())
+    flower.events.capp = _celery(address, **_PROMPT_RECONNECT)
+    flower.events.on_event = lambda event: flower.io_loop.add_callback(board.hear, event)
+    handlers, prefix = [*pages.HANDLERS, *api.HANDLERS], options.url_prefix
+    flower.add_handlers(r".*", [rewrite_handler(handler, prefix) if prefix else handler for handler in handlers])
     return flower
 
 

@@ -9,15 +9,17 @@ from collections.abc import Sequence
 from flower import command
 from flower.options import options
 from flower.utils import strtobool
+from pydantic import AnyHttpUrl
 from tornado.options import Error as OptionError
 
+from squad.config.settings import Environment
 from squad.core.errors import SettingsError
 
 _LOOPBACK = "127.0.0.1"
 _DEFAULTS = {
     # Flower would run the flowerconfig.py of the current directory, which may be anyone's project.
     "conf": os.devnull,
-    "tasks_columns": "name,args,state,result,received,runtime,worker",
+    "tasks_columns": "label,lead,name,state,result,received,runtime,worker,session",
     # Flower's end at ten seconds, and turns take minutes.
     "task_runtime_metric_buckets": [1.0, 5.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0],
     # A worker's name holds its process id, so one that has gone never returns.
@@ -26,6 +28,16 @@ _DEFAULTS = {
     "enable_events": False,
     "logging": "warning",
 }
+
+
+class Links(Environment):
+    page_url: AnyHttpUrl = AnyHttpUrl("http://127.0.0.1:8765")
+    """Where the operator's browser finds `squad serve`."""
+
+    @property
+    def sessions(self) -> str:
+        """A session's id completes it."""
+        return f"{str(self.page_url).rstrip('/')}/sessions/"
 
 
 def load(arguments: Sequence[str]) -> None:

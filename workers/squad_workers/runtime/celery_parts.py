@@ -6,6 +6,7 @@ from typing import Any
 
 from celery import bootsteps
 from celery.concurrency.thread import TaskPool
+from celery.utils.dispatch import Signal
 from celery.worker.consumer import Consumer
 from celery.worker.state import maybe_shutdown
 
@@ -15,8 +16,15 @@ from squad_workers.runtime.redis_address import store_address
 
 _RESTART_SECONDS = 0.5
 
+pool_stopping = Signal(name="pool_stopping")
+
 
 class Pool(TaskPool):
+    def on_stop(self) -> None:
+        """This waits for every turn. After a remote shutdown or SIGQUIT, Celery has not yet said that it is ending."""
+        pool_stopping.send(self)
+        super().on_stop()
+
     def terminate_job(self, pid: int, signal: int | None = None) -> None:
         """A thread cannot be killed. Returning lets Celery go on to `task_revoked`, which cancels the session."""
 

@@ -41,8 +41,9 @@ class Heartbeat:
     async def _beat(self) -> None:
         holdings = self._leases.snapshot()
         claimed = {token for token, holding in holdings.items() if holding.is_claimed}
-        queues = () if self._leases.is_draining else self._queues()
-        info = self._info.model_copy(update={"queues": queues, "problem": self._home.problem})
+        draining = self._leases.is_draining
+        queues = () if draining else self._queues()
+        info = self._info.model_copy(update={"queues": queues, "draining": draining, "problem": self._home.problem})
         sent = time.monotonic()
         renewal = await self._store.fleet.heartbeat(info, [held.lease for held in holdings.values()], self._seconds)
         # Mark the lost ones first, or the new deadline would let them act.
