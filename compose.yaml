@@ -134,6 +134,8 @@ services:
       FLOWER_ADDRESS: 0.0.0.0
       FLOWER_PORT: "5555"
       FLOWER_BASIC_AUTH: squad:${FLOWER_PASSWORD:?Set it in .env. See .env.example.}
+      # Where your browser finds `squad serve`, for the links to sessions.
+      SQUAD_PAGE_URL:
     ports: ["127.0.0.1:${FLOWER_HOST_PORT:-5555}:5555"]
 
   metrics:

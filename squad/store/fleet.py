@@ -101,10 +101,14 @@ class Fleet:
         result, _ = await self._run("sweep", lease_ms=round(lease_seconds * 1000), recover=recover)
         return Sweep(result["more"], list(result["expired"]))
 
-    async def whereabouts(self, believed: Mapping[str, str]) -> Survey:
-        """Of every running session, and of a batch of those whose status is not the one believed.
+    async def whereabouts(self, session: str) -> Whereabouts | None:
+        result, _ = await self._run("whereabouts", session=session)
+        return _to_whereabouts(result["found"]) if result["found"] else None
 
-        A session that is not named is believed to be settled.
+    async def survey(self, believed: Mapping[str, str]) -> Survey:
+        """The whereabouts of every running session, and of a batch of those that are not as believed.
+
+        A belief is a status and a turn, as in `queued 2`. A session that is not named is believed to be settled.
         """
         result, _ = await self._run("whereabouts", believed=believed)
         found = {session: _to_whereabouts(each) if each else None for session, each in result["sessions"].items()}

@@ -1,4 +1,5 @@
--- Where sessions' turns are: each that a live worker holds, and a batch of those whose status the caller has wrong.
+-- Where sessions' turns are: each that a live worker holds, and a batch of those that the caller has wrong.
+-- Given a session, only where that one's is.
 local FIELDS = {'turn', 'preset', 'label', 'root', 'status', 'stop', 'finish_reason', 'started', 'owner', 'worker'}
 local BATCH = 1000
 local found, wrong, believed = {}, 0, args.believed
@@ -12,6 +13,10 @@ local function read(id, is_held)
   return s
 end
 
+if args.session then
+  return reply({found = read(args.session, number(call('ZSCORE', key.leases, args.session)) >= now)})
+end
+
 local function correct(id)
   if found[id] ~= nil then return end
   wrong = wrong + 1
@@ -22,7 +27,7 @@ for _, id in ipairs(call('ZRANGEBYSCORE', key.leases, now, '+inf')) do found[id]
 for _, status in ipairs({'running', 'waiting', 'queued'}) do
   for _, entry in ipairs(call('ZRANGE', key.index('status:' .. status), 0, -1)) do
     local id = string.sub(entry, TIME_DIGITS + 1)
-    if believed[id] ~= status then correct(id) end
+    if believed[id] ~= status .. ' ' .. call('HGET', key.session(id), 'turn') then correct(id) end
     believed[id] = nil
   end
 end

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from squad import Squad
+from squad.cli.commands.serve import DEFAULT_PORT
 from squad.config.settings import Settings
 from squad.local.redis_server import find_program
 from squad.local.stack import LocalStack
@@ -56,6 +57,7 @@ def test_tasks_show_preset_label_session_and_outcome_and_nothing_shows_a_prompt_
         ("squad.phantom", "error"),
         ("squad.phantom", None),
     ]
+    assert f'href="http://127.0.0.1:{DEFAULT_PORT}/sessions/{good.id}"' in flower.text(f"/task/{tasks[0]['uuid']}")
     assert tasks[0]["args"] == f"session={good.id} <b>plan</b>"
     assert KEY in fleet.model.requests[0].headers["Authorization"]
 
@@ -171,6 +173,7 @@ def test_revoking_an_earlier_turns_task_leaves_a_later_turn_alone(fleet, flower,
         ([], {"FLOWER_ADDRESS": "::", "FLOWER_UNAUTHENTICATED_API": "true"}, "without auth"),
         (["--address=0.0.0.0"], {"FLOWER_BASIC_AUTH": "a:b,admin:"}, "empty user or password"),
         ([], {"FLOWER_MAX_TASKS": "many"}, "FLOWER_* setting"),
+        ([], {"SQUAD_PAGE_URL": "javascript:alert(1)"}, "SQUAD_PAGE_URL is not valid"),
     ],
 )
 def test_unsafe_or_wrong_settings_are_refused(fleet, arguments, settings, cause):

@@ -30,10 +30,10 @@ def _celery(address: Address, **transport: float | None) -> Celery:
     return app
 
 
-def _build(address: Address) -> Flower:
+def _build(links: settings.Links, address: Address) -> Flower:
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
-    store, links = Store(address, patience=1), settings.Links.load()
+    store = Store(address, patience=1)
     loader = layout.loader(web_settings["template_path"])
     flower = Flower(capp=_celery(address), options=options, links=links, template_loader=loader, **web_settings)
     flower.settings["board"] = board = Board(flower.events.state, store)
@@ -62,7 +62,7 @@ def main() -> None:
     try:
         settings.load(sys.argv[1:])
         notice = settings.guard()
-        flower = _build(store_address())
+        flower = _build(settings.Links.load(), store_address())
         where = _listen(flower)
     except SquadError as error:
         click.echo(f"squad: {error}", err=True)

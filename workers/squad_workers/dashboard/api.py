@@ -1,12 +1,12 @@
 """Flower's HTTP API, which its buttons call too. Each route works on a squad fleet, or says what to use instead."""
 
-from celery import states
 from flower.api import BaseApiHandler, control, tasks, workers
 from flower.views.monitor import Metrics
 from tornado.web import authenticated, url
 
 from squad.core.errors import InvalidInputError, NotFoundError, SquadError
 from squad.sessions.plan import check_queue
+from squad.store.captions import Caption
 from squad.store.fleet import Backlog
 from squad_workers.dashboard.fresh import Fresh, refusal
 
@@ -61,17 +61,19 @@ class Revoke(_Control):
         row = self.board.find(task_id)
         if not (row and (caption := row.caption)):
             raise refusal(404, f"Flower knows no turn with the task {task_id[:80]!r}.")
-        open_row = self.board.open_row_of(caption)
-        if not open_row:
-            self.write({"message": "That turn has already ended, so nothing was cancelled."})
-            return
-        if open_row.state == states.STARTED and not self.get_argument("terminate", default=False, type=bool):
-            raise refusal(409, "The turn is running now. Terminate it to cancel it.")
         try:
-            await self.board.store.sessions.cancel_turn(caption.session, caption.turn)
+            self.write({"message": await self._cancel(caption)})
         except SquadError as error:
             raise refusal(404 if isinstance(error, NotFoundError) else 503, str(error)) from None
-        self.write({"message": f"Cancelled {caption.label}."})
+
+    async def _cancel(self, caption: Caption) -> str:
+        found = await self.board.store.fleet.whereabouts(caption.session)
+        if not found or found.ending or found.caption.turn != caption.turn:
+            return "That turn has already ended, so nothing was cancelled."
+        if found.worker and not self.get_argument("terminate", False, type=bool):
+            raise refusal(409, "The turn is running now. Terminate it to cancel it.")
+        await self.board.store.sessions.cancel_turn(caption.session, caption.turn)
+        return f"Cancelled {caption.label}."
 
 
 class _WorkerControl(_Control):

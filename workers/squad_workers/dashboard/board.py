@@ -8,6 +8,7 @@ import asyncio
 import time
 from collections import defaultdict
 from typing import Any
+from weakref import WeakValueDictionary
 
 from celery import states
 
@@ -36,9 +37,9 @@ class Board:
         self.changes = 0
         self._state, self._rows = state, state.tasks.data
         self._reading: asyncio.Task[None] | None = None
-        self._heard: set[str | None] = set()
+        self._heard: set[str] = set()
         """The sessions with an event that may be newer than the store's answer."""
-        self._leadless: dict[str, Row] = {}
+        self._leadless = WeakValueDictionary[str, Row]()
         """The rows that an earlier release sent."""
         state.Task = Row
         for restored in self._rows.values():  # With FLOWER_PERSISTENT.
@@ -62,7 +63,8 @@ class Board:
         self.changes += 1
         row = self._rows[event["uuid"]]
         if caption := row.caption:
-            self._heard.add(caption.session)
+            if self._reading and not self._reading.done():
+                self._heard.add(caption.session)
             if "name" in event:
                 self._forget(stand_in_id(caption))
             if row.kwargs != caption.kwargs:
@@ -105,9 +107,9 @@ class Board:
         while True:
             self._heard.clear()
             open_rows = self._open_rows()
-            believed = {session: _status_shown(rows) for session, rows in open_rows.items()}
+            believed = {session: _belief(rows) for session, rows in open_rows.items()}
             believed |= {row.session: _UNSURE for row in self._leadless.values() if row.session}
-            survey, self.fleet = await asyncio.gather(self.store.fleet.whereabouts(believed), self.store.fleet.state())
+            survey, self.fleet = await asyncio.gather(self.store.fleet.survey(believed), self.store.fleet.state())
             self.workers = {self._name_of(worker): worker for worker in self.fleet.workers}
             before, names = self.changes, {worker.id: name for name, worker in self.workers.items()}
             for session, found in survey.found.items():
@@ -230,8 +232,11 @@ def _worker_of(row: Row) -> str | None:
     return row.worker.hostname if row.worker else None
 
 
-def _status_shown(rows: list[Row]) -> str:
-    return _STATUS.get(rows[0].state, _UNSURE) if len(rows) == 1 else _UNSURE
+def _belief(rows: list[Row]) -> str:
+    match rows:
+        case [row] if row.state in _STATUS and (caption := row.caption):
+            return f"{_STATUS[row.state]} {caption.turn}"
+    return _UNSURE
 
 
 def _may_yet_claim(row: Row, caption: Caption) -> bool:

@@ -30,6 +30,7 @@ EDITS = {
     "task.html": [
         # Flower offers Revoke only for a task that a worker holds, and squad's workers hold none that they do not run.
         (r'task.state == "RECEIVED" or task.state == "RETRY"', "task.is_open"),
+        (r"getattr\(task, 'result', ''\)", "task.result or ''"),
         _after(r'<dl class="detail-list">', '{% include "turn.html" %}'),
         _after(r"if name not in \[", "'session', 'label', 'lead', 'lead_session', 'root', 'root_id', 'children', "),
     ],

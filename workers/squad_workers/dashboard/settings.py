@@ -19,7 +19,7 @@ _LOOPBACK = "127.0.0.1"
 _DEFAULTS = {
     # Flower would run the flowerconfig.py of the current directory, which may be anyone's project.
     "conf": os.devnull,
-    "tasks_columns": "label,lead,name,state,result,received,runtime,worker,session",
+    "tasks_columns": "label,lead,session,name,state,result,received,runtime,worker",
     # Flower's end at ten seconds, and turns take minutes.
     "task_runtime_metric_buckets": [1.0, 5.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0],
     # A worker's name holds its process id, so one that has gone never returns.
