@@ -24,6 +24,7 @@ from squad.core.options import StartOptions
 from squad.servers.http.app import create_app
 from squad.store.broker import DEFAULT_QUEUE, TASK_NAME
 from squad_workers.celery import run_turn
+from squad_workers.dashboard.settings import Links
 from squad_workers.tools import CODING_TOOLS, COMPANIONS
 
 PINNED = Path(__file__).with_name("surface.txt")
@@ -121,7 +122,8 @@ def _tools():
 
 
 def _settings():
-    for name, field in (Settings.model_fields | WorkerSettings.model_fields | ServerSettings.model_fields).items():
+    fields = Settings.model_fields | WorkerSettings.model_fields | ServerSettings.model_fields | Links.model_fields
+    for name, field in fields.items():
         alias = field.validation_alias or f"SQUAD_{name.upper()}"
         yield from (f"setting {variable}" for variable in getattr(alias, "choices", [alias]))
 
