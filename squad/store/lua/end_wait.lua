@@ -1,5 +1,5 @@
--- The steers that a wait has sent leave the mailbox, and its other loans end. If it can still be cancelled, what it sent
--- stays in the outbox for cancel_wait.lua, until the session is deleted.
+-- The steers that a wait has sent leave the mailbox, and its other loans end. If it can still be cancelled,
+-- what it sent stays in the outbox for cancel_wait.lua, until the session is deleted.
 even_when_full()
 local taken, wait = key.taken(args.mailbox), key.wait(args.wait)
 for _, id in ipairs(args.sent) do
