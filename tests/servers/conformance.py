@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 from tests.harness import Fleet
-from tests.servers.test_mcp_http import TOKEN, serving
+from tests.servers.http.serving import TOKEN, serving
 
 AS_SERVER = ("server-initialize", "ping", "tools-list", "server-sse-multiple-streams", "dns-rebinding-protection")
 AS_CLIENT = ("initialize", "tools_call", "sse-retry")
@@ -52,7 +52,7 @@ async def run(port):
 def main():
     if not shutil.which("conformance"):
         sys.exit("The suite's `conformance` command is not on the PATH. docs/mcp.md says how to install it.")
-    with TemporaryDirectory() as folder, Fleet(Path(folder)) as fleet, serving(fleet, fleet.workspace) as server:
+    with TemporaryDirectory() as folder, Fleet(Path(folder)) as fleet, serving(fleet) as server:
         results = asyncio.run(run(urlsplit(server.url).port))
     for name, passed in results.items():
         print(f"{'passed' if passed else 'FAILED'}  {name}")

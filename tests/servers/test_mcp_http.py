@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import json
-import os
 import re
 import secrets
 import signal
@@ -17,28 +16,17 @@ from mcp.client.streamable_http import streamable_http_client
 
 from squad.testing import Gate, Hang, call
 from tests.harness import until
-from tests.harness.forks import Fork, squad_command
+from tests.servers.http.serving import READ_TOKEN, TOKEN, serving
 from tests.servers.test_mcp import error_of, result_of
 
-TOKEN, READ_TOKEN = secrets.token_hex(32), secrets.token_hex(32)
 HEADERS = {"Authorization": f"Bearer {TOKEN}", "Accept": "application/json, text/event-stream"}
 
 
 @contextmanager
-def serving(fleet, root):
-    """The process, with its `url`."""
-    log = root / f"{secrets.token_hex(4)}.log"
-    settings = {"SQUAD_API_TOKEN": TOKEN, "SQUAD_API_READ_TOKEN": READ_TOKEN, "SQUAD_WORKSPACE_ROOTS": str(root)}
-    with open(os.devnull) as nothing, log.open("w") as output:
-        streams = [each.fileno() for each in (nothing, output, output)]
-        environment = fleet.environment | settings
-        server = Fork(squad_command, "serve", "--port=0", environment=environment, cwd=root, streams=streams)
-    try:
-        server.url = until(lambda: re.search(r"http://\S+/", log.read_text()))[0] + "mcp"
-        yield server
-        assert "Traceback" not in log.read_text(), log.read_text()
-    finally:
-        server.kill()
+def serving_mcp(fleet, root):
+    with serving(fleet, root, SQUAD_WORKSPACE_ROOTS=str(root)) as server:
+        yield f"{server.url}/mcp", server.process
+        assert "Traceback" not in server.log.read_text(), server.log.read_text()
 
 
 @pytest.fixture(scope="module")
@@ -48,8 +36,8 @@ def root(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def url(_shared_fleet, root):
-    with serving(_shared_fleet, root) as server:
-        yield server.url
+    with serving_mcp(_shared_fleet, root) as (url, _):
+        yield url
 
 
 class Host:
@@ -132,7 +120,7 @@ def test_servers_share_a_hosts_waits_and_outlive_each_other(hub, model, url, roo
     model.script = lambda request: gates[request.task].then("Done.")
     host = Host(url)
 
-    with serving(hub, root) as other:
+    with serving_mcp(hub, root) as (other, process):
         sessions = [host.start("Together") for _ in range(6)]
 
         def drain(url):
@@ -142,26 +130,26 @@ def test_servers_share_a_hosts_waits_and_outlive_each_other(hub, model, url, roo
             return [session for result in results for session in ended(result)]
 
         with ThreadPoolExecutor(4) as pool:
-            shares = pool.map(drain, [url, other.url] * 2)
+            shares = pool.map(drain, [url, other] * 2)
             gates["Together"].open()
             assert sorted(itertools.chain(*shares)) == sorted(sessions)
 
         session = host.start("Cancelled")
         with host.begin_wait("kept open") as dropped:
-            host.cancel("kept open", url=other.url)
+            host.cancel("kept open", url=other)
             assert shown(answer(dropped)) == {"steers": [], "running": 1}
         gates["Cancelled"].open()
         assert host.steers(id="crossed") == [session]
-        host.cancel("crossed", url=other.url)
+        host.cancel("crossed", url=other)
         assert (host.steers(), host.steers()) == ([session], [])
 
         session = host.start("Restarted")
         with host.begin_wait("closed"):
             pass
-        with host.begin_wait("interrupted", url=other.url) as interrupted:
-            other.signal(signal.SIGTERM)
+        with host.begin_wait("interrupted", url=other) as interrupted:
+            process.signal(signal.SIGTERM)
             assert "call wait_subagents again" in answer(interrupted)["content"][0]["text"]
-        assert other.wait() == 0
+        assert process.wait() == 0
 
     gates["Restarted"].open()
     assert Host(url).steers() == []
