@@ -19,8 +19,6 @@ LABEL = """<img src=x onerror=alert(1)> it's "é" preset=x"""
 PAGE = "https://agents.example/squad"
 SETTINGS = {"FLOWER_BASIC_AUTH": "me:mine", "FLOWER_PORT": "0", "FLOWER_URL_PREFIX": "watch", "SQUAD_PAGE_URL": PAGE}
 
-expect.set_options(timeout=30_000)
-
 
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
@@ -67,6 +65,12 @@ def listed(flower, name):
     return worker["status"], worker["active"]
 
 
+def heartbeats(flower):
+    """How many of Celery's it has heard."""
+    until(lambda: flower.fetch("/workers?json=1")[0] == 200)
+    return sum(worker.get("worker-heartbeat", 0) for worker in flower.json("/workers?json=1")["data"])
+
+
 def doctor(fleet, check):
     findings = json.loads(fleet.command("doctor", "--json").stdout)["findings"]
     return [finding["text"] for finding in findings if finding["check"] == check]
@@ -108,7 +112,7 @@ def test_rows_appear_by_themselves_name_their_lead_and_lead_to_terminate_and_rev
 def test_shut_down_drains_and_the_turn_goes_on_elsewhere(fleet, flower, page):
     gate = Gate()
     fleet.model.script = [gate.then(call("list_handoffs")), Hang()]
-    worker = fleet.worker(queues="moving")
+    worker = fleet.worker(queues="moving", SQUAD_DRAIN_SECONDS="100")
     subagent, name = fleet.squad().start("Go", queue="moving"), name_of(flower, worker)
     first = task_of(flower, subagent, "STARTED")
     until(lambda: any(request.task == "Go" for request in fleet.model.requests))
@@ -158,7 +162,7 @@ def test_shut_down_drains_and_the_turn_goes_on_elsewhere(fleet, flower, page):
 )
 def test_a_lost_workers_task_is_neither_running_nor_revoked(fleet, flower, how, shown):
     fleet.model.script = [Hang()]
-    worker = fleet.worker(queues=how.name, SQUAD_LEASE_SECONDS="1", SQUAD_DRAIN_SECONDS="0.1")
+    worker = fleet.worker(queues=how.name, SQUAD_LEASE_SECONDS="2", SQUAD_DRAIN_SECONDS="0.1")
     subagent, name = fleet.squad().start("Go", queue=how.name), name_of(flower, worker)
     first = task_of(flower, subagent, "STARTED")
     until(lambda: subagent.get().status == "running")
@@ -214,8 +218,7 @@ def test_controls_that_cannot_work_are_gone_from_the_page_and_the_api(fleet, flo
     assert {(status, text.partition(".")[0]) for status, text in replies} == {(410, "This does not apply to squad")}
 
 
-def test_every_page_says_when_redis_or_flower_is_down(fleet, flower, page):
-    """It is the last, as it ends the module's Flower."""
+def test_every_page_says_when_redis_or_flower_is_out_of_reach(fleet, flower, page):
     squad = fleet.squad()
     queued = squad.start("Go", queue="backlog")
     task = task_of(flower, queued, "PENDING")
@@ -233,8 +236,10 @@ def test_every_page_says_when_redis_or_flower_is_down(fleet, flower, page):
     assert [path for path in ("/nowhere", "/tasks") if "Redis" in flower.fetch(path, login="")[1]] == []
 
     fleet.redis.start()
+    before = heartbeats(flower)
     squad.start("Go", queue="backlog")
     expect(depth).to_have_text("2")
     expect(page.get_by_role("alert", include_hidden=True)).to_have_text("")
-    flower.kill()
+    until(lambda: heartbeats(flower) > before)
+    page.context.set_offline(True)
     expect(page.get_by_role("alert")).to_contain_text("Flower does not answer")
