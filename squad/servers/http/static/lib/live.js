@@ -3,6 +3,7 @@ import { Problem } from "./api.js";
 import { events } from "./events.js";
 
 const LEAST_PAUSE_MS = 80;
+const LONGEST_PAUSE_MS = 30_000;
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 async function whileVisible(signal, work) {
@@ -22,13 +23,16 @@ export function poll(signal, ms, refresh, onError = reportError) {
     const woken = new Promise((resolve) => {
       wake = resolve;
     });
+    const began = performance.now();
     try {
       await refresh();
     } catch (error) {
       if (!signal.aborted && !isPassing(error)) onError(error);
     }
+    // What is slow to read, such as a huge diff, is read less often.
+    const took = performance.now() - began;
     await pause(LEAST_PAUSE_MS);
-    await Promise.race([woken, pause(ms)]);
+    await Promise.race([woken, pause(Math.min(Math.max(ms, 2 * took), LONGEST_PAUSE_MS))]);
   });
   return () => wake?.();
 }

@@ -63,6 +63,7 @@ export function activity(report, event) {
   if (report.note) return gist(report.note);
   if (report.status === "queued") return "Waiting for a worker";
   if (report.status === "waiting") return `Waiting for its ${report.attempts.length ? "attempts" : "subagents"}`;
+  if (event?.type === "tool_result") return `Thinking, after ${event.name}${event.ok ? "" : " failed"}`;
   return ["tool_call", "notice"].includes(event?.type) ? firstLine(describe(event)) : "Thinking…";
 }
 

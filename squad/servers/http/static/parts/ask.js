@@ -2,7 +2,7 @@
 import { post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { spelledOut } from "../lib/phrases.js";
-import { toast } from "./bits.js";
+import { mark, toast } from "./bits.js";
 import { argumentsView } from "./call.js";
 import { draftArea, form } from "./form.js";
 
@@ -41,6 +41,7 @@ export function askCard(ask, agent, refresh) {
   const button = (selector, value, words, title) => h(`button${selector}`, { value, title }, words);
   const title = h(
     ".ask-title",
+    mark("asking", "needs you"),
     h("a", { href: `/sessions/${ask.session_id}` }, agent),
     isQuestion ? "has a question" : ["wants to call", h("code", ask.tool)],
     !isQuestion && h("span.where", ask.directory ? `in ${spelledOut(ask.directory)}` : "in a checkout of its own"),

@@ -8,7 +8,9 @@ const KINDS = { "+": ".added", "-": ".removed", "@": ".hunk" };
 
 function line(text, ...numbers) {
   const margin = numbers.map((number) => h("i", { "data-number": number }));
-  return h(`.line${KINDS[text[0]] ?? ""}`, margin, h("span", text));
+  const hasSign = /^[-+ ]/.test(text);
+  const content = hasSign ? [h("span.sign", text[0]), h("span", text.slice(1))] : h("span", text);
+  return h(`.line${KINDS[text[0]] ?? ""}`, margin, content);
 }
 
 /** Nothing is cut, and the lines that both texts begin or end with show as unchanged. */

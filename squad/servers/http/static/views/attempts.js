@@ -17,16 +17,17 @@ export function attemptsTab(signal, id, refresh) {
     const { total_usage: usage } = report;
     const name = h("h2", h("a", { href: `/sessions/${report.id}` }, report.label));
     const canApply = Boolean(report.patch) && isSettled(report);
-    return h(
-      `article.card.attempt.stack${won ? ".won" : ""}`,
+    // Always as many rows, so that those of all the columns line up.
+    const rows = [
       h(".heading", name, won && h("span.tag.good", "Winner"), h("span.grow"), badge(report.status)),
       h("p.muted", `${report.model} · `, elapsed(report) || "0s", ` · ${tokens(usage)} tokens · cost ${cost(usage)}`),
-      report.error && !report.check && callout("bad", "Error", report.error),
-      markdown(report.text),
+      [report.error && !report.check && callout("bad", "Error", report.error), markdown(report.text)],
       report.check && checkView(report.check),
       report.patch ? patchView(report.patch) : h("p.muted", "No changes"),
       canApply && h(".buttons.acts", h("button", { onclick: () => apply(report.id, refresh) }, "Apply this one")),
-    );
+    ];
+    const cells = rows.map((row) => h("", row));
+    return h(`article.card.attempt${won ? ".won" : ""}`, cells);
   }
 
   async function whole({ id, status, won }) {

@@ -54,6 +54,7 @@ export function detailsOf(report) {
   const { id, usage, total_usage: total, check, conversation } = report;
   const metadata = Object.entries(report.metadata).map(metadataLink);
   const cached = total.cached_tokens ? ` (${tokens({ tokens: total.cached_tokens })} cached)` : "";
+  const isShared = usage.requests > 0 && total.requests > usage.requests;
   const wholeReport = async () => asJson(await get(`/sessions/${id}`));
   async function wholeTranscript() {
     const entries = await readTranscript(id, 0);
@@ -66,7 +67,7 @@ export function detailsOf(report) {
     Time: elapsed(report),
     Calls: total.requests.toLocaleString("en"),
     Tokens: tokens(total) + cached,
-    Cost: [cost(total), total.requests > usage.requests && h("span.muted", ` (${cost(usage)} its own)`)],
+    Cost: [cost(total), isShared && h("span.muted", ` (${cost(usage)} its own)`)],
     Check: check && h(check.passed ? "span.good" : "span.bad", verdict(check)),
     Session: h("code.id", id),
     Conversation: filterLink({ conversation }, h("code", conversation)),
