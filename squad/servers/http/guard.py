@@ -24,7 +24,6 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
-    "Cache-Control": "no-store",
 }
 _NO_TOKEN = "Send the server's token as `Authorization: Bearer TOKEN`. It is SQUAD_API_TOKEN, or in the printed link."
 _TOO_LARGE = (
@@ -63,6 +62,8 @@ class Guard:
                 headers = MutableHeaders(scope=message)
                 for name, value in _HEADERS.items():
                     headers.setdefault(name, value)
+                # Only the page's files have a tag. A browser may keep those, if it asks each time.
+                headers.setdefault("Cache-Control", "no-cache" if "etag" in headers else "no-store")
             await send(message)
 
         headers = Headers(scope=scope)

@@ -42,6 +42,11 @@ def test_the_page_needs_none_and_has_a_strict_policy(site):
     assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
 
 
+def test_a_browser_may_keep_the_pages_files_and_no_data(api, site):
+    replies = [api.get(f"{site.url}/static/main.js"), api.get("/sessions")]
+    assert [reply.headers["cache-control"] for reply in replies] == ["no-cache", "no-store"]
+
+
 def test_the_read_token_sees_all_and_changes_nothing(api, site, hub, model):
     model.script = [Hang()]
     id = api.start("A secret", conversation="watched")
