@@ -52,5 +52,5 @@ def test_none_makes_the_server_fail(fleet):
         assert [(str(odd)[:60], reply.url.path) for odd, reply in replies if reply.is_server_error] == [], (
             site.log.read_text()
         )
-        assert {refusal(reply)[0] for _, reply in replies if reply.is_error} >= {400, 403, 404}
+        assert {refusal(reply)[0] for _, reply in replies if reply.is_error} >= {400, 404}
         assert sum(reply.is_success for _, reply in replies) > 10

@@ -181,6 +181,24 @@ def test_a_transcript_comes_in_pages_with_its_steps_and_files(api, model, squad)
     assert refusal(api.get(f"/sessions/{id}/files/{'0' * 32}")) == (404, "not_found")
 
 
+def test_a_transcript_and_a_search_that_take_several_scripts(api, hub):
+    tasks = ["needle", *["hay " * 250_000] * 3]
+    id, *_ = [api.start(task, queue="unserved", conversation="large") for task in tasks]
+    assert [each["id"] for each in api.read("/sessions", conversation="large", search="needle")["reports"]] == [id]
+
+    step = [
+        '{"content": "Look.", "role": "assistant"}',
+        '{"role":"tool","tool_call_id":"c","content":"%s"}' % ("x" * 5000),
+    ]
+    hub.redis.client.rpush(f"squad:transcript:{id}", *step * 1000)
+    end, start = (api.read(f"/sessions/{id}/transcript", offset=offset) for offset in (-2, 0))
+    assert (end["total"], [(each["position"], each["step"]) for each in end["entries"]]) == (
+        2001,
+        [(1999, 1000), (2000, 1000)],
+    )
+    assert 500 < len(start["entries"]) < 1000
+
+
 def test_changes_are_shown_applied_and_undone(api, model, repo):
     model.script, there = [WRITE, "Done."], {"cwd": str(repo)}
     report = api.run(preset="anvil", isolation="worktree", **there)
@@ -249,7 +267,9 @@ def test_a_batch_streams_its_reports_and_resumes(api, model, tmp_path):
     body = {"tasks": ["quick", {"task": "slow", "label": "own"}, "quick too"], "label": "shared", "concurrency": 1}
     request = {"json": body, "headers": {"Idempotency-Key": str(tmp_path)}}
     with api.stream("POST", "/batches", **request) as reply:
-        assert next(sent(reply))[2]["text"] == "Quick."
+        assert next(events := sent(reply))[2]["text"] == "Quick."
+        until(lambda: len(model.requests) == 2)
+        events.close()
     gate.open()
 
     *reports, end = sent(api.post("/batches", **request))
