@@ -101,7 +101,7 @@ class AsyncTools:
 
     async def _cancel_wait(self, wait: str, *, take_back: bool) -> None:
         mailboxes = (await self._producer.store()).mailboxes
-        await mailboxes.cancel_wait(self._producer.terms.mailbox, wait, take_back=take_back)
+        await mailboxes.cancel_wait(self._producer.terms, wait, take_back=take_back)
 
 
 async def _run(name: str, caller: object, arguments: str | Mapping[str, Any] | None) -> dict[str, Any]:

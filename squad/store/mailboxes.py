@@ -10,12 +10,10 @@ from squad.core.errors import StoreError
 from squad.core.reports import Report
 from squad.store.codec import to_report
 from squad.store.connection import Connection
+from squad.store.conversations import Terms
 from squad.store.scripts import channel
 
 T = TypeVar("T")
-
-# A host whose machine slept through an answer cancels that wait when it wakes.
-_WAIT_MEMORY_MS = 7 * 24 * 3600 * 1000
 
 
 class StoredSteer(NamedTuple):
@@ -81,7 +79,7 @@ class Mailboxes:
 
     async def lend(self, mailbox: str, wait: str, count: int, seconds: float) -> tuple[list[StoredSteer], int] | None:
         """The oldest steers that no other wait has, and how many more are held or to come. None once cancelled."""
-        loan = {"count": count, "loan_ms": round(seconds * 1000), "memory_ms": _WAIT_MEMORY_MS}
+        loan = {"count": count, "loan_ms": round(seconds * 1000)}
         result, stored = await self._connection.run("lend_steers", mailbox=mailbox, wait=wait, **loan)
         return None if result.get("cancelled") else (_decoded(stored), int(result["others"]))
 
@@ -89,10 +87,10 @@ class Mailboxes:
         """The steers that it `sent` do not come again, unless it can still be cancelled. The rest go back."""
         await self._connection.run("end_wait", mailbox=mailbox, wait=wait, sent=sent, is_final=is_final)
 
-    async def cancel_wait(self, mailbox: str, wait: str, *, take_back: bool) -> None:
+    async def cancel_wait(self, terms: Terms, wait: str, *, take_back: bool) -> None:
         """It is lent nothing more. With `take_back`, all that it has or has sent comes again."""
-        terms = {"take_back": take_back, "memory_ms": _WAIT_MEMORY_MS}
-        await self._connection.run("cancel_wait", mailbox=mailbox, wait=wait, **terms)
+        whose = {"conversation": terms.id, "mailbox": terms.mailbox}
+        await self._connection.run("cancel_wait", wait=wait, take_back=take_back, **whose)
 
     async def _await_steers(
         self, script: str, mailbox: str, timeout: float | None, follow: bool, **arguments: int

@@ -41,7 +41,7 @@ for _, retry in ipairs(call('SPOP', key.retry_keys(id), BATCH)) do
 end
 if call('EXISTS', key.members(id), key.retry_keys(id)) > 0 then return reply({more = true, early = is_early}) end
 
-call('UNLINK', name, key.handoffs(id), key.blobs(id), key.budgets(id))
+call('UNLINK', name, key.handoffs(id), key.blobs(id), key.budgets(id), key.waits('conversation:' .. id))
 call('ZREM', key.expiry, id)
 -- Wake-ups carry labels. In a lane with no queued session they are all stale, and no worker may ever take them.
 for _, lane in ipairs(call('SMEMBERS', key.lanes)) do

@@ -52,7 +52,7 @@ local key = {
   steers = under('steers'),             -- zset, for a mailbox: unacknowledged steer -> its place
   taken = under('taken'),               -- zset, for a mailbox: steer that a reader has -> when its loan ends
   coming = under('coming'),             -- set, for a mailbox: sessions that still owe it a steer
-  wait = under('wait'),                 -- hash that expires, for a wait over HTTP: see lend_steers.lua
+  waits = under('waits'),               -- hash, for a mailbox: wait over HTTP -> its record (see lend_steers.lua)
 
   editing = under('editing'),           -- set, for a repository's path: sessions with an open edit there
 
