@@ -19,6 +19,8 @@ _MODULES = [
     "kombu.transport.redis",
     "squad.client.sync_client",
     "squad.servers.http.server",
+    "squad.servers.mcp_http",
+    "squad.servers.mcp_stdio",
     "squad_workers.__main__",
     "squad_workers.runtime.celery_parts",
     "squad_workers.runtime.runtime",

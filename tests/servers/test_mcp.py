@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import os
 import re
 import secrets
 import signal
@@ -20,6 +21,7 @@ from squad.config.routes import is_provider_variable
 from squad.servers.mcp_opening import ENVELOPE_VERSION, HANDSHAKE_VERSIONS
 from squad.testing import Fault, Gate, Hang
 from tests.harness import free_port
+from tests.harness.forks import Fork, squad_command
 
 SERVER = ["-m", "squad", "mcp"]
 # The same server, with a cap that a test can afford to reach.
@@ -161,10 +163,24 @@ class Wire:
 
 
 @contextmanager
-def wire(hub, conversation=None, *, name="test", cwd=None):
+def forked(arguments, *, env, cwd):
+    (stdin, feed), (output, stdout), (errors, stderr) = os.pipe(), os.pipe(), os.pipe()
+    fork = Fork(squad_command, *arguments, environment=env, cwd=cwd, streams=(stdin, stdout, stderr))
+    for theirs in (stdin, stdout, stderr):
+        os.close(theirs)
+    with open(feed, "w") as fork.stdin, open(output) as fork.stdout, open(errors) as fork.stderr:
+        yield fork
+
+
+def new_python(arguments, **where):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    command = [sys.executable, *SERVER, *(["--conversation", conversation] if conversation else [])]
-    with subprocess.Popen(command, env=hub.environment, cwd=cwd or hub.workspace, text=True, **pipes) as process:
+    return subprocess.Popen([sys.executable, "-m", "squad", *arguments], text=True, **pipes, **where)
+
+
+@contextmanager
+def wire(hub, conversation=None, *, name="test", cwd=None, start=forked):
+    arguments = ["mcp", *(["--conversation", conversation] if conversation else [])]
+    with start(arguments, env=hub.environment, cwd=cwd or hub.workspace) as process:
         try:
             yield Wire(process, name)
         finally:
@@ -188,7 +204,7 @@ def test_the_tools_are_listed_before_the_sdk_is_imported_and_as_it_would_list_th
             yield server.answer(id)
 
     (tmp_path / "mcp.py").write_text("raise ImportError")  # `python -m` finds it before the SDK.
-    with wire(hub, squad.conversation, name=None, cwd=tmp_path) as without_sdk:
+    with wire(hub, squad.conversation, name=None, cwd=tmp_path, start=new_python) as without_sdk:
         early = list(answers(without_sdk))
         assert without_sdk.process.wait(30) == 1
     (tmp_path / "mcp.py").unlink()
@@ -196,6 +212,12 @@ def test_the_tools_are_listed_before_the_sdk_is_imported_and_as_it_would_list_th
         sdk.send("notifications/unusual", {})
         assert list(answers(sdk)) == early
     assert {*HANDSHAKE_VERSIONS, ENVELOPE_VERSION} <= set(KNOWN_PROTOCOL_VERSIONS)
+
+
+@pytest.mark.parametrize("seconds", ["nan", "0"])
+def test_a_longest_wait_that_is_no_use_is_refused(hub, seconds):
+    refused = hub.command("mcp", "--max-wait", seconds)
+    assert (refused.returncode, "--max-wait" in refused.stderr) == (2, True)
 
 
 def test_no_steer_is_lost_to_a_cancelled_wait_or_a_dead_server(hub, squad, model):
@@ -244,7 +266,7 @@ def test_a_restarted_host_finds_its_subagents_and_gets_each_result_once(hub, mod
         assert (beside.conversation != first.conversation, beside.steers(1)) == (True, [])
         assert first.steers(2) == [f"{session}-1"]
         first.call(3, "message_subagent", sessionId=session, prompt="More")
-        first.process.terminate()
+        first.process.signal(signal.SIGTERM)
         assert first.process.wait(30) == -signal.SIGTERM
 
     with wire(hub, cwd=tmp_path, name="another") as another, wire(hub, cwd=tmp_path) as restarted:

@@ -6,6 +6,7 @@ import click
 
 from squad.cli import flags
 from squad.cli.connect import connect
+from squad.cli.option_flags import Finite
 from squad.cli.output import say
 from squad.config.settings import Settings
 from squad.servers.mcp_conversation import free_conversation
@@ -16,7 +17,7 @@ from squad.servers.mcp_opening import Opening
 @flags.client
 @click.option(
     "--max-wait",
-    type=click.FloatRange(0.5, 3600),
+    type=Finite(0.5, 3600),
     metavar="SECONDS",
     help="The longest that wait_subagents takes. Keep it under the host's timeout. Default: 50.",
 )
