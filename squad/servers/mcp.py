@@ -35,6 +35,10 @@ class Handlers(ABC):
         self._host = host_named(host_name)
         self._longest_wait = longest_wait or LONGEST_WAIT_SECONDS
 
+    @property
+    def _longest_call(self) -> float:
+        return self._longest_wait + _GRACE_SECONDS
+
     def server(self) -> Server[Any]:
         return Server(
             SERVER_INFO["name"],
@@ -93,7 +97,7 @@ class Handlers(ABC):
 
     async def _wait(self, context: Context, arguments: dict[str, Any]) -> dict[str, Any]:
         try:
-            async with asyncio.timeout(self._longest_wait + _GRACE_SECONDS):
+            async with asyncio.timeout(self._longest_call):
                 return await self._tools._wait_for(
                     _capped(arguments, self._longest_wait),
                     self._parent(context),

@@ -7,9 +7,10 @@ import json
 import logging
 import secrets
 import sys
+from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import anyio
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -19,13 +20,16 @@ from starlette.types import Message, Receive, Scope, Send
 
 from squad.client.async_client import AsyncSquad
 from squad.client.receipts import Delivery
-from squad.core.errors import SquadError
+from squad.core.errors import SquadError, StoreUnavailableError
 from squad.servers.elicitation import Context
 from squad.servers.mcp import Handlers
 from squad.servers.mcp_introduction import at, host_name
 
+T = TypeVar("T")
+
 log = logging.getLogger(__name__)
 
+_RETRY_SECONDS = 0.1
 _SESSION_HEADER = "mcp-session-id"
 _STOPPING = "The server is stopping, and the subagents go on. No result is lost: call wait_subagents again."
 
@@ -83,7 +87,7 @@ class Exchange(Handlers):
             await send(message)
             self._was_sent |= is_heard and any(id.encode() in message.get("body", b"") for id in self._loan.steers)
 
-        await self._hear_cancellation()
+        is_noted = await self._note_cancellation()
         # Otherwise the SDK's streams are cut, unanswered, as soon as the server is signalled.
         AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
         # The app has already limited the body.
@@ -94,19 +98,23 @@ class Exchange(Handlers):
         finally:
             with anyio.CancelScope(shield=True):
                 await self._end_loan()
+        if not is_noted:
+            await self._unless_stopping(self._keep_noting_cancellation())
 
     def stop_waiting(self) -> None:
         """Any other call runs to its end."""
         self._stopping.set()
 
     async def _wait(self, context: Context, arguments: dict[str, Any]) -> dict[str, Any]:
-        waiting = asyncio.create_task(super()._wait(context, arguments))
-        stopping = asyncio.create_task(self._stopping.wait())
+        return await self._unless_stopping(super()._wait(context, arguments)) or {"error": _STOPPING}
+
+    async def _unless_stopping(self, work: Coroutine[Any, Any, T]) -> T | None:
+        working, stopping = asyncio.create_task(work), asyncio.create_task(self._stopping.wait())
         try:
-            await asyncio.wait((waiting, stopping), return_when=asyncio.FIRST_COMPLETED)
-            return waiting.result() if waiting.done() else {"error": _STOPPING}
+            await asyncio.wait((working, stopping), return_when=asyncio.FIRST_COMPLETED)
+            return working.result() if working.done() else None
         finally:
-            waiting.cancel()
+            working.cancel()
             stopping.cancel()
 
     def _delivery(self, context: Context) -> Delivery:
@@ -115,12 +123,23 @@ class Exchange(Handlers):
     async def _take_back(self, context: Context) -> None:
         await self._loan.end(was_sent=False)
 
-    async def _hear_cancellation(self) -> None:
+    async def _note_cancellation(self) -> bool:
         """The SDK would look for the request in this process. Hosts keep its connection open, but drop its answer."""
         message = self._posted.message
         wait = self._posted.wait_name(self._squad.conversation, at(message, "params", "requestId"))
         if at(message, "method") == "notifications/cancelled" and wait:
-            await self._tools._cancel_wait(wait, take_back=not self._host.cancels_when_done)
+            try:
+                await self._tools._cancel_wait(wait, take_back=not self._host.cancels_when_done)
+            except StoreUnavailableError:
+                return False
+        return True
+
+    async def _keep_noting_cancellation(self) -> None:
+        """No host cancels twice. The wait rides out the outage, and would then send its steers to nobody."""
+        with suppress(TimeoutError, SquadError):
+            async with asyncio.timeout(self._longest_call):
+                while not await self._note_cancellation():
+                    await asyncio.sleep(_RETRY_SECONDS)
 
     async def _end_loan(self) -> None:
         try:

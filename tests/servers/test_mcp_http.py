@@ -6,6 +6,8 @@ import json
 import re
 import secrets
 import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -15,7 +17,7 @@ from mcp import Client, types
 from mcp.client.streamable_http import streamable_http_client
 
 from squad.testing import Gate, Hang, call
-from tests.harness import until
+from tests.harness import free_port, until
 from tests.servers.http.serving import READ_TOKEN, TOKEN, serving
 from tests.servers.test_mcp import error_of, result_of
 
@@ -155,6 +157,32 @@ def test_servers_share_a_hosts_waits_and_outlive_each_other(hub, model, url, roo
     assert Host(url).steers() == []
     assert Host(url, host.name).steers() == [session]
     assert Host(url, host.name).steers() == []
+
+
+def test_a_wait_that_was_cancelled_while_redis_was_away_takes_no_result(fleet, root):
+    with serving_mcp(fleet, root) as (url, _):
+        host = Host(url)
+        host.start()
+        with host.begin_wait("timed out") as dropped:
+            until(lambda: fleet.redis.client.pubsub_channels("squad:on-steers:*"))
+            fleet.redis.kill()
+            host.cancel("timed out")
+            fleet.redis.start()
+            assert shown(answer(dropped)) == {"steers": [], "running": 1}
+
+
+def test_the_sdk_is_loaded_before_any_host_calls_and_after_the_server_is_ready(hub, tmp_path):
+    # `python -m` finds it before the SDK. It holds the import up for as long as the server lives.
+    (tmp_path / "mcp.py").write_text("import sys\nopen('loading', 'w').close()\nsys.stdin.read()")
+    command = [sys.executable, "-m", "squad", "serve", "--port", str(port := free_port())]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, env=hub.environment, cwd=tmp_path, text=True, **pipes) as server:
+        try:
+            assert any(f":{port}" in line for line in server.stdout)
+            until((tmp_path / "loading").exists)
+            assert httpx2.get(f"http://127.0.0.1:{port}/", verify=False).status_code == 200
+        finally:
+            server.kill()
 
 
 def test_a_host_is_known_by_the_name_that_it_gave_once(url, model, squad):

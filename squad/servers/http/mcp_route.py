@@ -8,7 +8,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from squad.client import caller_span
 from squad.client.async_client import AsyncSquad
 from squad.client.shared_client import SharedClient
 from squad.client.working_directory import move_to
@@ -19,7 +18,9 @@ from squad.servers.mcp_conversation import conversation_for
 
 
 def add_mcp(app: FastAPI, shared: SharedClient) -> None:
-    app.router.routes.append(Route("/mcp", _Endpoint(shared), methods=["POST"], include_in_schema=False))
+    endpoint = _Endpoint(shared)
+    app.router.on_startup.append(endpoint.begin_loading)
+    app.router.routes.append(Route("/mcp", endpoint, methods=["POST"], include_in_schema=False))
 
 
 class _Query(BaseModel):
@@ -32,22 +33,23 @@ class _Query(BaseModel):
 
 
 class _Endpoint:
+    _loading: asyncio.Future[object]
+
     def __init__(self, shared: SharedClient) -> None:
         self._shared = shared
-        self._has_sdk = False
+
+    async def begin_loading(self) -> None:
+        """The SDK takes about a second to import. Neither the server's start nor a host's first call should wait."""
+        self._loading = asyncio.get_running_loop().run_in_executor(None, import_module, "squad.servers.mcp_http")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not self._has_sdk:
-            # It takes most of a second, for which neither the server's start nor its other callers should wait.
-            await asyncio.to_thread(import_module, "squad.servers.mcp_http")
-            self._has_sdk = True
+        await asyncio.shield(self._loading)
         from squad.servers.mcp_http import Exchange, Posted
 
         request = Request(scope, receive)
         query, posted = _query_of(request), Posted.read(await request.body(), request.headers)
         exchange = Exchange(self._client(query, posted.host_name), posted, query.max_wait)
-        with caller_span.under(request.headers.get("traceparent")):
-            answering = asyncio.create_task(exchange.answer(scope, receive, send))
+        answering = asyncio.create_task(exchange.answer(scope, receive, send))
         try:
             await asyncio.shield(answering)
         except asyncio.CancelledError:
