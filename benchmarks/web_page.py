@@ -9,6 +9,7 @@ from benchmarks import growths
 from benchmarks.model import model_server
 from benchmarks.results import show_median
 from benchmarks.stack import Stack
+from tests.harness.bad_markdown import DRAW, bad_markdown
 from tests.harness.browser import Site, chromium, visit
 
 # Playwright's own waits poll too seldom to time anything by.
@@ -63,6 +64,10 @@ def _measures(page, long, steps):
         whole_transcript()
         return timed(lambda: page.evaluate("document.querySelector('.call summary').click()"), ".output", 1)
 
+    def worst_markdown():
+        load("/new", "form", 1)
+        return max(drawn["milliseconds"] for drawn in page.evaluate(DRAW, bad_markdown(100_000)))
+
     return {
         "loading the overview": (lambda: load("/", ".history a.row", 50), 1000),
         "loading it with a filter": (lambda: load("/?status=completed&preset=bench", ".history a.row", 50), 1000),
@@ -70,4 +75,5 @@ def _measures(page, long, steps):
         "loading the long transcript, at its end": (transcript, 1000),
         "showing all of it": (whole_transcript, 1000),
         "opening a tool call, with all of it shown": (open_a_call, 100),
+        "the slowest Markdown of 100,000 characters": (worst_markdown, 1000),
     }

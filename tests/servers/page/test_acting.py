@@ -142,19 +142,21 @@ def test_each_way_to_answer_an_ask(page, squad, model):
     expect(page.get_by_role("heading", name="Waiting for you")).to_be_hidden()
 
 
-def test_a_double_click_does_not_approve_the_next_ask(page, squad, model):
+def test_an_ask_that_has_just_moved_under_the_pointer_takes_no_click(page, squad, model):
     model.script = [call("run_command", command="true"), "Done."]
     for _ in range(2):
         squad.start("Go", preset="anvil", asks=True, approve=["run_command"])
     page.goto("/")
     expect(page.locator(".ask")).to_have_count(2)
-    page.clock.install()
-    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 60)
-    press(page.locator(".ask").first, "Approve")
-    expect(page.get_by_role("status")).to_have_text("Approved")
-    expect(page.locator(".ask").last.get_by_role("button", name="Approve")).to_be_disabled()
-    page.clock.resume()
-    expect(page.locator(".ask").last.get_by_role("button", name="Approve")).to_be_enabled()
+    page.evaluate(
+        """() => new MutationObserver(() => {
+            window.wasHeld = document.querySelector(".ask .primary").disabled;
+        }).observe(document.querySelector(".ask-grid"), { childList: true })"""
+    )
+    squad.asks()[0].approve()
+    expect(page.locator(".ask")).to_have_count(1)
+    assert page.evaluate("window.wasHeld")
+    expect(page.get_by_role("button", name="Approve")).to_be_enabled()
 
 
 def test_apply_to_files_and_to_a_branch_and_undo(page, squad, model, repo):

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from squad.testing import Call, Fault, Reply, call
 from squad.testing.background import BackgroundServer
 from tests.harness import by_task, until
+from tests.harness.bad_markdown import DRAW, bad_markdown
 from tests.harness.browser import go
 from tests.harness.media import picture
 
@@ -109,35 +110,12 @@ def test_the_policy_stops_what_a_slip_in_the_page_would_let_in(browser, site, ot
     assert set(breached) == {"img-src", "connect-src", "style-src-elem"}
 
 
-def test_no_markdown_freezes_the_tab(page, squad):
-    """Each would take minutes or overflow the stack in a parser that is quadratic or recurses without end."""
-    units = (
-        "[",
-        "[a](",
-        "[a](b(",
-        "*a ",
-        "**a ",
-        "_a ",
-        "`a``",
-        "~~a ",
-        "> ",
-        "- ",
-        "1. ",
-        "|",
-        "http://",
-        "|-\n",
-        "\\",
-    )
-    texts = [unit * (20_000 // len(unit)) for unit in units]
-    texts += ["~" * 99_000 + "`", "a|\n" + "|-" * 45_000 + "x", "".join(f"{'  ' * n}- a\n" for n in range(300))]
-    texts += ["*a* " * 200_000]
-    page.goto(f"/sessions/{squad.start(texts[-1]).id}")
-    expect(page.get_by_role("button", name="Show more")).to_be_attached()
-    heights = page.evaluate(
-        """async (texts) => {
-            const { markdown } = await import("/static/lib/markdown.js");
-            return texts.map((text) => document.body.appendChild(markdown(text)).offsetHeight);
-        }""",
-        texts,
-    )
-    assert all(heights)
+def test_any_markdown_is_drawn_and_a_huge_text_a_piece_at_a_time(page, squad):
+    """How long the worst texts take is measured in benchmarks/web_page.py."""
+    page.goto(f"/sessions/{squad.start('**a** ' + 'words ' * 20_000 + 'The end').id}")
+    task = page.locator(".told")
+    expect(task).to_contain_text("**a**")
+    expect(task).not_to_contain_text("The end")
+    task.get_by_role("button", name="Show more").click()
+    expect(task).to_contain_text("The end")
+    assert all(drawn["height"] for drawn in page.evaluate(DRAW, bad_markdown(10_000)))

@@ -4,6 +4,7 @@ import { spans } from "./markdown-spans.js";
 
 // Past these limits text is shown as it is, so that none can freeze the tab.
 const MOST_CHARACTERS = 100_000;
+const MOST_LINES = 5000;
 const MOST_COLUMNS = 40;
 const DEEPEST = 8;
 
@@ -16,7 +17,8 @@ const TABLE_RULE = /^[ |:-]+$/;
 
 export function markdown(text) {
   if (text.length > MOST_CHARACTERS) return longText(text);
-  return h(".markdown", blocks(text.split(/\r?\n/), 0));
+  const lines = text.split(/\r?\n/);
+  return lines.length > MOST_LINES ? longText(text) : h(".markdown", blocks(lines, 0));
 }
 
 /** Plain text of any length, a piece at a time. */

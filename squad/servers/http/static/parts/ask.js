@@ -1,12 +1,12 @@
 // An approval or a question, with the means to answer it.
 import { post } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { drawList, h } from "../lib/dom.js";
 import { spelledOut } from "../lib/phrases.js";
 import { mark, toast } from "./bits.js";
 import { argumentsView } from "./call.js";
 import { draftArea, form } from "./form.js";
 
-// Answering one ask moves the next under the pointer, where a double click would approve it unread.
+// When an ask goes, the next moves under the pointer, where a late click would approve it unread.
 const SETTLING_MS = 500;
 
 function holdAllAsks() {
@@ -17,14 +17,21 @@ function holdAllAsks() {
   }, SETTLING_MS);
 }
 
-export function askCard(ask, agent, refresh) {
+/** Each item is an `ask` and the name of its `agent`. */
+export function drawAsks(element, items, refresh) {
+  const before = [...element.children];
+  drawList(element, items, (item) => askCard(item, refresh));
+  const hasMoved = before.some((card, place) => element.children[place] !== card);
+  if (hasMoved) holdAllAsks();
+}
+
+function askCard({ ask, agent }, refresh) {
   const isQuestion = ask.kind === "question";
   const label = isQuestion ? "Your answer" : "Reason to deny (optional)";
   const text = draftArea(`ask ${ask.id}`, { rows: 1, placeholder: label, "aria-label": label });
 
   async function send(verb, body, done) {
     await post(`/asks/${ask.id}/${verb}`, body);
-    holdAllAsks();
     text.forget();
     toast(done);
     refresh();

@@ -1,4 +1,4 @@
-// The end of a transcript: the reply that is being written, what the agent is doing, and the messages that it has not read.
+// The end of a transcript: the reply that is being written, what the agent is doing, and its unread messages.
 import { draw, drawList, h } from "../lib/dom.js";
 import { markdown } from "../lib/markdown.js";
 import { activity, isAsking, isSettled } from "../lib/phrases.js";

@@ -1,7 +1,7 @@
 // Sessions as rows, each below its parent.
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { activity, cost, firstLine, isAsking, isSettled, tokens } from "../lib/phrases.js";
+import { activity, cost, firstLine, isAsking, tokens } from "../lib/phrases.js";
 import { elapsed, mark, since } from "./bits.js";
 
 const ACTIVITIES_IN_A_REQUEST = 200;

@@ -1,9 +1,9 @@
 // What waits for a person, what is at work, and all other sessions.
 import { get } from "../lib/api.js";
-import { draw, drawList, h } from "../lib/dom.js";
+import { drawList, h } from "../lib/dom.js";
 import { poll } from "../lib/live.js";
 import { count } from "../lib/phrases.js";
-import { askCard } from "../parts/ask.js";
+import { drawAsks } from "../parts/ask.js";
 import { setWaiting } from "../parts/attention.js";
 import { callout, heading } from "../parts/bits.js";
 import { columnNames, latestEvents, sessionRow, treeRows } from "../parts/rows.js";
@@ -74,7 +74,7 @@ function waitingSection(signal) {
   const refresh = poll(signal, REFRESH_MS, async () => {
     open = await get("/asks", {}, signal);
     const cards = await Promise.all(open.slice(0, MOST.asks).map(withAgent));
-    drawList(asks, cards, ({ ask, agent }) => askCard(ask, agent, refresh));
+    drawAsks(asks, cards, refresh);
     more.textContent = open.length > cards.length ? `${open.length - cards.length} more come after these.` : "";
     setWaiting(open.length);
     showTotal();

@@ -3,7 +3,7 @@ import { get } from "../lib/api.js";
 import { draw, drawList, h } from "../lib/dom.js";
 import { poll } from "../lib/live.js";
 import { isAsking } from "../lib/phrases.js";
-import { askCard } from "../parts/ask.js";
+import { drawAsks } from "../parts/ask.js";
 import { setTitle } from "../parts/attention.js";
 import { callout, empty } from "../parts/bits.js";
 import { composer } from "../parts/composer.js";
@@ -74,7 +74,8 @@ export function sessionView(signal, id, tabName = "transcript") {
     drawFrame(report);
     await tab.update(report);
     draw(alerts, [report.error, report.note, report.asks.length], () => alertsOf(report, tabName));
-    drawList(asks, report.asks, (ask) => askCard(ask, labelOf(ask.session_id), refresh));
+    const cards = report.asks.map((ask) => ({ ask, agent: labelOf(ask.session_id) }));
+    drawAsks(asks, cards, refresh);
   }
 
   function showFailure({ status, message }) {
