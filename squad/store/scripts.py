@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from squad.core import limits
 
-FORMAT = 2
+FORMAT = 3
 """The stored format's version. Raise it when older code could misread the store: see docs/upgrading.md."""
 
 _SHARED = (

@@ -70,7 +70,7 @@ def test_a_healthy_hub_and_then_each_thing_that_goes_wrong_with_it(fleet):
     assert has(found["problem"], "gpu: 1 unsettled, 1 queued", "squad worker --queues gpu")
     assert has(found["problem"], "keyless", "ANTHROPIC_API_KEY")
     assert has(found["problem"], "broken.md:")
-    assert has(found["ok"], "format: The store has format 2.")
+    assert has(found["ok"], "format: The store has format 3.")
 
     text = fleet.command("doctor", SQUAD_MODEL="")
     assert (text.returncode, "5 problems" in text.stderr) == (1, True)

@@ -46,7 +46,7 @@ def test_its_work_goes_on_and_its_processes_are_shut_out(fleet, older):
         assert {agent.wait(30).text for agent in agents} == {"Done."}
         assert (len(fleet.model.requests), log.read_text().count("raised unexpected")) == (10, refusals)
         for said in (log.read_text(), command("cancel", queued).stderr):
-            assert "format 2, which is newer than this release. Upgrade squad." in said
+            assert "format 3, which is newer than this release. Upgrade squad." in said
     finally:
         worker.kill()
         worker.wait()
