@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from squad.events import Event, SessionCreated, TextDelta
 from squad.store.codec import to_event
 from squad.store.connection import Connection, Outcome
+from squad.store.packing import unpack
 from squad.store.scripts import channel
 
 _PAGE = 500
@@ -69,5 +70,5 @@ class EventReader:
     async def _whole_text(self, reply: Event, place: int, position: int) -> TextDelta:
         """For a reply that began before anyone asked for text."""
         _, (message,) = await self.connection.run("read_message", session=reply.session_id, position=position)
-        text = json.loads(message)["content"]
+        text = unpack(message)["content"]
         return TextDelta(id=str(place - 0.5), session_id=reply.session_id, at=reply.at, offset=0, text=text)

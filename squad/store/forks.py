@@ -10,6 +10,7 @@ from squad.core.messages import Message
 from squad.core.reports import Budget
 from squad.store.codec import NANODOLLARS, ClaimedSession, to_claimed_session
 from squad.store.connection import Connection
+from squad.store.transcripts import read_messages
 from squad.store.turns import Lease
 
 
@@ -69,7 +70,7 @@ class Forks:
         self._run = connection.run
 
     async def original(self, session: str) -> Original:
-        result, messages = await self._run("read_past", session=session)
+        result, page = await self._run("read_past", session=session)
         fields, given, stretches, start = result["session"], result["options"], [], 0
         for each in result["stretches"]:
             end = start + each["messages"]
@@ -86,7 +87,7 @@ class Forks:
             "inbox": name if kind == "inbox" else None,
             "stream": "streams" in given,
         }
-        transcript = [json.loads(message) for message in messages]
+        transcript = await read_messages(self._run, fields["id"], 0, result["length"], page)
         has_completed = fields["status"] == "completed"
         return Original(to_claimed_session(fields), transcript, stretches, fields["preset"], options, has_completed)
 

@@ -23,6 +23,7 @@ from squad.store.forks import Fork
 from squad.store.listing import find, indexed_metadata
 from squad.store.mailboxes import inbox_mailbox
 from squad.store.scripts import channel
+from squad.store.transcripts import read_messages
 from squad.store.turns import Actor
 
 PREVIEW_CHARACTERS = 200
@@ -223,5 +224,5 @@ class Sessions:
         return [report if report.settled else report.model_copy(update={"note": note}) for report in reports]
 
     async def transcript(self, session: str) -> list[dict[str, Any]]:
-        _, messages = await self._run("transcript", session=session)
-        return [as_shown(json.loads(message)) for message in messages]
+        result, page = await self._run("transcript_page", session=session, offset=0)
+        return list(map(as_shown, await read_messages(self._run, result["owner"], 0, result["total"], page)))

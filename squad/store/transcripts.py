@@ -1,14 +1,28 @@
-"""Reads a transcript a page at a time, so that following a long one costs only what is new."""
+"""Reads a transcript a page at a time, so that Redis is never busy for long, and a follower gets only what is new."""
 
-import json
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from squad.core.attachments import Attachment
-from squad.core.messages import as_shown, attachments_of, succeeded
+from squad.core.json_bytes import decode
+from squad.core.messages import Message, as_shown, attachments_of, succeeded
 from squad.core.reports import Record
-from squad.store.connection import Connection
+from squad.store.connection import Connection, Outcome
+from squad.store.packing import as_json, unpack
 
 _REMEMBERED = 1000
+_PAGE_BYTES = 2 * 1024 * 1024
+
+
+async def read_messages(
+    run: Callable[..., Awaitable[Outcome]], session: str, first: int, length: int, page: list[bytes]
+) -> list[Message]:
+    """The messages from `first` up to `length`, given the page of them that came with a script's reply."""
+    messages = list(map(unpack, page))
+    while first + len(messages) < length:
+        _, page = await run("transcript", session=session, first=first + len(messages), last=length)
+        messages += map(unpack, page)
+    return messages
 
 
 class TranscriptEntry(Record):
@@ -40,11 +54,14 @@ class Transcripts:
         if not stored:
             return TranscriptPage(entries=[], total=result["total"])
         owner, first = result["owner"], result["first"]
-        step, entries = await self._replies_before(owner, first), []
-        for position, message in enumerate(map(json.loads, stored), first):
+        step, entries, size = await self._replies_before(owner, first), [], 0
+        for position, plain in enumerate(map(as_json, stored), first):
+            message, size = decode(plain), size + len(plain)
             step += message["role"] == "assistant"
             ok, files = succeeded(message) if message["role"] == "tool" else None, list(attachments_of(message))
             entries.append(TranscriptEntry(position=position, step=step, message=as_shown(message), ok=ok, files=files))
+            if size > _PAGE_BYTES:
+                break
         self._counted[owner] = first + len(entries), step
         if len(self._counted) > _REMEMBERED:
             del self._counted[next(iter(self._counted))]

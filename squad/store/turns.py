@@ -1,17 +1,18 @@
 """What a worker does with the one turn that it holds. Every write is fenced by the lease's token."""
 
-import json
 import secrets
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypedDict
 
 from squad.core.blobs import Blob
-from squad.core.json_bytes import encode
 from squad.core.reports import FinishReason, Report, Usage
 from squad.store.codec import ClaimedSession, from_usage, to_claimed_session, to_report
 from squad.store.connection import Connection
+from squad.store.packing import pack
 from squad.store.spans import Tracer
 from squad.store.ticker import Ticker
+from squad.store.transcripts import read_messages
 
 Json = dict[str, Any]
 
@@ -83,7 +84,7 @@ class Turns:
         self, lease: Lease, *, worker: str, lease_seconds: float, lane: str, sent: int, tracer: Tracer | None = None
     ) -> Claim | None:
         lease_ms = round(lease_seconds * 1000)
-        result, messages = await self._run(
+        result, page = await self._run(
             "claim", lease=lease, worker=worker, lease_ms=lease_ms, lane=lane, sent=sent, tracer=tracer
         )
         if "session" not in result:
@@ -95,7 +96,7 @@ class Turns:
             error = "This worker cannot read the session, which a newer release may have started. Upgrade the workers."
             await self.release(lease, Failure(reason="error", error=error))
             return None
-        return Claim(session, [json.loads(message) for message in messages], result["gated"])
+        return Claim(session, await self._messages(lease, 0, result["length"], page), result["gated"])
 
     async def prepare(self, lease: Lease, model: str, system: Blob, events: Sequence[Json]) -> None:
         await self._run("prepare", system.data, lease=lease, model=model, system=system.digest, events=events)
@@ -133,9 +134,9 @@ class Turns:
         mismatch: str | None = None,
         has_check: bool = False,
     ) -> Recorded:
-        result, news = await self._run(
+        result, page = await self._run(
             "record",
-            *map(encode, messages),
+            *map(pack, messages),
             *((files.layer.data, files.patch) if files else ()),
             lease=lease,
             position=position,
@@ -153,9 +154,11 @@ class Turns:
             has_check=has_check or None,
         )
         ended = to_report(result["report"]) if "report" in result else None
-        return Recorded(
-            [json.loads(message) for message in news], ended, result.get("gated", False), "watched" in result
-        )
+        news = await self._messages(lease, position + len(messages), result["length"], page) if page else []
+        return Recorded(news, ended, result.get("gated", False), "watched" in result)
+
+    async def _messages(self, lease: Lease, first: int, length: int, page: list[bytes]) -> list[Json]:
+        return await read_messages(partial(self._run, lease=lease), lease["session"], first, length, page)
 
     async def protect(self, lease: Lease, baseline: Blob) -> None:
         await self._run("protect", baseline.data, lease=lease, digest=baseline.digest)

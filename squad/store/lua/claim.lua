@@ -47,4 +47,4 @@ end
 local s = session(args.lease.session)
 if s and s.lane and s.queue == string.match(args.lane, '^[^:]*') then take(s) end
 if not owned(args.lease) then return reply() end
-return reply({session = s, gated = is_gated(s)}, whole_transcript(s))
+return reply_with_messages({session = s, gated = is_gated(s)}, s, 0)

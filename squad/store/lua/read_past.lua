@@ -1,4 +1,4 @@
--- All that a fork is planned from. The raw values are the transcript.
+-- All that a fork is planned from. The raw values are the transcript's first page.
 local s = visible(args.session)
 if not s then return refuse('session', args.session) end
 if s.attempt_models and not s.winner then return refuse('no_winner', s.id) end
@@ -22,4 +22,4 @@ local options = {
   label = label, timeout = given.timeout, metadata = given.metadata, mailbox = given.mailbox,
   notifies = given.notifies or given.parent, streams = given.streams,
 }
-return reply({session = s, options = options, stretches = found, limits = limits}, whole_transcript(s))
+return reply_with_messages({session = s, options = options, stretches = found, limits = limits}, s, 0)

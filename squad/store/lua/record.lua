@@ -51,5 +51,4 @@ local is_stored = transcript_length(s) ~= args.position or (args.compaction and 
 if not is_stored then append() end
 if not s.owner then return reply({report = report(s)}) end
 if s.stop then return refuse('stopped') end
-local news = call('LRANGE', transcript, args.position + count_of_messages - number(s.past_length), -1)
-return reply({gated = gated, watched = s.watched}, news)
+return reply_with_messages({gated = gated, watched = s.watched}, s, args.position + count_of_messages)

@@ -22,10 +22,6 @@ local function whole_list(s, list, counted)
   return items
 end
 
-local function whole_transcript(s)
-  return whole_list(s, key.transcript, 'messages')
-end
-
 local function all_layers(s)
   return whole_list(s, key.layers, 'layers')
 end
@@ -34,6 +30,7 @@ local function transcript_length(s)
   return number(s.past_length) + call('LLEN', key.transcript(s.id))
 end
 
+-- As it is stored, which for a reply or a tool's result may be compressed: see packing.py.
 local function message_at(s, position)
   for _, stretch in ipairs(stretches(s)) do
     if position < (stretch.messages or math.huge) then
@@ -41,6 +38,34 @@ local function message_at(s, position)
     end
     position = position - stretch.messages
   end
+end
+
+local function is_plain(message)
+  return string.sub(message, 1, 1) == '{'
+end
+
+-- A page of the messages from `first` to just before `last`. It ends early, since Redis serves nobody else meanwhile.
+local function messages_between(s, first, last)
+  -- Redis finds each message by walking along the list, so a page of a very long one has fewer.
+  local MOST_MESSAGES, MOST_BYTES, LONGEST_WALK = 500, 1024 * 1024, 500000
+  local messages, bytes, start = {}, 0, 0
+  last = math.min(last, first + MOST_MESSAGES, first + math.ceil(LONGEST_WALK / (first + 1)))
+  for _, stretch in ipairs(stretches(s)) do
+    local list, finish = key.transcript(stretch.session), start + (stretch.messages or math.huge)
+    for position = math.max(first, start), math.min(last, finish) - 1 do
+      messages[#messages + 1] = call('LINDEX', list, position - start)
+      bytes = bytes + #messages[#messages]
+      if bytes > MOST_BYTES then return messages end
+    end
+    start = finish
+  end
+  return messages
+end
+
+-- Adds the transcript's `length` to the result. The raw values are its first page from `first` on.
+local function reply_with_messages(result, s, first)
+  result.length = transcript_length(s)
+  return reply(result, messages_between(s, first, result.length))
 end
 
 -- Keep what a fork from here on must know, and the transcript does not say.
@@ -90,5 +115,10 @@ local function begin_fork(s, fork, messages)
     system = fork.system or false, compaction = fork.compaction or false, model_since = fork.model_since,
     tree = fork.tree or false, fork_note = fork.note_for_later or false, protected = fork.protected or false,
   })
-  for message in string.gmatch(messages, '[^\n]+') do call('RPUSH', key.transcript(s.id), message) end
+  local first = 1
+  while first <= #messages do
+    local after = string.find(messages, '\n', first, true) or #messages + 1
+    call('RPUSH', key.transcript(s.id), string.sub(messages, first, after - 1))
+    first = after + 1
+  end
 end

@@ -22,7 +22,7 @@ end
 
 local function turn_input(s, span)
   local message = span.position and message_at(s, span.position)
-  local content = message and cjson.decode(message).content
+  local content = message and is_plain(message) and cjson.decode(message).content
   if type(content) == 'table' then content = content[1].text end
   return type(content) == 'string' and content or nil
 end
