@@ -10,13 +10,14 @@ from squad.store.connection import Connection, Outcome
 from squad.store.packing import unpack
 from squad.store.scripts import channel
 
-_PAGE = 500
-
 
 async def latest_events(connection: Connection, sessions: Sequence[str]) -> dict[str, Event]:
     """Other than text. A session is left out if it is unknown, or its tree has logged a great deal since."""
-    result, stored = await connection.run("latest_events", sessions=sessions)
-    events = map(to_event, result["places"], map(json.loads, stored))
+    events: list[Event | None] = []
+    while sessions:
+        result, stored = await connection.run("latest_events", sessions=sessions)
+        events += map(to_event, result["places"], map(json.loads, stored))
+        sessions = result["left"]
     return {event.session_id: event for event in events if event}
 
 
@@ -56,7 +57,7 @@ class EventReader:
 
     async def _log(self, place: int) -> AsyncIterator[tuple[int, bytes]]:
         async def news() -> Outcome | None:
-            page = await self.connection.run("events", session=self.session, offset=place, count=_PAGE)
+            page = await self.connection.run("events", session=self.session, offset=place)
             return page if page.raw or page.result["settled"] or not self.follow else None
 
         while True:
@@ -64,7 +65,7 @@ class EventReader:
             for stored in page:
                 place += 1
                 yield place, stored
-            if len(page) < _PAGE and (result["settled"] or not self.follow):
+            if not result["more"] and (result["settled"] or not self.follow):
                 return
 
     async def _whole_text(self, reply: Event, place: int, position: int) -> TextDelta:

@@ -1,10 +1,13 @@
 """Compression of what is stored.
 
-A stored message is its JSON, or else the first letter of its role and then that JSON as one Zstandard frame. Scripts
+A stored message is its JSON, or else the first letter of its role and then one Zstandard frame of JSON. Scripts
 cannot decompress, so users' messages, which they search and quote, always stay plain.
 """
 
+import operator
+import re
 import sys
+from itertools import takewhile
 
 from squad.core.json_bytes import decode, encode
 from squad.core.messages import Message
@@ -14,9 +17,13 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-# On source code, level 3 takes 7% more room, and level 9 twice the time to save 1%.
-_LEVEL = 6
+# On source code, level 3 takes 6% more room, and level 9 three times as long to save 1%.
+_LEVEL = 5
 _LEAST_BYTES = 512
+_FIRST_NUMBER = re.compile(r"([1-9][0-9]{0,8})\t")
+
+_Unnumbered = tuple[Message, int, int]
+"""What a frame holds for a result whose lines are numbered: the rest, the first number, and how many lines had one."""
 
 
 def compress(data: bytes) -> bytes:
@@ -28,17 +35,34 @@ def decompress(data: bytes) -> bytes:
 
 
 def pack(message: Message) -> bytes:
-    plain = encode(message)
     role: str = message["role"]
+    plain = encode(message)
     if role == "user" or len(plain) < _LEAST_BYTES:
         return plain
+    if role == "tool" and (numbered := _FIRST_NUMBER.match(message["content"])):
+        plain = encode(_without_numbers(message, int(numbered[1])))
     return role[0].encode() + compress(plain)
 
 
-def as_json(stored: bytes) -> bytes:
-    return stored if stored.startswith(b"{") else decompress(stored[1:])
-
-
 def unpack(stored: bytes) -> Message:
-    message: Message = decode(as_json(stored))
-    return message
+    found: Message | _Unnumbered = decode(stored if stored.startswith(b"{") else decompress(stored[1:]))
+    return found if isinstance(found, dict) else _with_numbers(*found)
+
+
+def _without_numbers(message: Message, first: int) -> _Unnumbered:
+    """The numbers before a file's lines would be a fifth of its compressed size."""
+    lines = message["content"].split("\n")
+    labels = _labels(first, len(lines))
+    count = sum(takewhile(bool, map(str.startswith, lines, labels)))
+    lines[:count] = map(str.removeprefix, lines[:count], labels)
+    return message | {"content": "\n".join(lines)}, first, count
+
+
+def _with_numbers(message: Message, first: int, count: int) -> Message:
+    lines = message["content"].split("\n")
+    lines[:count] = map(operator.add, _labels(first, count), lines)
+    return message | {"content": "\n".join(lines)}
+
+
+def _labels(first: int, count: int) -> list[str]:
+    return [f"{number}\t" for number in range(first, first + count)]

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from squad.core.attachments import Attachment
-from squad.core.json_bytes import decode
+from squad.core.json_bytes import encode
 from squad.core.messages import Message, as_shown, attachments_of, succeeded
 from squad.core.reports import Record
 from squad.store.connection import Connection, Outcome
-from squad.store.packing import as_json, unpack
+from squad.store.packing import unpack
 
 _REMEMBERED = 1000
 _PAGE_BYTES = 2 * 1024 * 1024
@@ -55,12 +55,11 @@ class Transcripts:
             return TranscriptPage(entries=[], total=result["total"])
         owner, first = result["owner"], result["first"]
         step, entries, size = await self._replies_before(owner, first), [], 0
-        for position, plain in enumerate(map(as_json, stored), first):
-            message, size = decode(plain), size + len(plain)
+        for position, message in enumerate(map(unpack, stored), first):
             step += message["role"] == "assistant"
             ok, files = succeeded(message) if message["role"] == "tool" else None, list(attachments_of(message))
             entries.append(TranscriptEntry(position=position, step=step, message=as_shown(message), ok=ok, files=files))
-            if size > _PAGE_BYTES:
+            if (size := size + len(encode(message))) > _PAGE_BYTES:
                 break
         self._counted[owner] = first + len(entries), step
         if len(self._counted) > _REMEMBERED:
