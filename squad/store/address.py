@@ -10,7 +10,7 @@ from redis.asyncio import ConnectionPool, Redis, SSLConnection, UnixDomainSocket
 from redis.asyncio.sentinel import Sentinel
 
 from squad.core.errors import SettingsError
-from squad.store.silence import ReportingParser
+from squad.store.silence import SILENCE_SECONDS, ReportingParser
 
 CONNECT_SECONDS = 3
 
@@ -28,6 +28,8 @@ class Address:
     username: str | None
     password: str | None = field(repr=False)
     options: dict[str, str] = field(repr=False)
+    silence_seconds: float = SILENCE_SECONDS
+    """How long a connection to it may be silent, or lie unused, before it is replaced."""
 
     @classmethod
     def parse(cls, url: str) -> "Address":

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 from squad.store.address import CONNECT_SECONDS, Address
 from squad.store.captions import Caption
 from squad.store.outages import RIGHTS, OutageLog, diagnose
-from squad.store.silence import SILENCE_SECONDS
 
 if TYPE_CHECKING:
     from celery import Celery
@@ -43,7 +42,9 @@ def celery_settings(address: Address) -> dict[str, Any]:
             # With these, a lane's name is its list's name, which lets the sweeper see an empty one.
             "priority_steps": [0, 1],
             "sep": ":",
-            "socket_timeout": SILENCE_SECONDS,
+            "socket_timeout": address.silence_seconds,
+            # kombu gives up a silent wait for tasks within two of these, and one for control messages within four.
+            "health_check_interval": address.silence_seconds / 2,
             "socket_connect_timeout": CONNECT_SECONDS,
             # The sweeper resends lost wake-ups, so Celery need not keep copies.
             "ack_emulation": False,
@@ -66,7 +67,7 @@ def redis_cause(error: BaseException) -> BaseException:
 def celery_app(name: str, **options: Any) -> "Celery":
     from celery import Celery
 
-    return Celery(name, backend="disabled", fixups=[], **options)
+    return Celery(name, backend="disabled", fixups=[], amqp="squad.store.transport:AMQP", **options)
 
 
 class Waker:

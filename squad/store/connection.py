@@ -54,12 +54,12 @@ class Connection:
         self._patience = patience
         self._reached = self._is_worker = patience == math.inf
         self._redis = address.client()
-        self._pipeline = Pipeline(self._redis.connection_pool)
+        self._pipeline = Pipeline(self._redis.connection_pool, address.silence_seconds)
         self._rights = Rights(self._redis.connection_pool)
         self._waker = Waker(address)
         self._log = OutageLog(address, "Requests")
         self._probe_at = 0.0
-        self.notifications = Notifications(self._redis)
+        self.notifications = Notifications(self._redis, address.silence_seconds)
 
     async def run(self, name: str, /, *raw: bytes, **arguments: Any) -> Outcome:
         given = encode({argument: value for argument, value in arguments.items() if value is not None})

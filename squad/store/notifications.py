@@ -8,7 +8,7 @@ from redis.asyncio import Redis
 from redis.asyncio.client import PubSub
 from redis.exceptions import RedisError
 
-from squad.store.silence import SILENCE_SECONDS
+from squad.store.address import CONNECT_SECONDS
 
 Listener = Callable[[bytes | None], None]
 """Gets each message, and None whenever the subscription begins, since messages may have been missed before."""
@@ -17,8 +17,8 @@ _RECONNECT_SECONDS = 0.2
 
 
 class Notifications:
-    def __init__(self, redis: Redis) -> None:
-        self._redis = redis
+    def __init__(self, redis: Redis, silence_seconds: float) -> None:
+        self._redis, self._silence_seconds = redis, silence_seconds
         self._listeners: dict[str, set[Listener]] = {}
         self._changed: set[str] = set()
         self._has_changes = asyncio.Event()
@@ -51,7 +51,8 @@ class Notifications:
         while True:
             try:
                 async with self._redis.pubsub() as pubsub, asyncio.TaskGroup() as tasks:
-                    await pubsub.connect()  # type: ignore[no-untyped-call]
+                    async with asyncio.timeout(CONNECT_SECONDS + self._silence_seconds):
+                        await pubsub.connect()  # type: ignore[no-untyped-call]
                     self._changed = set(self._listeners)
                     self._has_changes.set()
                     tasks.create_task(self._subscribe(pubsub))
@@ -71,9 +72,9 @@ class Notifications:
 
     async def _read(self, pubsub: PubSub) -> None:
         while True:
-            message = await pubsub.get_message(timeout=SILENCE_SECONDS)
+            message = await pubsub.get_message(timeout=self._silence_seconds)
             if message is None:
-                async with asyncio.timeout(SILENCE_SECONDS):
+                async with asyncio.timeout(self._silence_seconds):
                     await pubsub.ping()
                     message = await pubsub.get_message(timeout=None)
             if message and message["type"] in ("message", "subscribe"):

@@ -6,6 +6,7 @@ pass it on another.
 """
 
 import asyncio
+import time
 from collections import deque
 from contextlib import suppress
 from enum import IntEnum
@@ -52,9 +53,10 @@ class _Exchange(NamedTuple):
 
 
 class Pipeline:
-    def __init__(self, pool: ConnectionPool) -> None:
-        self._pool = pool
-        self._idle: list[AbstractConnection] = []
+    def __init__(self, pool: ConnectionPool, silence_seconds: float) -> None:
+        self._pool, self._silence_seconds = pool, silence_seconds
+        self._idle: list[tuple[AbstractConnection, float]] = []
+        """Each with the time of its last use, the latest last."""
         self._waiting: deque[_Sent] = deque()
         self._under_way: dict[asyncio.Task[None], _Exchange] = {}
         self._pump: asyncio.Task[None] | None = None
@@ -86,7 +88,7 @@ class Pipeline:
         try:
             while self._waiting:
                 if batch := self._next_batch():
-                    exchange = _Exchange(batch, Progress(), deque(batch))
+                    exchange = _Exchange(batch, Progress(self._silence_seconds), deque(batch))
                     task = asyncio.create_task(self._carry_out(exchange))
                     self._under_way[task] = exchange
                     task.add_done_callback(self._under_way.pop)
@@ -117,8 +119,12 @@ class Pipeline:
         return sorted(batch, key=lambda sent: sent.size is _Size.LONG_REPLY)
 
     async def _carry_out(self, exchange: _Exchange) -> None:
-        connection = self._idle.pop() if self._idle else None
+        connection = None
         try:
+            # A link that has forgotten one connection has often forgotten all, and each would take its time to fail.
+            if self._idle and time.monotonic() - self._idle[-1][1] > self._silence_seconds:
+                await self._disconnect()
+            connection = self._idle.pop()[0] if self._idle else None
             async with exchange.progress.required():
                 connection = connection or await self._pool.get_connection()  # type: ignore[no-untyped-call]
                 await _write(connection, exchange)
@@ -129,12 +135,12 @@ class Pipeline:
                 if not sent.reply.done():
                     sent.reply.set_exception(error if isinstance(error, Exception) else ConnectionError("Closed."))
         if connection:
-            self._idle.append(connection)
+            self._idle.append((connection, time.monotonic()))
         await self._disconnect(keep=_IDLE_CONNECTIONS if is_sound else 0)
 
     async def _disconnect(self, keep: int = 0) -> None:
         spare, self._idle = self._idle[keep:], self._idle[:keep]
-        for connection in spare:
+        for connection, _ in spare:
             with suppress(Exception):
                 await connection.disconnect(nowait=True)
                 await self._pool.release(connection)

@@ -8,12 +8,18 @@ from contextvars import ContextVar
 from redis.asyncio.connection import DefaultParser
 
 SILENCE_SECONDS = 10
+_LEAST_SILENCE_SECONDS = 1
 
 # What we have sent may still sit in the buffers of kernels and proxies, where we cannot see it move.
 _SLOWEST_BYTES_PER_SECOND = 125_000
 _LONGEST_BUFFERED_SECONDS = 50
 
 _on_bytes: ContextVar[Callable[[], None]] = ContextVar("on_bytes", default=lambda: None)
+
+
+def workers_silence(lease_seconds: float) -> float:
+    """Short enough to replace a dead connection and still renew the leases in time."""
+    return min(max(lease_seconds / 2, _LEAST_SILENCE_SECONDS), SILENCE_SECONDS)
 
 
 class ReportingParser(DefaultParser):  # type: ignore[misc, valid-type]
@@ -28,7 +34,8 @@ class ReportingParser(DefaultParser):  # type: ignore[misc, valid-type]
 class Progress:
     """The signs of life of one exchange."""
 
-    def __init__(self) -> None:
+    def __init__(self, silence_seconds: float) -> None:
+        self._silence_seconds = silence_seconds
         self._clock = asyncio.get_running_loop().time
         self._delivered_by = self._heard_at = 0.0
         self._reads = 0
@@ -43,7 +50,7 @@ class Progress:
         """Raises `TimeoutError` after too long without any."""
         token = _on_bytes.set(self._received)
         try:
-            async with asyncio.timeout(SILENCE_SECONDS) as self._timeout:
+            async with asyncio.timeout(self._silence_seconds) as self._timeout:
                 yield
         finally:
             _on_bytes.reset(token)
@@ -60,4 +67,4 @@ class Progress:
 
     def _extend(self) -> None:
         if not self._timeout.expired():
-            self._timeout.reschedule(max(self._delivered_by, self._clock()) + SILENCE_SECONDS)
+            self._timeout.reschedule(max(self._delivered_by, self._clock()) + self._silence_seconds)

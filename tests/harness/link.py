@@ -5,10 +5,13 @@ from contextlib import suppress
 
 
 class Link:
-    """A loopback proxy in front of a Redis. All its connections share `rate` bytes a second in each direction."""
+    """A loopback proxy in front of a Redis. All its connections share `rate` bytes a second in each direction.
 
-    def __init__(self, port, rate=1e9):
-        self.port, self.rate, self.carried = port, rate, 0
+    A round trip takes `delay` seconds more.
+    """
+
+    def __init__(self, port, rate=1e9, delay=0):
+        self.port, self.rate, self.delay, self.carried = port, rate, delay, 0
         self._free_at, self._forgotten_before, self._tasks = {"up": 0, "down": 0}, 0, set()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -51,7 +54,16 @@ class Link:
                     self._free_at[way] = max(self._free_at[way], time.monotonic()) + len(data) / self.rate
                     await asyncio.sleep(self._free_at[way] - time.monotonic())
                     self.carried += len(data)
-                    writer.write(data)
+                    if self.delay:
+                        self._loop.call_later(self.delay / 2, _pass_on, writer, data)
+                    else:
+                        writer.write(data)
                     await writer.drain()
+            await asyncio.sleep(self.delay)
         finally:
             writer.transport.abort()
+
+
+def _pass_on(writer, data):
+    if not writer.is_closing():
+        writer.write(data)

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from dataclasses import replace
 
 import pytest
 from redis.asyncio.connection import DefaultParser
@@ -36,8 +37,8 @@ def server(tmp_path):
 async def open_store():
     stores = []
 
-    def open_store(url, patience=math.inf):
-        stores.append(Store(Address.parse(url), patience))
+    def open_store(url, patience=math.inf, **changes):
+        stores.append(Store(replace(Address.parse(url), **changes), patience))
         return stores[-1]
 
     yield open_store
@@ -133,12 +134,11 @@ async def test_a_refused_wake_up_is_sent_once_redis_takes_it(server, caplog):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("way", ["up", "down"])
-async def test_a_slow_transfer_is_no_outage_and_others_pass_it(server, open_store, way, monkeypatch):
-    monkeypatch.setattr("squad.store.silence.SILENCE_SECONDS", 0.6)
+async def test_a_slow_transfer_is_no_outage_and_others_pass_it(server, open_store, way):
     content = "x" * 1_500_000
     await save(open_store(server.url), content)
     with Link(server.port, rate=1_250_000) as link:
-        store = open_store(link.url, patience=0)
+        store = open_store(link.url, patience=0, silence_seconds=0.6)
         slow = (
             save(store, content) if way == "up" else asyncio.create_task(store.conversations.read_handoff("c", "a.md"))
         )
@@ -182,11 +182,9 @@ async def test_a_cancelled_write_is_not_overtaken(server, open_store):
     assert await open_store(server.url).conversations.read_handoff("c", "a.md") == "Later."
 
 
-async def test_dead_connections_are_replaced(server, open_store, monkeypatch):
-    for module in ("silence", "notifications"):
-        monkeypatch.setattr(f"squad.store.{module}.SILENCE_SECONDS", 0.2)
+async def test_dead_connections_are_replaced(server, open_store):
     with Link(server.port) as link:
-        store, subscriptions = open_store(link.url), []
+        store, subscriptions = open_store(link.url, silence_seconds=0.2), []
         with store.connection.notifications.listen("squad:on-test", subscriptions.append):
             await save(store)
             await soon(lambda: subscriptions)

@@ -61,6 +61,7 @@ class EagerConsumer(Consumer):
         self._pause(exc)
 
     def on_connection_error_after_connected(self, exc: Exception) -> None:
+        self.connection.hang_up()
         super().on_connection_error_after_connected(exc)
         self._pause(exc)
 

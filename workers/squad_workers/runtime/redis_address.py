@@ -1,11 +1,13 @@
 """Which Redis this process serves."""
 
 import asyncio
+from dataclasses import replace
 from functools import cache
 
 from squad.config.settings import Settings
 from squad.local.stack import LocalStack
 from squad.store.address import Address
+from squad.store.silence import workers_silence
 
 
 @cache
@@ -17,5 +19,7 @@ def _local_stack() -> LocalStack:
 
 
 def store_address() -> Address:
-    url = Settings.load().hub_url()
-    return Address.parse(url) if url else _local_stack().address
+    settings = Settings.load()
+    if not (url := settings.hub_url()):
+        return _local_stack().address
+    return replace(Address.parse(url), silence_seconds=workers_silence(settings.lease_seconds))

@@ -1,0 +1,67 @@
+"""A worker whose link to Redis is long, or forgets its connections."""
+
+import threading
+from contextlib import contextmanager
+
+import pytest
+
+from squad.store.address import Address
+from squad.store.broker import celery_app, celery_settings
+from tests.harness import by_task, until
+from tests.harness.link import Link
+
+
+@pytest.fixture
+def link(fleet):
+    with Link(fleet.redis.port) as link:
+        yield link
+
+
+@contextmanager
+def operator(fleet):
+    with celery_app("operator", set_as_current=False) as app:
+        app.conf.update(celery_settings(Address.parse(fleet.redis.url)))
+        yield app
+
+
+def test_every_connection_is_replaced_after_a_silent_drop(fleet, link):
+    worker = fleet.worker(SQUAD_REDIS_URL=link.url)
+    fleet.model.script = ["Done."]
+    squad = fleet.squad()
+    with operator(fleet) as app, fleet.redis.client.pubsub(ignore_subscribe_messages=True) as events:
+        assert squad.start("Before").wait(30).text == "Done."
+        assert app.control.ping(limit=1, timeout=20)
+
+        link.forget_connections()
+
+        # Left to itself, kombu takes from 26 s up to replace the first, and 75 s for the second.
+        assert squad.start("After").wait(20).text == "Done."
+        until(lambda: app.control.ping(limit=1, timeout=0.5), timeout=20)
+        events.psubscribe("*celeryev/task.multi")
+        assert squad.start("Seen").wait(20).text == "Done."
+        until(events.get_message)
+    assert worker.is_alive
+
+
+def test_a_running_turn_keeps_its_lease_through_a_silent_drop(fleet, link):
+    fleet.worker(concurrency=1, SQUAD_REDIS_URL=link.url, SQUAD_LEASE_SECONDS="4")
+    asked, may_answer = threading.Event(), threading.Event()
+
+    def slowly(_request):
+        asked.set()
+        may_answer.wait(30)
+        return "Done."
+
+    fleet.model.script = by_task(Long=[slowly], Next=["Done."])
+    squad, redis = fleet.squad(), fleet.redis.client
+    long = squad.start("Long")
+    assert asked.wait(30)
+
+    link.forget_connections()
+    first_end = redis.zscore("squad:leases", long.id)
+    until(lambda: redis.zscore("squad:leases", long.id) > first_end + 4000)
+    may_answer.set()
+
+    assert squad.start("Next").wait(20).text == "Done."
+    assert long.wait(20).text == "Done."
+    assert len(fleet.model.requests) == 2
