@@ -9,10 +9,10 @@ from itertools import islice
 from squad.core.errors import SettingsError, StoreUnavailableError
 from squad.core.reports import Budget, Report
 from squad.store.admission import stored_limits
-from squad.store.codec import to_report
 from squad.store.connection import Connection
 from squad.store.conversations import Terms
 from squad.store.notifications import Bell
+from squad.store.reports import load_report, load_reports
 from squad.store.scripts import channel
 
 _POLL_SECONDS = 5
@@ -31,7 +31,7 @@ async def open_batch(connection: Connection, terms: Terms, key: str | None, scop
 async def begun_with(connection: Connection, key: str) -> tuple[Report, str] | None:
     """The session that was started with that idempotency key, and the key's fingerprint."""
     result, _ = await connection.run("keyed", retry={"key": key})
-    return (to_report(result["report"]), result["fingerprint"]) if "report" in result else None
+    return (await load_report(connection, result["report"]), result["fingerprint"]) if "report" in result else None
 
 
 class Endings:
@@ -70,12 +70,12 @@ class Endings:
         self._hinted.difference_update(page)
         try:
             result, _ = await self._connection.run("settled", sessions=page)
+            reports = await load_reports(self._connection, result["reports"])
         except (StoreUnavailableError, SettingsError) as error:
             self._connection.keep_waiting(error)
             return []
         self._hinted.update(page[result["looked_at"] :])
-        reports = result["reports"]
-        return sorted(map(to_report, reports), key=lambda report: report.finished_at or report.created_at)
+        return sorted(reports, key=lambda report: report.finished_at or report.created_at)
 
     def _hear(self, session: bytes | None) -> None:
         if session is None:

@@ -33,6 +33,7 @@ _LEAST_CHECK_SECONDS = 2
 _LONG_REPLIES = {
     *("claim", "edits", "events", "find", "get", "list", "list_asks", "read_blob", "read_handoff", "read_message"),
     *("read_past", "settled", "steers", "take_steer", "transcript", "transcript_page", "whereabouts", "workspace"),
+    "read_piece",
 }
 
 

@@ -10,7 +10,9 @@ from squad.core.errors import InvalidInputError
 from squad.core.reports import Budget
 from squad.store.admission import stored_limits
 from squad.store.connection import Connection
+from squad.store.refusals import MissingValueError
 from squad.store.turns import Actor
+from squad.store.values import commit, read_blobs, unpack
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ def _checked_path(path: str) -> str:
 
 class Conversations:
     def __init__(self, connection: Connection) -> None:
+        self._connection = connection
         self._run = connection.run
 
     async def exists(self, conversation: str) -> bool:
@@ -54,19 +57,29 @@ class Conversations:
         path = _checked_path(path)
         limits.check_size("handoff", content, limits.HANDOFF_BYTES, "Split it into several.")
         data = content.encode(errors="replace")
-        await self._run("save_handoff", data, conversation=terms.stored(), path=path, actor=actor)
+        await commit(
+            self._connection, "save_handoff", values=[data], conversation=terms.stored(), path=path, actor=actor
+        )
         return path
 
     async def read_handoff(self, conversation: str, path: str) -> str:
-        _, (content,) = await self._run("read_handoff", conversation=conversation, path=_checked_path(path))
-        return content.decode()
+        broken = None
+        while True:
+            _, (packed,) = await self._run("read_handoff", conversation=conversation, path=_checked_path(path))
+            try:
+                return (await unpack(self._connection, packed)).decode()
+            except MissingValueError:
+                # Unless it is the same again, it was replaced while its pieces were being read.
+                if packed == broken:
+                    raise
+                broken = packed
 
     async def handoffs(self, conversation: str) -> list[str]:
         _, paths = await self._run("list_handoffs", conversation=conversation)
         return sorted(path.decode() for path in paths)
 
     async def blob(self, conversation: str, digest: str) -> bytes:
-        _, (content,) = await self._run("read_blob", conversation=conversation, digest=digest)
+        (content,) = await read_blobs(self._connection, conversation, [digest])
         return content
 
     async def delete(self, conversation: str) -> None:

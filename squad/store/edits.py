@@ -8,6 +8,7 @@ from squad.core.blobs import Blob
 from squad.snapshots.edits import Edit
 from squad.store.connection import Connection
 from squad.store.turns import Lease
+from squad.store.values import commit
 
 
 class StoredEdits(NamedTuple):
@@ -26,6 +27,7 @@ class StoredEdits(NamedTuple):
 
 class Edits:
     def __init__(self, connection: Connection) -> None:
+        self._connection = connection
         self._run = connection.run
 
     async def note(
@@ -36,7 +38,9 @@ class Edits:
         **facts: Any,
     ) -> None:
         pack = [layer.data] if layer else []
-        await self._run("note_edit", *pack, lease=lease, stage=stage, layer=layer and layer.digest, **facts)
+        await commit(
+            self._connection, "note_edit", values=pack, lease=lease, stage=stage, layer=layer and layer.digest, **facts
+        )
 
     async def read(self, session: str) -> StoredEdits:
         result, found = await self._run("edits", session=session)

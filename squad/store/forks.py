@@ -12,6 +12,7 @@ from squad.store.codec import NANODOLLARS, ClaimedSession, to_claimed_session
 from squad.store.connection import Connection
 from squad.store.transcripts import read_messages
 from squad.store.turns import Lease
+from squad.store.values import commit
 
 
 class Stretch(NamedTuple):
@@ -67,6 +68,7 @@ class Fork:
 
 class Forks:
     def __init__(self, connection: Connection) -> None:
+        self._connection = connection
         self._run = connection.run
 
     async def original(self, session: str) -> Original:
@@ -92,7 +94,9 @@ class Forks:
         return Original(to_claimed_session(fields), transcript, stretches, fields["preset"], options, has_completed)
 
     async def keep_patch(self, lease: Lease, patch: Blob, summary: str) -> None:
-        await self._run("keep_patch", patch.data, lease=lease, digest=patch.digest, summary=summary)
+        await commit(
+            self._connection, "keep_patch", values=[patch.data], lease=lease, digest=patch.digest, summary=summary
+        )
 
 
 def _to_budget(limits: dict[str, float]) -> Budget:

@@ -9,8 +9,8 @@ from typing import Any
 
 from squad.core.queries import SessionPage, SessionQuery
 from squad.core.reports import Report
-from squad.store.codec import to_report
 from squad.store.connection import Connection
+from squad.store.reports import load_reports
 
 INDEXED_ENTRIES = 32
 """Metadata with more entries than this gets no index for each, so that storing or deleting it stays quick."""
@@ -42,7 +42,8 @@ async def find(connection: Connection, query: SessionQuery) -> SessionPage:
             count=min(query.limit - len(reports), _REPORTS_IN_A_SCRIPT),
             patches=query.patches,
         )
-        reports += [report for report in map(to_report, result["reports"]) if _passes(report, query, entries)]
+        page = await load_reports(connection, result["reports"])
+        reports += [report for report in page if _passes(report, query, entries)]
         if (cursor := result.get("cursor")) is None:
             break
     return SessionPage(reports=reports, next_cursor=cursor)

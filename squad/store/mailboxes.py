@@ -11,6 +11,7 @@ from squad.core.reports import Report
 from squad.store.codec import to_report
 from squad.store.connection import Connection
 from squad.store.conversations import Terms
+from squad.store.reports import add_patches
 from squad.store.scripts import channel
 
 T = TypeVar("T")
@@ -24,10 +25,6 @@ class StoredSteer(NamedTuple):
 
 def inbox_mailbox(inbox: str) -> str:
     return f"inbox:{inbox}"
-
-
-def _decoded(stored: Sequence[bytes]) -> list[StoredSteer]:
-    return [StoredSteer(s["id"], s["text"], to_report(s["report"])) for s in map(json.loads, stored)]
 
 
 class Mailboxes:
@@ -68,7 +65,7 @@ class Mailboxes:
     async def peek(self, mailbox: str, count: int) -> tuple[list[StoredSteer], int]:
         """The oldest unacknowledged steers, and how many others are held or still to come."""
         result, stored = await self._connection.run("steers", mailbox=mailbox, count=count)
-        return _decoded(stored), int(result["coming"] + result["held"]) - len(stored)
+        return await self._load(stored), int(result["coming"] + result["held"]) - len(stored)
 
     async def watch(self, mailbox: str, check: Callable[[], Awaitable[T | None]], timeout: float | None) -> T:
         """Call `check` now, and whenever the mailbox may have changed, until it returns something."""
@@ -81,7 +78,7 @@ class Mailboxes:
         """The oldest steers that no other wait has, and how many more are held or to come. None once cancelled."""
         loan = {"count": count, "loan_ms": round(seconds * 1000)}
         result, stored = await self._connection.run("lend_steers", mailbox=mailbox, wait=wait, **loan)
-        return None if result.get("cancelled") else (_decoded(stored), int(result["others"]))
+        return None if result.get("cancelled") else (await self._load(stored), int(result["others"]))
 
     async def end_wait(self, mailbox: str, wait: str, sent: Sequence[str], *, is_final: bool) -> None:
         """The steers that it `sent` do not come again, unless it can still be cancelled. The rest go back."""
@@ -95,12 +92,24 @@ class Mailboxes:
     async def _await_steers(
         self, script: str, mailbox: str, timeout: float | None, follow: bool, **arguments: int
     ) -> list[StoredSteer]:
-        async def arrived() -> list[StoredSteer] | None:
+        async def arrived() -> list[bytes] | None:
             result, stored = await self._connection.run(script, mailbox=mailbox, **arguments)
-            steers = _decoded(stored)
-            return steers if steers or not (follow or result["coming"]) else None
+            return stored if stored or not (follow or result["coming"]) else None
 
-        return await self.watch(mailbox, arrived, timeout)
+        while stored := await self.watch(mailbox, arrived, timeout):
+            if steers := await self._load(stored):
+                return steers
+        return []
+
+    async def _load(self, stored: Sequence[bytes]) -> list[StoredSteer]:
+        """Leaves out those whose conversation has been deleted meanwhile."""
+        steers = [json.loads(each) for each in stored]
+        deleted = await add_patches(self._connection, [steer["report"] for steer in steers])
+        return [
+            StoredSteer(steer["id"], steer["text"], to_report(steer["report"]))
+            for steer in steers
+            if steer["report"]["conversation"] not in deleted
+        ]
 
     async def _renew(self, mailbox: str, steer: str, seconds: float) -> None:
         while True:

@@ -20,6 +20,10 @@ else:
 # On source code, level 3 takes 6% more room, and level 9 three times as long to save 1%.
 _LEVEL = 5
 _LEAST_BYTES = 512
+_FAR_MATCHES: dict[int, int] = {
+    zstd.CompressionParameter.enable_long_distance_matching: True,
+    zstd.CompressionParameter.window_log: 26,  # 64 MiB, which spans two of the largest patches.
+}
 _FIRST_NUMBER = re.compile(r"([1-9][0-9]{0,8})\t")
 
 _Unnumbered = tuple[Message, int, int]
@@ -32,6 +36,15 @@ def compress(data: bytes) -> bytes:
 
 def decompress(data: bytes) -> bytes:
     return zstd.decompress(data)
+
+
+def make_delta(base: bytes, data: bytes) -> bytes:
+    """A frame that refers to `base` for all that the two have in common, wherever that has moved."""
+    return zstd.compress(data, options=_FAR_MATCHES, zstd_dict=zstd.ZstdDict(base, is_raw=True).as_prefix)
+
+
+def apply_delta(base: bytes, delta: bytes) -> bytes:
+    return zstd.decompress(delta, zstd.ZstdDict(base, is_raw=True).as_prefix)
 
 
 def pack(message: Message) -> bytes:

@@ -14,6 +14,10 @@ class TurnStoppedError(BaseException):
     """The turn was cancelled or timed out."""
 
 
+class MissingValueError(StoreError):
+    """A blob, or a piece of a value, is not in Redis."""
+
+
 _REFUSALS: dict[str, tuple[type[BaseException], str]] = {
     "fenced": (LeaseLostError, ""),
     "stopped": (TurnStoppedError, ""),
@@ -22,7 +26,7 @@ _REFUSALS: dict[str, tuple[type[BaseException], str]] = {
     "not_isolated": (InvalidInputError, "Session {} has no files of its own: it was started without isolation."),
     "no_winner": (ConflictError, "No attempt of session {} has passed. To use one of them anyway, give its own id."),
     "handoff": (NotFoundError, "There is no handoff '{}'. `squad handoffs` and list_handoffs show the saved ones."),
-    "blob": (StoreError, "The stored content {} is missing. Check that Redis runs with maxmemory-policy noeviction."),
+    "blob": (MissingValueError, "The stored content {} is missing. Check that Redis has maxmemory-policy noeviction."),
     "key": (ConflictError, "That key was already used with other arguments. Repeat them exactly, or use a new key."),
     "live": (ConflictError, "The conversation still has {} unsettled session(s). Wait for them or cancel them first."),
     "deleting": (ConflictError, "The conversation '{}' is being deleted. Use another one."),

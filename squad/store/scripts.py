@@ -14,6 +14,7 @@ _SHARED = (
     "keys",
     "fields",
     "basics",
+    "values",
     "indexes",
     "accounts",
     "conversations",
@@ -27,6 +28,7 @@ _SHARED = (
 )
 _CONSTANTS = {
     "FORMAT": FORMAT,
+    "PAGE_BYTES": 256 * 1024,
     "DEFAULT_RETENTION": limits.RETENTION_SECONDS * 1000,
     "STEER_CHARACTERS": limits.STEER_CHARACTERS,
     "DELEGATION_DEPTH": limits.DELEGATION_DEPTH,

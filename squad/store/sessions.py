@@ -22,9 +22,11 @@ from squad.store.conversations import Terms
 from squad.store.forks import Fork
 from squad.store.listing import find, indexed_metadata
 from squad.store.mailboxes import inbox_mailbox
+from squad.store.reports import load_report, load_reports
 from squad.store.scripts import channel
 from squad.store.transcripts import read_messages
 from squad.store.turns import Actor
+from squad.store.values import commit
 
 PREVIEW_CHARACTERS = 200
 _PAGE = 200
@@ -120,10 +122,11 @@ class Sessions:
         attached = [blob for blob in blobs if blob.name or not (actor or blob.digest in uploaded)]
         needed = {*new.stored_blobs, *(blob.digest for blob in blobs)}
         for _ in range(2):
-            result, _raw = await self._run(
+            result, _raw = await commit(
+                self._connection,
                 "start",
                 _first_messages(new),
-                *(blob.data for blob in attached),
+                values=[blob.data for blob in attached],
                 session=session,
                 conversation=terms.stored(),
                 attached=[blob.digest for blob in attached],
@@ -137,7 +140,7 @@ class Sessions:
             if "report" in result:
                 uploaded.update(blob.digest for blob in attached if not actor)
                 self._uploaded = {terms.id: uploaded}
-                return to_report(result["report"])
+                return await load_report(self._connection, result["report"])
             attached = blobs
         raise ConflictError("The conversation was deleted while the session was being started. Start it again.")
 
@@ -155,10 +158,11 @@ class Sessions:
         actor: Actor | None = None,
         traceparent: str | None = None,
     ) -> Report:
-        result, _ = await self._run(
+        result, _ = await commit(
+            self._connection,
             "message",
             _user_message(text, attached),
-            *(file.blob.data for file in attached),
+            values=[file.blob.data for file in attached],
             attached=[file.blob.digest for file in attached],
             session=session,
             preview=shorten(text, PREVIEW_CHARACTERS),
@@ -190,7 +194,7 @@ class Sessions:
 
     async def get(self, session: str, *, conversation: str | None = None) -> Report:
         result, _ = await self._run("get", session=session, conversation=conversation)
-        (report,) = await self._with_obstacle([to_report(result["report"])])
+        (report,) = await self._with_obstacle([await load_report(self._connection, result["report"])])
         return report
 
     async def root(self, session: str) -> str:
@@ -198,18 +202,23 @@ class Sessions:
         return str(result["report"]["root"])
 
     async def wait(self, session: str, timeout: float | None) -> Report:
-        async def settled() -> Report | None:
-            report = await self.get(session)
-            return report if report.settled else None
+        async def settled() -> dict[str, Any] | None:
+            result, _ = await self._run("get", session=session)
+            fields: dict[str, Any] = result["report"]
+            if "finish_reason" in fields:
+                return fields
+            await self._connection.obstacle()
+            return None
 
-        return await self._connection.watch(channel("settled", session), settled, timeout)
+        fields = await self._connection.watch(channel("settled", session), settled, timeout)
+        return await load_report(self._connection, fields)
 
     async def of_conversation(self, conversation: str, *, patches: bool = False) -> list[Report]:
         reports: list[Report] = []
         offset, more = 0, True
         while more:
             result, _ = await self._run("list", conversation=conversation, offset=offset, count=_PAGE, patches=patches)
-            reports += map(to_report, result["reports"])
+            reports += await load_reports(self._connection, result["reports"])
             offset, more = offset + result["looked_at"], result["more"]
         return await self._with_obstacle(reports)
 

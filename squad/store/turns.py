@@ -10,9 +10,11 @@ from squad.core.reports import FinishReason, Report, Usage
 from squad.store.codec import ClaimedSession, from_usage, to_claimed_session, to_report
 from squad.store.connection import Connection
 from squad.store.packing import pack
+from squad.store.patches import Revision
 from squad.store.spans import Tracer
 from squad.store.ticker import Ticker
 from squad.store.transcripts import read_messages
+from squad.store.values import commit
 
 Json = dict[str, Any]
 
@@ -55,8 +57,12 @@ class Checkpoint(NamedTuple):
 
     tree: str
     layer: Blob
-    patch: bytes
+    patch: Revision
     summary: str
+
+    def stored(self) -> Json:
+        names = {"layer": self.layer.digest, "link": self.patch.blob.digest, "patch_chain": self.patch.chain}
+        return {"tree": self.tree, "summary": self.summary} | names
 
 
 class Claim(NamedTuple):
@@ -78,6 +84,7 @@ class Recorded(NamedTuple):
 class Turns:
     def __init__(self, connection: Connection) -> None:
         self._run = connection.run
+        self._commit = partial(commit, connection)
         self.ticker = Ticker(connection)
 
     async def claim(
@@ -99,7 +106,9 @@ class Turns:
         return Claim(session, await self._messages(lease, 0, result["length"], page), result["gated"])
 
     async def prepare(self, lease: Lease, model: str, system: Blob, events: Sequence[Json]) -> None:
-        await self._run("prepare", system.data, lease=lease, model=model, system=system.digest, events=events)
+        await self._commit(
+            "prepare", values=[system.data], lease=lease, model=model, system=system.digest, events=events
+        )
 
     async def change_model(self, lease: Lease, model: str, compaction: str, events: Sequence[Json]) -> None:
         await self._run("change_model", lease=lease, model=model, compaction=compaction, events=events)
@@ -110,7 +119,9 @@ class Turns:
         return str(result["files"])
 
     async def attach(self, lease: Lease, blobs: Sequence[Blob]) -> None:
-        await self._run("attach", *(blob.data for blob in blobs), lease=lease, digests=[blob.digest for blob in blobs])
+        await self._commit(
+            "attach", values=[blob.data for blob in blobs], lease=lease, digests=[blob.digest for blob in blobs]
+        )
 
     async def begin_call(self, lease: Lease) -> None:
         await self._run("begin_call", lease=lease)
@@ -134,10 +145,10 @@ class Turns:
         mismatch: str | None = None,
         has_check: bool = False,
     ) -> Recorded:
-        result, page = await self._run(
+        result, page = await self._commit(
             "record",
             *map(pack, messages),
-            *((files.layer.data, files.patch) if files else ()),
+            values=[files.layer.data, files.patch.blob.data] if files else [],
             lease=lease,
             position=position,
             events=events,
@@ -147,7 +158,7 @@ class Turns:
             tool_returned=tool_returned,
             answered=answered,
             failure=failure,
-            files=files and {"tree": files.tree, "layer": files.layer.digest, "summary": files.summary},
+            files=files and files.stored(),
             compaction=compaction,
             output=output,
             mismatch=mismatch,
@@ -161,7 +172,7 @@ class Turns:
         return await read_messages(partial(self._run, lease=lease), lease["session"], first, length, page)
 
     async def protect(self, lease: Lease, baseline: Blob) -> None:
-        await self._run("protect", baseline.data, lease=lease, digest=baseline.digest)
+        await self._commit("protect", values=[baseline.data], lease=lease, digest=baseline.digest)
 
     async def checked(
         self, lease: Lease, result: CheckResult, *, preview: str, feedback: str, error: str, most_failures: int

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from squad.snapshots.files import Files
 from squad.store.connection import Connection
+from squad.store.patches import PatchWriter
 
 
 class StoredWorkspace(NamedTuple):
@@ -17,10 +18,12 @@ class StoredWorkspace(NamedTuple):
     """The session's trees that were applied to the destination asked about, in order."""
     lacks_patch: bool
     """It is a fork that began with changes, and no worker has made their patch yet."""
+    patch_chain: str
 
 
 class Workspaces:
     def __init__(self, connection: Connection) -> None:
+        self._connection = connection
         self._run = connection.run
 
     async def read(
@@ -33,7 +36,11 @@ class Workspaces:
         current = start.after(result["tree"], *map(bytes.decode, layers)) if "tree" in result else start
         applied = result["applied"].split()
         about = result["conversation"], result["label"], result["settled"]
-        return StoredWorkspace(*about, start, current, applied, result.get("lacks_patch", False))
+        patch = result.get("lacks_patch", False), result.get("patch_chain", "")
+        return StoredWorkspace(*about, start, current, applied, *patch)
+
+    def patch_writer(self, conversation: str, chain: str) -> PatchWriter:
+        return PatchWriter(self._connection, conversation, chain)
 
     async def missing_layers(self, conversation: str, layers: Sequence[str]) -> list[str]:
         _, missing = await self._run("missing_blobs", conversation=conversation, digests=layers)

@@ -22,7 +22,7 @@ return cjson.encode(all)
 def dump(client):
     """Every key, without `squad:`. Hashes and sorted sets become dicts."""
     keys = {}
-    for name, (kind, ttl, value) in json.loads(client.eval(_DUMP, 0)).items():
+    for name, (kind, ttl, value) in json.loads(client.eval(_DUMP, 0).decode(errors="surrogateescape")).items():
         assert ttl == -1, f"{name} has a TTL"
         assert name.startswith("squad:")
         if kind in ("hash", "zset"):

@@ -1,5 +1,5 @@
 -- Delete one batch of a settled conversation. Once begun, the sweeper finishes it if the caller does not.
-local BATCH = 200
+local BATCH, PIECES = 200, 32
 local id = args.conversation
 local name = key.conversation(id)
 if call('EXISTS', name) == 0 then return reply() end
@@ -40,6 +40,15 @@ for _, retry in ipairs(call('SPOP', key.retry_keys(id), BATCH)) do
   if not first_call({key = retry}) then call('HDEL', key.retries, retry) end
 end
 if call('EXISTS', key.members(id), key.retry_keys(id)) > 0 then return reply({more = true, early = is_early}) end
+
+local pieces = 0
+while pieces < PIECES do
+  local upload = call('SPOP', key.pieced(id))
+  if not upload then break end
+  pieces = pieces + #call('HKEYS', key.pieces(upload)) + 1
+  call('UNLINK', key.pieces(upload))
+end
+if call('EXISTS', key.pieced(id)) == 1 then return reply({more = true}) end
 
 call('UNLINK', name, key.handoffs(id), key.blobs(id), key.budgets(id), key.waits('conversation:' .. id))
 call('ZREM', key.expiry, id)

@@ -2,5 +2,5 @@
 local s = owned(args.lease)
 if not s then return refuse('fenced') end
 put_blobs(s.conversation, {args.digest}, 2)
-set(s, {past_patch = args.digest, changes = args.summary ~= '' and args.summary})
+set(s, {patch_chain = args.digest, changes = args.summary ~= '' and args.summary})
 return reply()

@@ -1,5 +1,5 @@
 -- A checkpoint: append the raw messages at `position`, and end the turn if they do.
--- With `files`, the last two raw values are a layer and the patch.
+-- With `files`, the last two raw values are a layer and the last link of the patch.
 -- Returns the messages that the model must see after them.
 local s = owned(args.lease)
 if not s then return refuse('fenced') end
@@ -7,10 +7,11 @@ local count_of_messages = #ARGV - (args.files and 3 or 1)
 local transcript, gated = key.transcript(s.id), is_gated(s)
 
 local function save_files(files, changes)
-  put_blobs(s.conversation, {files.layer}, #ARGV - 1)
+  put_blobs(s.conversation, {files.layer, files.link}, #ARGV - 1)
   call('RPUSH', key.layers(s.id), files.layer)
   note_moment(s, {layer = true})
-  save_patch(s, ARGV[#ARGV])
+  call('UNLINK', key.patch(s.id))
+  changes.patch_chain = files.patch_chain
   changes.tree, changes.changes = files.tree, files.summary ~= '' and files.summary
 end
 

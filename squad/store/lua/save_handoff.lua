@@ -5,7 +5,10 @@ if args.actor then
   if not agent then return refuse(why) end
   if is_replay(agent, args.actor) then return reply() end
 end
+local replaced = call('HGET', key.handoffs(conversation), args.path)
 call('HSET', key.handoffs(conversation), args.path, ARGV[2])
+keep_value(conversation, ARGV[2])
+if replaced and replaced ~= ARGV[2] then drop_value(conversation, replaced) end
 open_conversation(args.conversation)
 touch(conversation)
 return reply()

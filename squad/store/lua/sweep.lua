@@ -52,6 +52,7 @@ for _, worker in ipairs(due(key.alive, now, BATCH)) do
   call('HDEL', key.workers, worker)
   call('HDEL', key.suspects, worker)
 end
+discard_abandoned_uploads()
 call('ZREMRANGEBYSCORE', key.served, '-inf', now)
 call('ZREMRANGEBYSCORE', key.pauses, '-inf', now)
 return reply({more = more, expired = due(key.expiry, now, 20)})

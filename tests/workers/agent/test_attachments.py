@@ -14,6 +14,7 @@ from squad.core import limits
 from squad.core.media import attached
 from squad.core.messages import with_attachments
 from squad.core.reports import Usage
+from squad.store.packing import decompress
 from squad.testing import Fault, call
 from squad_workers.agent.attachments import Showing, Sight
 from squad_workers.agent.history import Compaction, History
@@ -67,7 +68,7 @@ def test_a_batch_stores_a_shared_file_once_and_a_bad_file_fails_only_its_item(hu
     assert "'cut.png' is damaged" in bad.error
     assert [report.text for report in good] == [str([RED])] * 2
     blobs = hub.redis.client.hvals(f"squad:blobs:{good[0].conversation}")
-    assert sum(blob.startswith(b"\x89PNG") for blob in blobs) == 1
+    assert sum(decompress(blob.removeprefix(b"\xffsquad:z")).startswith(b"\x89PNG") for blob in blobs) == 1
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from functools import partial
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from squad.core.blobs import Blob
 from squad.core.spec import SessionSpec
 from squad.snapshots.files import Files
 from squad.store.turns import Lease
@@ -84,12 +83,15 @@ async def _isolated_workspace(
     checkout = checkouts.take_parked(session, files)
     is_new = checkout is None
     read_layer = partial(services.store.conversations.blob, stored.conversation)
-    workspace = IsolatedWorkspace(checkout or await checkouts.make(start, files, read_layer))
+    patches = services.store.workspaces.patch_writer(stored.conversation, stored.patch_chain)
+    workspace = IsolatedWorkspace(checkout or await checkouts.make(start, files, read_layer), patches)
     try:
         if stored.lacks_patch and files.tree:
             patch, summary = await asyncio.to_thread(workspace.checkout.patch_to, files.tree)
             workspace.is_saved = not is_new  # Or it would be parked without its set-up.
-            await services.store.forks.keep_patch(holding.lease, Blob(patch), summary)
+            first = await patches.revise(patch)
+            await services.store.forks.keep_patch(holding.lease, first.blob, summary)
+            patches.saved(first)
             workspace.is_saved = True
         if is_new and (command := spec.run.setup or services.settings.setup_command):
             workspace.is_saved = False

@@ -6,6 +6,7 @@ import stat
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from squad.core import limits
 from squad.core.blobs import Blob
@@ -15,7 +16,15 @@ from squad.snapshots.files import Files, Submodule, layer_name
 from squad.snapshots.git import HERMETIC, Git
 from squad.snapshots.history import ref_for
 from squad.snapshots.tracker import TooLargeError, Tracker
-from squad.store.turns import Checkpoint
+
+
+class Changes(NamedTuple):
+    tree: str
+    layer: Blob
+    """What was added since the last checkpoint."""
+    patch: bytes
+    """From the starting tree."""
+    summary: str
 
 
 class Checkout:
@@ -59,7 +68,7 @@ class Checkout:
         self.tracker.ignore(made)
         self.tracker.git.run("read-tree", "-u", "--reset", self._tree)
 
-    def checkpoint(self) -> Checkpoint | None:
+    def checkpoint(self) -> Changes | None:
         """The changes since the last one, if any. Call `saved` once it is stored."""
         tree = self.tracker.snapshot("changed files", limits.CHANGES_BYTES)
         if tree == self._tree:
@@ -68,7 +77,7 @@ class Checkout:
         if len(patch) > limits.CHANGES_BYTES:
             raise TooLargeError(f"The patch exceeds the limit of {limits.CHANGES_BYTES // limits.MIB} MiB. Undo some.")
         layer = Blob(self.tracker.git.pack(tree, self._tree), layer_name(tree, self._tree))
-        return Checkpoint(tree, layer, patch, summary)
+        return Changes(tree, layer, patch, summary)
 
     def patch_to(self, tree: str) -> tuple[bytes, str]:
         """From the starting tree, with a line that sums it up."""
@@ -83,9 +92,9 @@ class Checkout:
         self._left_out.update(folders)
         return folders
 
-    def saved(self, checkpoint: Checkpoint) -> None:
-        self._tree = checkpoint.tree
-        self.files = self.files.after(checkpoint.tree, checkpoint.layer.digest)
+    def saved(self, tree: str, layer: Blob) -> None:
+        self._tree = tree
+        self.files = self.files.after(tree, layer.digest)
 
     def remove(self) -> None:
         remove_tree(self._folder)

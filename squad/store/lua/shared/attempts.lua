@@ -65,11 +65,13 @@ local function adopt(s, winner)
   set(s, {
     winner = winner.id, model = winner.model, text = winner.text or false, output = winner.output or false,
     check = winner.check or false, tree = winner.tree or false, changes = winner.changes or false,
+    patch_chain = winner.patch_chain or false,
   })
   for _, layer in ipairs(call('LRANGE', key.layers(winner.id), call('LLEN', key.layers(s.id)), -1)) do
     call('RPUSH', key.layers(s.id), layer)
   end
-  call('SET', key.patch(s.id), call('GET', key.patch(winner.id)) or '')
+  local plain_patch = call('GET', key.patch(winner.id))
+  if plain_patch then call('SET', key.patch(s.id), plain_patch) else call('UNLINK', key.patch(s.id)) end
 end
 
 -- Hand out its messages and start the attempts that are due. If nothing is left to wait for, say how it ends.

@@ -20,10 +20,11 @@ local function open_conversation(terms)
   if terms.budget then limit_budget(terms.id, 'conversation', terms.budget) end
 end
 
--- `digests` name the raw values from ARGV[first] on.
+-- `digests` name the packed values from ARGV[first] on.
 local function put_blobs(conversation, digests, first)
   for i, digest in ipairs(digests) do
-    call('HSETNX', key.blobs(conversation), digest, ARGV[first + i - 1])
+    local packed = ARGV[first + i - 1]
+    if call('HSETNX', key.blobs(conversation), digest, packed) == 1 then keep_value(conversation, packed) end
   end
 end
 

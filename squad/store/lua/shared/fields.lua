@@ -76,8 +76,8 @@
 --   forked_at      how many of that one's steps it began with
 --   past           JSON: whose messages and layers come before its own, and how many
 --   past_length    how many messages those are
---   past_patch     the digest of the patch that it began with
 --   fork_note      JSON: a message that goes before the first that it is sent
+-- One that format 2 stored may have `past_patch`, the digest of the patch that it began with.
 
 -- Traces.
 --   traceparent    for a root: the span that its caller started it under
@@ -111,6 +111,7 @@
 --   compaction     JSON: the summary that the model sees in place of the early transcript
 --   measure        the last request's input tokens, a space, and the transcript's length then
 --   tree           if isolated: the git tree of its files now
+--   patch_chain    if isolated: the blobs that make up its patch, with spaces between (see patches.py)
 --   changes        if isolated: a line that sums up its patch
 --   bill           the id of the latest failed call that was counted, so that a repeat is not
 --   requests

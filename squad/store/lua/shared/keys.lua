@@ -22,6 +22,7 @@ local key = {
   pauses = 'squad:pauses',              -- zset: model -> until when a 429 holds back all calls to it
   pace = 'squad:pace',                  -- hash: rate limit -> when it admits the next call
   counters = 'squad:counters',          -- hash: the fleet's running totals, for metrics
+  uploads = 'squad:uploads',            -- zset: upload that no script has kept yet -> when it counts as abandoned
   days = 'squad:days',                  -- zset: day that has a ledger -> that day, counted from 1970 in UTC
 
   ledger = under('ledger'),             -- hash, for a day: JSON of a model and a preset -> what their calls used
@@ -37,15 +38,16 @@ local key = {
   outbox = under('outbox'),             -- hash: steer -> its text and report, until acknowledged (see end_wait.lua)
   layers = under('layers'),             -- list: the blobs that hold its changes, step by step
   edits = under('edits'),               -- hash, unless isolated: id or 'open' -> Edit; 'problem' -> why one is missing
-  patch = under('patch'),               -- string, if isolated: all its changes. For a fork, see past.lua
+  patch = under('patch'),               -- string, in formats 1 and 2: all its changes. For a fork, see past.lua
   applied = under('applied'),           -- hash, if isolated: destination -> the trees that were applied there
   events = under('events'),             -- list, for a root session: the whole tree's events
   always = under('always'),             -- set, for a root session: requests that are approved for the whole tree
 
   conversation = under('conversation'), -- hash: state
   members = under('members'),           -- list: its sessions
-  handoffs = under('handoffs'),         -- hash: path -> content
-  blobs = under('blobs'),               -- hash: digest -> content
+  handoffs = under('handoffs'),         -- hash: path -> packed value (see values.lua)
+  blobs = under('blobs'),               -- hash: digest -> packed value
+  pieced = under('pieced'),             -- set: the uploads that hold its large values
   budgets = under('budgets'),           -- hash: scope -> its limits, and what is spent and held
   retry_keys = under('retry-keys'),     -- set: its entries in `retries`
 
@@ -53,6 +55,8 @@ local key = {
   taken = under('taken'),               -- zset, for a mailbox: steer that a reader has -> when its loan ends
   coming = under('coming'),             -- set, for a mailbox: sessions that still owe it a steer
   waits = under('waits'),               -- hash, for a mailbox: wait over HTTP -> its record (see lend_steers.lua)
+
+  pieces = under('pieces'),             -- hash, for an upload: index -> a piece of a compressed value
 
   editing = under('editing'),           -- set, for a repository's path: sessions with an open edit there
 

@@ -74,29 +74,8 @@ local function note_moment(s, moment)
   call('RPUSH', key.moments(s.id), cjson.encode(moment))
 end
 
--- A patch's parts, one for each file, and where each begins.
-local function each_file_in(patch)
-  local first = 1
-  return function()
-    if first > #patch then return end
-    local start = first
-    first = (string.find(patch, '\ndiff --git ', start, true) or #patch) + 1
-    return string.sub(patch, start, first - 1), start
-  end
-end
-
--- A fork that began with a patch stores a JSON list, in which a part that is still the same is a range of that patch.
-local function save_patch(s, patch)
-  if not s.past_patch then return call('SET', key.patch(s.id), patch) end
-  local ranges, parts = {}, {}
-  for part, start in each_file_in(call('HGET', key.blobs(s.conversation), s.past_patch)) do
-    ranges[part] = {start, start + #part - 1}
-  end
-  for part in each_file_in(patch) do parts[#parts + 1] = ranges[part] or part end
-  call('SET', key.patch(s.id), cjson.encode(parts))
-end
-
--- `stored` is what `save_patch` wrote, if it has run.
+-- The patch that formats 1 and 2 `stored`, if any. A fork that began with a patch stored a JSON list, in which a part
+-- that was still the same is a range of that patch.
 local function whole_patch(s, stored)
   if not s.past_patch then return stored or '' end
   local first = call('HGET', key.blobs(s.conversation), s.past_patch)

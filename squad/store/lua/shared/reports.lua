@@ -44,13 +44,13 @@ end
 
 local function full_report(s)
   local fields = report(s)
-  fields.patch = s.files and whole_patch(s, call('GET', key.patch(s.id)))
+  fields.patch_chain = s.patch_chain
+  fields.patch = s.files and not s.patch_chain and whole_patch(s, call('GET', key.patch(s.id))) or nil
   return fields
 end
 
 -- Reports on `ids` in order, stopping early if they grow large, since Redis serves nobody else meanwhile.
 local function page_of_reports(ids, describe)
-  local MOST_BYTES = 2 * 1024 * 1024
   local reports, bytes = {}, 0
   for i, id in ipairs(ids) do
     local fields = describe(id)
@@ -62,7 +62,7 @@ local function page_of_reports(ids, describe)
       bytes = bytes + #(fields.check or '')
       for _, ask in ipairs(fields.asks or {}) do bytes = bytes + #ask end
     end
-    if bytes > MOST_BYTES then return {reports = reports, looked_at = i} end
+    if bytes > PAGE_BYTES then return {reports = reports, looked_at = i} end
   end
   return {reports = reports, looked_at = #ids}
 end
@@ -131,7 +131,7 @@ end
 local function stored_steer(s, id, text)
   local fields = full_report(s)
   if s.past then fields.first_message = nil end
-  if s.past_patch then fields.patch, fields.stored_patch = nil, call('GET', key.patch(s.id)) end
+  if s.past_patch and fields.patch then fields.patch, fields.stored_patch = nil, call('GET', key.patch(s.id)) end
   return cjson.encode({id = id, text = text, report = fields})
 end
 
