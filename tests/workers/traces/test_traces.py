@@ -168,9 +168,12 @@ def test_a_request_to_the_server_goes_under_its_header_and_never_under_the_serve
             for headers in (named, {"traceparent": "nonsense"}, {})
         ]
         http.post("/v1/batches", json={"tasks": ["One", "Two"]}, headers=named).raise_for_status()
+        start = {"name": "start_subagent", "arguments": {"task": "Go"}}
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": start}
+        http.post("/mcp", json=message, headers=named).raise_for_status()
 
     assert [traced.receiver.wait_for(session)[0].parent for session in started] == [SPAN, None, None]
-    until(lambda: len({span.id for span in traced.receiver.trace(trace) if span.parent == SPAN}) == 3)
+    until(lambda: len({span.id for span in traced.receiver.trace(trace) if span.parent == SPAN}) == 4)
 
 
 def test_a_conversation_that_is_deleted_as_it_ends_still_has_its_span(traced):
@@ -180,6 +183,20 @@ def test_a_conversation_that_is_deleted_as_it_ends_still_has_its_span(traced):
     squad.delete()
 
     assert traced.receiver.wait_for(agent.id)[0].attributes["squad.finish_reason"] == "completed"
+
+
+def test_a_turns_input_is_its_own_message_even_after_a_forks_note(fleet, receiver):
+    fleet.worker(**receiver.environment, OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT="true")
+    fleet.model.script = fail_then("Done.")
+    agent = fleet.squad().start("First \ud800")
+    agent.wait(30)
+    agent.message("😀" * 2000)
+    agent.wait(30)
+    told, untold = agent.fork("Otherwise"), agent.fork(step=0)
+
+    spans = [*receiver.wait_for(agent.id, count=2), *receiver.wait_for(told.id), *receiver.wait_for(untold.id)]
+    inputs = [span.attributes.get("input.value") for span in spans]
+    assert inputs == ["First ?", "😀" * 999 + "…", "Otherwise", None]
 
 
 def test_local_mode_traces_a_command_under_traceparent_with_content_if_asked(fleet, receiver):

@@ -20,11 +20,17 @@ local function span_text(text)
   return string.gsub(string.sub(text, 1, MOST_BYTES), '[\192-\255][\128-\191]*$', '') .. '…'
 end
 
+-- A fork's message comes after the results of calls that had not returned, and after squad's note.
 local function turn_input(s, span)
-  local message = span.position and message_at(s, span.position)
-  local content = message and cjson.decode(message).content
-  if type(content) == 'table' then content = content[1].text end
-  return type(content) == 'string' and content or nil
+  for position = span.position or math.huge, transcript_length(s) - 1 do
+    local message = cjson.decode(message_at(s, position))
+    if message.role == 'assistant' then return nil end
+    local text = message.content
+    if type(text) == 'table' then text = text[1] and text[1].text end
+    if message.role == 'user' and type(text) == 'string' and not string.find(text, '^%[From squad%]') then
+      return text
+    end
+  end
 end
 
 -- Leaves the span for a worker to export, if its turn is over. An older release ends turns and knows no spans, so
