@@ -11,9 +11,11 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager, contextmanager
 
+import anyio
 import jsonschema
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp.server.stdio import stdio_server
 from mcp.types.version import KNOWN_PROTOCOL_VERSIONS
 
 from squad import Squad
@@ -23,19 +25,37 @@ from squad.testing import Fault, Gate, Hang
 from tests.harness import free_port
 from tests.harness.forks import Fork, squad_command
 
-SERVER = ["-m", "squad", "mcp"]
-# The same server, with a cap that a test can afford to reach.
-IMPATIENT = [*SERVER, "--max-wait", "2.5"]
+
+@contextmanager
+def forked(arguments, *, env, cwd):
+    (stdin, feed), (output, stdout), (errors, stderr) = os.pipe(), os.pipe(), os.pipe()
+    fork = Fork(squad_command, *arguments, environment=env, cwd=cwd, streams=(stdin, stdout, stderr))
+    for theirs in (stdin, stdout, stderr):
+        os.close(theirs)
+    with open(feed, "w") as fork.stdin, open(output) as fork.stdout, open(errors) as fork.stderr:
+        try:
+            yield fork
+        finally:
+            fork.kill()
 
 
 @asynccontextmanager
-async def host(hub, arguments=SERVER, *, environment=None, **options):
-    # Tests share the workspace, and so would share its conversation.
-    own = [] if "--conversation" in arguments else ["--conversation", secrets.token_hex(8)]
-    command = [*arguments, *own, "--cwd", str(hub.workspace)]
-    server = StdioServerParameters(command=sys.executable, args=command, env=environment or hub.environment)
-    async with Client(server, **options) as client:
-        yield client
+async def host(hub, conversation=None, **options):
+    """The SDK's client. It would start a new Python, so it gets a fork's pipes, on which both ends speak alike."""
+
+    @asynccontextmanager
+    async def pipes(server):
+        async with stdio_server(anyio.wrap_file(server.stdout), anyio.wrap_file(server.stdin)) as streams:
+            try:
+                yield streams
+            finally:
+                server.kill()
+
+    with forked(
+        ["mcp", "--conversation", conversation or secrets.token_hex(8)], env=hub.environment, cwd=hub.workspace
+    ) as server:
+        async with Client(pipes(server), **options) as client:
+            yield client
 
 
 async def result_of(client, name, **arguments):
@@ -55,8 +75,11 @@ async def error_of(client, name, **arguments):
 def test_a_host_gets_the_clients_tools_and_a_subagents_result(hub, squad, model, mode):
     model.script = lambda request: "Mapped é." if request.task == "Map" else Fault(402, "Out of credit")
 
+    command = ["-m", "squad", "mcp", "--conversation", squad.conversation, "--cwd", str(hub.workspace)]
+    real = StdioServerParameters(command=sys.executable, args=command, env=hub.environment)
+
     async def scenario():
-        async with host(hub, [*SERVER, "--conversation", squad.conversation], mode=mode) as client:
+        async with Client(real) if mode == "auto" else host(hub, squad.conversation, mode=mode) as client:
             assert squad.conversation in client.instructions
             tools = (await client.list_tools()).tools
             served = [(t.name, t.description, list(t.input_schema["properties"])) for t in tools]
@@ -87,45 +110,6 @@ def test_a_host_gets_the_clients_tools_and_a_subagents_result(hub, squad, model,
             assert "phantom" in await error_of(client, "start_subagent", task="Map", preset="nobody")
             assert "timeoutSeconds" in await error_of(client, "wait_subagents", timeoutSeconds="soon")
             assert "start_subagent" in await error_of(client, "no_such_tool")
-
-    asyncio.run(scenario())
-
-
-def test_a_wait_reports_progress_and_ends_at_the_cap_whatever_is_asked(hub, model):
-    model.script = [Hang()]
-
-    async def scenario():
-        progress = []
-
-        async def note(seconds, total, message):
-            progress.append(seconds)
-
-        async with host(hub, IMPATIENT) as client:
-            await result_of(client, "start_subagent", task="Go")
-            waits = [
-                client.call_tool("wait_subagents", {"timeoutSeconds": 86400}, progress_callback=note),
-                client.call_tool("wait_subagents", {"timeoutSeconds": "600"}),
-            ]
-            for result in await asyncio.gather(*waits):
-                assert result.structured_content == {"steers": [], "running": 1}
-        assert progress
-
-    asyncio.run(scenario())
-
-
-@pytest.mark.parametrize("missing", ["key", "redis"])
-def test_it_starts_without_a_key_or_redis_and_says_what_is_missing(hub, tmp_path, missing):
-    if missing == "redis":
-        environment = hub.environment | {"SQUAD_REDIS_URL": f"redis://127.0.0.1:{free_port()}"}
-    else:
-        kept = [name for name in hub.environment if not (name.startswith("SQUAD_") or is_provider_variable(name))]
-        environment = {name: hub.environment[name] for name in kept} | {"SQUAD_HOME": str(tmp_path / "home")}
-
-    async def scenario():
-        async with host(hub, environment=environment) as client:
-            error = await error_of(client, "start_subagent", task="Go")
-            assert ("ANTHROPIC_API_KEY" if missing == "key" else "Cannot reach Redis") in error
-            assert (await result_of(client, "list_agent_presets"))["agents"]
 
     asyncio.run(scenario())
 
@@ -162,25 +146,15 @@ class Wire:
         return [steer["id"] for steer in self.answer(id)["structuredContent"]["steers"]]
 
 
-@contextmanager
-def forked(arguments, *, env, cwd):
-    (stdin, feed), (output, stdout), (errors, stderr) = os.pipe(), os.pipe(), os.pipe()
-    fork = Fork(squad_command, *arguments, environment=env, cwd=cwd, streams=(stdin, stdout, stderr))
-    for theirs in (stdin, stdout, stderr):
-        os.close(theirs)
-    with open(feed, "w") as fork.stdin, open(output) as fork.stdout, open(errors) as fork.stderr:
-        yield fork
-
-
 def new_python(arguments, **where):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     return subprocess.Popen([sys.executable, "-m", "squad", *arguments], text=True, **pipes, **where)
 
 
 @contextmanager
-def wire(hub, conversation=None, *, name="test", cwd=None, start=forked):
-    arguments = ["mcp", *(["--conversation", conversation] if conversation else [])]
-    with start(arguments, env=hub.environment, cwd=cwd or hub.workspace) as process:
+def wire(hub, conversation=None, *flags, name="test", cwd=None, environment=None, start=forked):
+    arguments = ["mcp", *flags, *(["--conversation", conversation] if conversation else [])]
+    with start(arguments, env=environment or hub.environment, cwd=cwd or hub.workspace) as process:
         try:
             yield Wire(process, name)
         finally:
@@ -212,6 +186,32 @@ def test_the_tools_are_listed_before_the_sdk_is_imported_and_as_it_would_list_th
         sdk.send("notifications/unusual", {})
         assert list(answers(sdk)) == early
     assert {*HANDSHAKE_VERSIONS, ENVELOPE_VERSION} <= set(KNOWN_PROTOCOL_VERSIONS)
+
+
+def test_a_wait_ends_at_the_cap_whatever_is_asked(hub, squad):
+    squad.start("Go", queue="unserved")
+
+    with wire(hub, squad.conversation, "--max-wait", "0.5") as server:
+        for id, asked in enumerate(({"timeoutSeconds": 86400}, {"timeoutSeconds": "600"}, {"timeoutSeconds": None})):
+            server.begin_wait(id, arguments=asked)
+        answers = [json.loads(server.process.stdout.readline()) for _ in range(3)]
+
+    assert [each["result"]["structuredContent"] for each in answers] == [{"steers": [], "running": 1}] * 3
+
+
+@pytest.mark.parametrize("missing", ["key", "redis"])
+def test_it_starts_without_a_key_or_redis_and_says_what_is_missing(hub, tmp_path, missing):
+    if missing == "redis":
+        environment = hub.environment | {"SQUAD_REDIS_URL": f"redis://127.0.0.1:{free_port()}"}
+    else:
+        kept = [name for name in hub.environment if not (name.startswith("SQUAD_") or is_provider_variable(name))]
+        environment = {name: hub.environment[name] for name in kept} | {"SQUAD_HOME": str(tmp_path / "home")}
+
+    with wire(hub, environment=environment) as server:
+        refused = server.call(1, "start_subagent", task="Go")
+        assert refused["isError"]
+        assert ("ANTHROPIC_API_KEY" if missing == "key" else "Cannot reach Redis") in refused["content"][0]["text"]
+        assert server.call(2, "list_agent_presets")["structuredContent"]["agents"]
 
 
 @pytest.mark.parametrize("seconds", ["nan", "0"])

@@ -102,7 +102,7 @@ def test_the_sdks_client_gets_a_result_once_and_forms_if_its_version_allows(url,
         return types.ElicitResult(action="accept", content={"answer": "blue"})
 
     async def scenario():
-        async with httpx2.AsyncClient(headers=HEADERS, timeout=60) as http:
+        async with httpx2.AsyncClient(headers=HEADERS, timeout=60, verify=False) as http:
             transport = streamable_http_client(f"{url}?conversation={squad.conversation}", http_client=http)
             async with Client(transport, mode=mode, elicitation_callback=person) as client:
                 assert len((await client.list_tools()).tools) == len(squad.tools().schemas)
@@ -162,13 +162,33 @@ def test_servers_share_a_hosts_waits_and_outlive_each_other(hub, model, url, roo
 def test_a_wait_that_was_cancelled_while_redis_was_away_takes_no_result(fleet, root):
     with serving_mcp(fleet, root) as (url, _):
         host = Host(url)
-        host.start()
+        session = host.start()
         with host.begin_wait("timed out") as dropped:
             until(lambda: fleet.redis.client.pubsub_channels("squad:on-steers:*"))
             fleet.redis.kill()
             host.cancel("timed out")
             fleet.redis.start()
-            assert shown(answer(dropped)) == {"steers": [], "running": 1}
+            fleet.squad().subagent(session).cancel()
+            answer(dropped)
+        assert until(host.steers) == [session]
+
+
+def test_a_host_of_the_newest_version_that_gives_up_on_a_wait_gets_the_result_from_the_next(url, hub, squad):
+    agent, channel = squad.start("Go", queue="unserved"), f"squad:on-steers:conversation:{squad.conversation}"
+
+    async def scenario():
+        async with httpx2.AsyncClient(headers=HEADERS, timeout=60, verify=False) as http:
+            transport = streamable_http_client(f"{url}?conversation={squad.conversation}", http_client=http)
+            async with Client(transport) as client:
+                abandoned = asyncio.create_task(client.call_tool("wait_subagents"))
+                await asyncio.to_thread(until, lambda: hub.redis.client.pubsub_channels(channel))
+                abandoned.cancel()
+                await asyncio.to_thread(until, lambda: not hub.redis.client.pubsub_channels(channel))
+                agent.cancel()
+                (steer,) = (await result_of(client, "wait_subagents"))["steers"]
+                assert steer["sessionId"] == agent.id
+
+    asyncio.run(scenario())
 
 
 def test_the_sdk_is_loaded_before_any_host_calls_and_after_the_server_is_ready(hub, tmp_path):
