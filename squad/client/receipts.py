@@ -19,6 +19,7 @@ class Receipts:
     def __init__(self) -> None:
         self._returned: dict[str, Hashable] = {}
         """Which wait returned each steer that is not acknowledged yet."""
+        self._acknowledgements = 0
 
     @property
     def returned(self) -> list[str]:
@@ -43,14 +44,17 @@ class Receipts:
     ) -> tuple[list[StoredSteer], int]:
         if arrived := [id for id, by in earlier.items() if self._returned.get(id) == by]:
             await mailboxes.acknowledge(arrived)
+            self._acknowledgements += 1
         for id in arrived:
             self._returned.pop(id, None)
 
         async def unreturned() -> tuple[list[StoredSteer], int]:
-            # Another wait may acknowledge some of these while the mailbox is being read.
-            others = set(self._returned)
-            held, more = await mailboxes.peek(mailbox, BATCH + len(others))
-            return [each for each in held if each.id not in others and each.id not in self._returned], more
+            while True:
+                before = self._acknowledgements
+                held, more = await mailboxes.peek(mailbox, BATCH + len(self._returned))
+                # Otherwise the answer may hold steers that other waits have since returned and acknowledged.
+                if self._acknowledgements == before:
+                    return [each for each in held if each.id not in self._returned], more
 
         async def take() -> tuple[list[StoredSteer], int] | None:
             held, more = await unreturned()
