@@ -20,7 +20,7 @@ from mcp.types.version import KNOWN_PROTOCOL_VERSIONS
 
 from squad import Squad
 from squad.config.routes import is_provider_variable
-from squad.servers.mcp_opening import ENVELOPE_VERSION, HANDSHAKE_VERSIONS
+from squad.servers.mcp.opening import ENVELOPE_VERSION, HANDSHAKE_VERSIONS
 from squad.testing import Fault, Gate, Hang
 from tests.harness import free_port
 from tests.harness.forks import Fork, squad_command

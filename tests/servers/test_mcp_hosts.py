@@ -3,7 +3,7 @@ import json
 import pytest
 
 from squad.core.limits import TOOL_OUTPUT_CHARACTERS
-from squad.servers.mcp_hosts import host_named
+from squad.servers.mcp.hosts import host_named
 from squad.tools.pages import longest
 
 

@@ -9,8 +9,8 @@ from squad.cli.connect import connect
 from squad.cli.option_flags import Finite
 from squad.cli.output import say
 from squad.config.settings import Settings
-from squad.servers.mcp_conversation import free_conversation
-from squad.servers.mcp_opening import Opening
+from squad.servers.mcp.conversation import free_conversation
+from squad.servers.mcp.opening import Opening
 
 
 @click.command()
@@ -37,6 +37,6 @@ async def mcp(max_wait: float | None, **given: Any) -> None:
             host_name = opening.host_name()
             opening.answer(squad)
             # Only now, because the SDK is slow to import.
-            from squad.servers.mcp_stdio import serve
+            from squad.servers.mcp.stdio import serve
 
             await serve(squad, opening, host_name, max_wait)

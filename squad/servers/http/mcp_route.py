@@ -14,7 +14,7 @@ from squad.client.working_directory import move_to
 from squad.core.errors import InvalidInputError
 from squad.core.limits import shorten
 from squad.core.tool import describe
-from squad.servers.mcp_conversation import conversation_for
+from squad.servers.mcp.conversation import conversation_for
 
 
 def add_mcp(app: FastAPI, shared: SharedClient) -> None:
@@ -40,11 +40,11 @@ class _Endpoint:
 
     async def begin_loading(self) -> None:
         """The SDK takes about a second to import. Neither the server's start nor a host's first call should wait."""
-        self._loading = asyncio.get_running_loop().run_in_executor(None, import_module, "squad.servers.mcp_http")
+        self._loading = asyncio.get_running_loop().run_in_executor(None, import_module, "squad.servers.mcp.http")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await asyncio.shield(self._loading)
-        from squad.servers.mcp_http import Exchange, Posted
+        from squad.servers.mcp.http import Exchange, Posted
 
         request = Request(scope, receive)
         query, posted = _query_of(request), Posted.read(await request.body(), request.headers)

@@ -14,9 +14,9 @@ from mcp.server.stdio import stdio_server
 from squad.client.async_client import AsyncSquad
 from squad.client.receipts import Delivery, Receipts
 from squad.core.errors import SquadError
-from squad.servers.elicitation import Context
-from squad.servers.mcp import Handlers
-from squad.servers.mcp_opening import Opening
+from squad.servers.mcp.elicitation import Context
+from squad.servers.mcp.handlers import Handlers
+from squad.servers.mcp.opening import Opening
 
 _FAREWELL_SECONDS = 1
 

@@ -21,9 +21,9 @@ from starlette.types import Message, Receive, Scope, Send
 from squad.client.async_client import AsyncSquad
 from squad.client.receipts import Delivery
 from squad.core.errors import SquadError, StoreUnavailableError
-from squad.servers.elicitation import Context
-from squad.servers.mcp import Handlers
-from squad.servers.mcp_introduction import at, host_name
+from squad.servers.mcp.elicitation import Context
+from squad.servers.mcp.handlers import Handlers
+from squad.servers.mcp.introduction import at, host_name
 
 T = TypeVar("T")
 

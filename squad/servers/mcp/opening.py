@@ -10,7 +10,7 @@ from collections import deque
 from typing import Any
 
 from squad.client.async_client import AsyncSquad
-from squad.servers.mcp_introduction import META, SERVER_INFO, at, host_name, instructions, listed_tools
+from squad.servers.mcp.introduction import META, SERVER_INFO, at, host_name, instructions, listed_tools
 
 # A request in any other version, or in any unusual form, is left to the SDK.
 HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")

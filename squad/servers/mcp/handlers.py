@@ -14,9 +14,9 @@ from squad.client.async_client import AsyncSquad
 from squad.client.outside_parent import OutsideParent
 from squad.client.receipts import Delivery
 from squad.core.errors import SquadError
-from squad.servers.elicitation import Context, Elicitation, host_has_forms
-from squad.servers.mcp_hosts import host_named
-from squad.servers.mcp_introduction import SERVER_INFO, instructions, listed_tools
+from squad.servers.mcp.elicitation import Context, Elicitation, host_has_forms
+from squad.servers.mcp.hosts import host_named
+from squad.servers.mcp.introduction import SERVER_INFO, instructions, listed_tools
 
 # Hosts commonly give up on a call after 60 s.
 LONGEST_WAIT_SECONDS = 50.0
