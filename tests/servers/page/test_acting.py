@@ -31,15 +31,16 @@ def test_the_form_has_every_option_and_starts_after_a_refusal(page, squad, model
     offered = page.locator("form [name]").evaluate_all("fields => fields.map(field => field.name)")
     assert {name.partition(".")[0] for name in offered} >= StartOptions.__optional_keys__
     page.get_by_label("Task").fill("Do it")
-    page.reload()
     page.locator("[name=preset]").select_option("anvil")
     page.get_by_label("Isolate it").check()
-    page.get_by_label("Files to attach").set_input_files(IMAGE)
     page.get_by_text("More options").click()
     fields = {"label": "mine", "cwd": str(repo), "check": "true", "budget.requests": "lots", "conversation": "ours"}
     fields |= {"metadata": '{"ticket": 7}', "model_options": '{"temperature": 0.5}', "instructions": "Be brief."}
     for name, value in (fields | {"output_schema": '{"type": "object"}'}).items():
         page.locator(f"[name='{name}']").fill(value)
+    page.reload()
+    expect(page.locator("[name=preset]")).to_have_value("anvil")
+    page.get_by_label("Files to attach").set_input_files(IMAGE)
     press(page, "Start")
     expect(page.locator(".problem")).to_contain_text("requests")
     assert squad.recent(1) == []
@@ -61,6 +62,26 @@ def test_the_form_has_every_option_and_starts_after_a_refusal(page, squad, model
         True,
     )
     expect(page.get_by_alt_text("shot.png")).to_be_visible()
+    go(page, "/new")
+    expect(page.get_by_label("Label")).to_be_empty()
+
+
+def test_what_is_typed_during_a_send_is_kept_and_a_removed_file_is_not_sent(page, squad, model):
+    def type_on(route):
+        page.keyboard.type("Next")
+        route.continue_()
+
+    agent = squad.start("Go")
+    agent.wait(30)
+    page.goto(f"/sessions/{agent.id}")
+    page.route("**/messages", type_on, times=1)
+    page.locator("[type=file]").set_input_files(IMAGE)
+    press(page, "Remove files")
+    page.get_by_label("Message").fill("First")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".told:not(.unread) .markdown")).to_have_text(["Go", "First"])
+    expect(page.get_by_label("Message")).to_have_value("Next")
+    expect(page.get_by_alt_text("shot.png")).to_have_count(0)
 
 
 def test_a_start_whose_answer_was_lost_is_not_doubled(page, squad):
@@ -81,7 +102,7 @@ def test_a_start_whose_answer_was_lost_is_not_doubled(page, squad):
 def test_message_fork_cancel_and_delete(page, squad, model):
     gate = Gate()
     model.script = [gate.then("First."), "Second.", Hang()]
-    agent = squad.start("Go")
+    agent = squad.start("Go", asks=True)
     model.wait_for(bool)
     page.goto(f"/sessions/{agent.id}")
     page.get_by_label("Message").fill("And then?")
@@ -96,10 +117,13 @@ def test_message_fork_cancel_and_delete(page, squad, model):
     page.get_by_title("Fork after step 1").click()
     page.get_by_label("Message").fill("Another way")
     page.get_by_label("Label").fill("other")
+    page.get_by_label("May it ask me?").select_option("No")
     press(page, "Fork")
     fork = session_shown(page, squad, other_than=agent.id)
     assert (fork.label, fork.conversation) == ("other", agent.get().conversation)
     expect(page.locator(".told .markdown")).to_have_text(["Go", "Another way"])
+    forked = model.wait_for(lambda request: "Another way" in request.last)
+    assert ("ask_user" in model.requests[0].tools, "ask_user" in forked.tools) == (True, False)
 
     agent.message("Hang")
     for all_of_it in (False, True):
@@ -110,6 +134,11 @@ def test_message_fork_cancel_and_delete(page, squad, model):
         press(page, "Cancel session")
         expect(page.locator(".badge")).to_have_text("cancelled")
         assert (agent.wait(30) if all_of_it else agent.get()).settled == all_of_it
+
+    press(page, "Delete")
+    page.go_back()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    page.go_forward()
 
     page.may_be_refused = True
     press(page, "Delete")

@@ -250,6 +250,9 @@ def test_every_view_fits_a_phone_and_an_ask_is_answered_by_touch(browser, site, 
             go(page, url)
             expect(page.locator(selector).last).to_be_visible()
             assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"], url
+        page.set_viewport_size({"width": 240, "height": 700})
+        go(page, f"{session}/log")
+        expect(page.locator(".tabs [aria-current]")).to_be_in_viewport(ratio=0.9)
         page.get_by_role("button", name="Approve").tap()
         assert long in model.wait_for(lambda request: request.step == 2).last
 

@@ -42,7 +42,7 @@ export function apply(id, refresh) {
   ];
   async function act(values) {
     const { paths } = await post(`/sessions/${id}/apply`, given(values));
-    toast(`Applied: ${count(paths.length, "file")} changed`);
+    toast(paths.length ? `Applied: ${count(paths.length, "file")} changed` : "Nothing to apply");
     refresh();
   }
   dialog("Apply the changes", body, { action: "Apply changes", act });
@@ -56,7 +56,7 @@ export function undo(report, refresh) {
   ];
   async function act(values) {
     const { paths } = await post(`/sessions/${report.id}/undo`, given({ ...values, force: "force" in values }));
-    toast(`Undone: ${count(paths.length, "file")} changed`);
+    toast(paths.length ? `Undone: ${count(paths.length, "file")} changed` : "Nothing to undo");
     refresh();
   }
   dialog("Undo the changes?", body, { action: "Undo changes", act, isDangerous: true });

@@ -9,17 +9,24 @@ export function composer(id, showUntilRead) {
   const text = draftArea(`message ${id}`, attributes);
   const files = h("input", { type: "file", multiple: true, hidden: true, onchange: showNames });
   const names = h("span.grow.clip.muted");
+  const remove = h("button.quiet", { type: "button", hidden: true, onclick: removeFiles }, "Remove files");
 
   function showNames() {
     names.textContent = [...files.files].map((file) => file.name).join(", ");
+    remove.hidden = files.files.length === 0;
+  }
+
+  function removeFiles() {
+    files.value = "";
+    showNames();
   }
 
   async function send() {
     const body = { text: text.value, files: await uploads(files.files) };
     await showUntilRead(body.text, post(`/sessions/${id}/messages`, body));
-    text.forget();
-    files.value = "";
-    showNames();
+    // What was typed while it was on its way is the next message.
+    text.keep(text.value.startsWith(body.text) ? text.value.slice(body.text.length) : text.value);
+    removeFiles();
   }
 
   text.onpaste = ({ clipboardData: pasted }) => {
@@ -31,6 +38,7 @@ export function composer(id, showUntilRead) {
   };
 
   const attach = h("button.quiet", { type: "button", onclick: () => files.click() }, "Attach");
-  const buttons = h(".buttons", attach, files, names, h("kbd.wide-only", "Ctrl Enter"), h("button.primary", "Send"));
+  const sending = [h("kbd.wide-only", "Ctrl Enter"), h("button.primary", "Send")];
+  const buttons = h(".buttons", attach, files, remove, names, sending);
   return h(".composer.acts", form(".card", send, text, buttons));
 }

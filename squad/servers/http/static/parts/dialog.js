@@ -11,6 +11,7 @@ export function dialog(title, body, { action, act, isDangerous } = {}) {
   );
   const content = form(".stack", (values) => act(values).then(close), h("h2", title), body, buttons);
   const element = h("dialog", { "aria-label": title, onclose: () => element.remove() }, content);
-  document.body.append(element);
+  // In the view, so that it goes with it: after Back, it would act on a session that is no longer shown.
+  document.querySelector("main").append(element);
   element.showModal();
 }

@@ -31,9 +31,32 @@ export const checkbox = (name, label, checked) =>
 export function draftArea(key, attributes) {
   const area = h("textarea", { ...attributes, oninput: () => sessionStorage.setItem(key, area.value) });
   area.value = sessionStorage.getItem(key) ?? "";
-  area.forget = () => {
-    area.value = "";
-    sessionStorage.removeItem(key);
+  area.keep = (text) => {
+    area.value = text;
+    if (text) sessionStorage.setItem(key, text);
+    else sessionStorage.removeItem(key);
   };
+  area.forget = () => area.keep("");
   return area;
+}
+
+/** Makes a form's options outlast a reload, or its text would come back without its check and its limits. */
+export function draftOptions(key, element) {
+  const chosen = JSON.parse(sessionStorage.getItem(key) ?? "{}");
+  const property = (control) => (control.type === "checkbox" ? "checked" : "value");
+  element.addEventListener("input", ({ target }) => {
+    if (target.matches("textarea, [type=file], [data-in-url]")) return;
+    chosen[target.name] = target[property(target)];
+    sessionStorage.setItem(key, JSON.stringify(chosen));
+  });
+
+  function restore() {
+    for (const control of element.elements) {
+      if (!Object.hasOwn(chosen, control.name)) continue;
+      control[property(control)] = chosen[control.name];
+      if (chosen[control.name]) control.closest("details")?.setAttribute("open", "");
+    }
+  }
+  restore();
+  return { restore, forget: () => sessionStorage.removeItem(key) };
 }

@@ -85,6 +85,14 @@ export function sessionView(signal, id, tabName = "transcript") {
     draw(page, message, () => empty("There is no such session", "It may have been deleted. ", all));
   }
 
+  // A phone has no room for all the tabs.
+  const showCurrentTab = new ResizeObserver(() => {
+    const current = tabs.querySelector("[aria-current]");
+    if (current) tabs.scrollLeft += current.getBoundingClientRect().right - tabs.getBoundingClientRect().right;
+  });
+  showCurrentTab.observe(tabs);
+  signal.addEventListener("abort", () => showCurrentTab.disconnect());
+
   if (root) drawFrame(find(id));
   const wake = poll(signal, REFRESH_MS, update, showFailure);
   return page;

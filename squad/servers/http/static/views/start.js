@@ -1,10 +1,10 @@
 // Starting a session, and forking one.
 import { get, postingOnce, uploads } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { go, parameters } from "../lib/router.js";
+import { go, parameters, remember } from "../lib/router.js";
 import { setTitle } from "../parts/attention.js";
 import { callout } from "../parts/bits.js";
-import { checkbox, draftArea, field, form } from "../parts/form.js";
+import { checkbox, draftArea, draftOptions, field, form } from "../parts/form.js";
 import { GROUPS, optionFields, readOptions, USUAL } from "../parts/options.js";
 
 const NOT_FOR_A_FORK = ["attempts", "at_once", "conversation"];
@@ -19,6 +19,8 @@ export function forkView(signal, id) {
   const placeholder = "With no message, the model goes on from that step.";
   const text = draftArea(`fork ${id}`, { name: "text", rows: 4, "data-first": true, placeholder });
   const step = h("input", { name: "step", type: "number", min: 0, value: parameters().step, placeholder: "The last" });
+  step.dataset.inUrl = "";
+  step.oninput = () => remember({ step: step.value });
   const original = h("a", { href: `/sessions/${id}` }, id);
   const about = h(
     "p.muted",
@@ -36,7 +38,8 @@ function sessionForm(signal, { title, action, path, text, label, about, step }) 
   const post = postingOnce();
   const files = h("input", { type: "file", name: "files", multiple: true });
   const presetHint = h("p.muted.hint");
-  const preset = presetSelect(signal, isFork ? "As it is" : "The default", presetHint);
+  const preset = presetSelect(signal, isFork ? "As it is" : "The default", presetHint, () => options.restore());
+  const forkFields = isFork && [field("After step", step), field("May it ask me?", asksSelect())];
 
   async function start(values) {
     const body = { ...readOptions(values), files: await uploads(files.files) };
@@ -44,43 +47,54 @@ function sessionForm(signal, { title, action, path, text, label, about, step }) 
     if (values.preset) body.preset = values.preset;
     if (values.step) body.step = Number(values.step);
     if (values.isolation) body.isolation = "worktree";
-    if (values.asks) body.asks = true;
+    if (values.asks) body.asks = values.asks !== "no";
     if (values.stream) body.stream = true;
     if (values.no_project_files) body.client = { project_files: false };
     const report = await post(path, body);
     text.forget();
+    options.forget();
     go(`/sessions/${report.id}`);
   }
 
-  return form(
+  const element = form(
     ".page.narrow.stack.roomy",
     start,
     h("h1", title),
     h(".reader-only", callout("warn", "Your token can only read", "To start a session, log in with one that can act.")),
     about,
     field(label, text),
-    h(".fields", field("Preset", preset), step && field("After step", step), optionFields(USUAL)),
+    h(".fields", field("Preset", preset), forkFields, optionFields(USUAL)),
     presetHint,
     h(
       ".stack",
       checkbox("isolation", "Isolate it: work on a copy, and apply the changes later"),
-      checkbox("asks", "Let it ask me questions and approvals", !isFork),
+      !isFork && checkbox("asks", "Let it ask me questions and approvals", true),
       checkbox("stream", "Show its replies from the first word", true),
     ),
     field("Files to attach", files),
     moreOptions(isFork),
     h(".buttons.end.acts", h("kbd.wide-only", "Ctrl Enter"), h("button.primary", action)),
   );
+  const options = draftOptions(`options ${path}`, element);
+  return element;
+}
+
+/** A checkbox could not leave it as it is in the original. */
+function asksSelect() {
+  const choices = Object.entries({ "": "As it is", yes: "Yes", no: "No" });
+  const options = choices.map(([value, words]) => h("option", { value }, words));
+  return h("select", { name: "asks" }, options);
 }
 
 /** `hint` is kept saying what the chosen one is for. */
-function presetSelect(signal, noneChosen, hint) {
+function presetSelect(signal, noneChosen, hint, onListed) {
   const select = h("select", { name: "preset" }, h("option", { value: "" }, noneChosen));
   select.onchange = () => {
     hint.textContent = select.selectedOptions[0].title;
   };
   function addAll(presets) {
     for (const { name, description } of presets) select.append(h("option", { value: name, title: description }, name));
+    onListed();
   }
   // Without the list, the default preset can still be started.
   get("/presets", {}, signal).then(addAll, () => {});
