@@ -11,14 +11,13 @@ import uvicorn
 
 from squad.client.async_client import AsyncSquad
 from squad.client.shared_client import SharedClient
-from squad.config.home import unusable
 from squad.config.server_settings import ServerSettings
 from squad.config.settings import Settings
 from squad.config.worker_settings import WorkerSettings
 from squad.core.errors import SettingsError
-from squad.local.environment import kept_secret
 from squad.servers.http.app import create_app
 from squad.servers.http.guard import Access, Guard, is_loopback
+from squad.servers.http.login_token import login_token
 from squad.servers.http.waits import Waits
 
 _DRAIN_SECONDS = 15
@@ -35,7 +34,7 @@ async def serve(squad: AsyncSquad, address: str, port: int, announce: Callable[[
             f"Serving on {address!r} needs a token, since others could reach it. "
             "Set SQUAD_API_TOKEN, as from `openssl rand -hex 32`, or leave --address out."
         )
-    token = settings.api_token if has_token else _login_token()
+    token = settings.api_token if has_token else login_token(Settings.load().home)
     any_host = not (is_loopback(address) or settings.api_hosts)
     access = Access(token, settings.api_read_token, tuple(settings.api_hosts), any_host)
     waits = Waits(create_app(SharedClient(squad, WorkerSettings.load().workspace_roots)))
@@ -78,16 +77,6 @@ class _Server(uvicorn.Server):
         finally:
             for number, handler in earlier.items():
                 signal.signal(number, handler)
-
-
-def _login_token() -> str:
-    """Kept on disk, so that a browser stays logged in across restarts."""
-    home = Settings.load().home
-    try:
-        (home / "run").mkdir(mode=0o700, parents=True, exist_ok=True)
-        return kept_secret(home / "run" / "api-token")
-    except OSError as error:
-        raise unusable(home, error) from None
 
 
 def _listening(address: str, port: int) -> socket.socket:

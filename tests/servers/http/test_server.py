@@ -2,10 +2,13 @@
 
 import signal
 import socket
+import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from squad import SettingsError
+from squad.servers.http.login_token import login_token
 from squad.testing import Gate, Hang
 from tests.harness import until
 from tests.servers.http.serving import READ_TOKEN, TOKEN, refusal, sent, serving
@@ -93,7 +96,9 @@ def test_local_mode_needs_no_settings_and_its_link_survives_a_restart(fleet):
     fleet.model.script = ["Done."]
     try:
         with serving(fleet, **local, SQUAD_API_TOKEN="", SQUAD_API_READ_TOKEN="") as site:
-            link = site.link
+            link, kept = site.link, fleet.folder / "home/run/login-token"
+            assert link == f"{site.url}/#token={kept.read_text().strip()}"
+            assert stat.filemode(kept.lstat().st_mode) == "-rw-------"
             with site.client(link.partition("#token=")[2]) as api, site.client(None) as stranger:
                 id = api.start()
                 site.process.kill()
@@ -102,6 +107,15 @@ def test_local_mode_needs_no_settings_and_its_link_survives_a_restart(fleet):
                 assert refusal(stranger.get("/server")) == (401, "unauthorized")
     finally:
         fleet.command("down", **local)
+
+
+def test_servers_that_start_together_agree_on_a_token_and_refuse_an_emptied_one(tmp_path):
+    with ThreadPoolExecutor(8) as threads:
+        assert len(set(threads.map(login_token, [tmp_path] * 8))) == 1
+    (kept,) = (tmp_path / "run").iterdir()
+    kept.write_text("")
+    with pytest.raises(SettingsError, match="Delete it"):
+        login_token(tmp_path)
 
 
 def test_with_only_a_read_token_nobody_can_write(hub):
