@@ -130,7 +130,6 @@ services:
         exec squad flower
     environment:
       SQUAD_REDIS_URL: *redis-url
-      SQUAD_PAGE_URL: http://127.0.0.1:${SERVE_HOST_PORT:-8765}
       FLOWER_ADDRESS: 0.0.0.0
       FLOWER_PORT: "5555"
       FLOWER_BASIC_AUTH: squad:${FLOWER_PASSWORD:?Set it in .env. See .env.example.}

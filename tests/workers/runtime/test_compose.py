@@ -128,6 +128,16 @@ def test_the_services_run_a_session(spawn, tmp_path, monkeypatch):
     assert [stack.is_healthy("worker", f"--pid={worker.pid}") for worker in (first, second)] == [False, True]
 
 
+def test_no_key_is_given_twice():
+    """Compose refuses such a file, while PyYAML takes the last value."""
+    unread = [yaml.compose((ROOT / "compose.yaml").read_text())]
+    while unread:
+        if isinstance(node := unread.pop(), yaml.MappingNode):
+            keys = [key.value for key, _ in node.value]
+            assert sorted(keys) == sorted(set(keys))
+            unread += [value for _, value in node.value]
+
+
 def test_a_worker_on_another_host_does_not_make_this_one_healthy(fleet, spawn):
     other = WorkerInfo(id=f"{socket.gethostname()}-2-7-abcdef", version="1", queues=("default",), routes=())
     fleet.redis.client.hset("squad:workers", other.id, other.model_dump_json())
