@@ -15,7 +15,6 @@ from pydantic_core import from_json
 from starlette.convertors import StringConvertor, register_url_convertor
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from squad.client import caller_span
 from squad.client.shared_client import SharedClient
 from squad.core.errors import InvalidInputError, SquadError
 from squad.core.limits import shorten
@@ -71,8 +70,7 @@ class _Route(APIRoute):
             media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
             if self.body_field and media_type != "application/json" and await request.body():
                 raise HTTPException(415)
-            with caller_span.under(request.headers.get("traceparent")):
-                return await handle(request)
+            return await handle(request)
 
         return strictly
 

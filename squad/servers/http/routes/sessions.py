@@ -3,11 +3,10 @@
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, Query
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic_core import from_json
 
-from squad.client import caller_span
 from squad.client.batch_reports import AsyncReports
 from squad.core.errors import InvalidInputError
 from squad.core.queries import SessionPage
@@ -110,13 +109,10 @@ async def _batch(shared: Shared, body: bodies.Batch, key: Key = None) -> AsyncRe
 
 
 @router.post("/batches", response_class=EventSourceResponse)
-async def run_batch(
-    request: Request, reports: Annotated[AsyncReports, Depends(_batch)]
-) -> AsyncIterator[ServerSentEvent]:
+async def run_batch(reports: Annotated[AsyncReports, Depends(_batch)]) -> AsyncIterator[ServerSentEvent]:
     """Run a subagent for each task, and send each `Report` as it settles.
 
     Items are started only while the connection is open. Sent again with the same key, it runs what has not completed.
     """
-    with caller_span.under(request.headers.get("traceparent")):
-        async for event in server_sent(reports):
-            yield event
+    async for event in server_sent(reports):
+        yield event
