@@ -3,12 +3,19 @@
 import json
 from typing import Any
 
-from squad.core.attachments import Attachment
 from squad.core.messages import as_shown, attachments_of, succeeded
 from squad.core.reports import Record
 from squad.store.connection import Connection
 
 _REMEMBERED = 1000
+
+
+class TranscriptFile(Record):
+    name: str
+    media_type: str
+    digest: str
+    size: int
+    """In bytes."""
 
 
 class TranscriptEntry(Record):
@@ -20,7 +27,7 @@ class TranscriptEntry(Record):
     """In OpenAI's format."""
     ok: bool | None
     """For a tool's result, whether the call succeeded."""
-    files: list[Attachment]
+    files: list[TranscriptFile]
 
 
 class TranscriptPage(Record):
@@ -43,7 +50,8 @@ class Transcripts:
         step, entries = await self._replies_before(owner, first), []
         for position, message in enumerate(map(json.loads, stored), first):
             step += message["role"] == "assistant"
-            ok, files = succeeded(message) if message["role"] == "tool" else None, list(attachments_of(message))
+            ok = succeeded(message) if message["role"] == "tool" else None
+            files = [*map(TranscriptFile.model_validate, attachments_of(message))]
             entries.append(TranscriptEntry(position=position, step=step, message=as_shown(message), ok=ok, files=files))
         self._counted[owner] = first + len(entries), step
         if len(self._counted) > _REMEMBERED:

@@ -21,6 +21,7 @@ from squad.config.server_settings import ServerSettings
 from squad.config.settings import Settings
 from squad.config.worker_settings import WorkerSettings
 from squad.core.options import StartOptions
+from squad.servers.http import mcp_route
 from squad.servers.http.app import create_app
 from squad.store.broker import DEFAULT_QUEUE, TASK_NAME
 from squad_workers.celery import run_turn
@@ -130,11 +131,17 @@ def _settings():
 
 def _routes():
     schema = create_app(shared=None).openapi()
+    # HTTP has a Steer of its own, and a batch's Item holds the options again.
+    pinned_elsewhere = {*squad.__all__, "Item"} - {"Steer"}
+    yield from (f"route POST /mcp takes query {name}" for name in mcp_route._Query.model_fields)
 
-    def fields(place, part):
+    def fields(place, part, outer=""):
         """Those of a body or a reply, whichever model holds them."""
         for name in re.findall(r'"#/components/schemas/([^"]+)"', json.dumps(part)):
-            yield from (f"{place} {field}" for field in schema["components"]["schemas"][name].get("properties", ()))
+            if not (outer and name in pinned_elsewhere):
+                for field, inner in schema["components"]["schemas"][name].get("properties", {}).items():
+                    yield f"{place} {outer}{field}"
+                    yield from fields(place, inner, f"{outer}{field}.")
 
     for path, operations in schema["paths"].items():
         for method, operation in operations.items():

@@ -177,6 +177,7 @@ def test_a_transcript_comes_in_pages_with_its_steps_and_files(api, model, squad)
     for offset in (7, 1, 4, 0):
         assert page(fork, offset=offset, limit=2) == whole[offset : offset + 2]
     contents = [api.get(f"/sessions/{id}/files/{file['digest']}").content for file in whole[0]["files"]]
+    assert whole[0]["files"][0].keys() == {"name", "media_type", "digest", "size"}
     assert (contents[0][:4], contents[1]) == (b"\x89PNG", b"print('hello')\n")
     assert refusal(api.get(f"/sessions/{id}/files/{'0' * 32}")) == (404, "not_found")
 
@@ -297,7 +298,10 @@ def test_the_fleet_and_the_catalog(api, model, squad, site):
     assert api.read("/server").items() >= {"redis": True, "read_only": False, "roots": [str(site.cwd)]}.items()
 
 
-def test_a_session_is_under_the_callers_span(api, hub):
+def test_a_session_is_under_the_callers_span(api, hub, model):
+    model.script = ["Done."]
     traceparent = f"00-{'a' * 32}-{'b' * 16}-01"
     reply = api.post("/sessions", json={"task": "Go", "queue": "unserved"}, headers={"traceparent": traceparent})
     assert hub.redis.client.hget(f"squad:session:{reply.json()['id']}", "traceparent").decode() == traceparent
+    batch = api.post("/batches", json={"tasks": ["Go"]}, headers={"traceparent": traceparent})
+    assert hub.redis.client.hget(f"squad:session:{next(sent(batch))[2]['id']}", "traceparent").decode() == traceparent
