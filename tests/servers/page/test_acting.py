@@ -118,6 +118,7 @@ def test_message_fork_cancel_and_delete(page, squad, model):
     page.get_by_label("Message").fill("Another way")
     page.get_by_label("Label").fill("other")
     page.get_by_label("May it ask me?").select_option("No")
+    expect(page.get_by_label("Most dollars")).to_have_attribute("placeholder", "As it is")
     press(page, "Fork")
     fork = session_shown(page, squad, other_than=agent.id)
     assert (fork.label, fork.conversation) == ("other", agent.get().conversation)

@@ -65,11 +65,16 @@ export const GROUPS = {
   },
 };
 
-export function optionFields(options, leftOut = []) {
-  const shown = Object.entries(options).filter(([name]) => !leftOut.includes(name));
-  return shown.map(([name, [label, placeholder]]) =>
-    field(label, h("input", { name, placeholder, spellcheck: "false" })),
-  );
+const NOT_FOR_A_FORK = ["attempts", "at_once", "conversation"];
+// Their examples are a new session's defaults, which a fork does not go back to.
+const SHOWING_A_DEFAULT = ["cwd", "check_tries", "timeout", "max_iterations", "queue", "inbox", "budget"];
+
+export function optionFields(options, isFork) {
+  const shown = Object.entries(options).filter(([name]) => !(isFork && NOT_FOR_A_FORK.includes(name)));
+  return shown.map(([name, [label, example]]) => {
+    const placeholder = isFork && SHOWING_A_DEFAULT.includes(name.split(".")[0]) ? "As it is" : example;
+    return field(label, h("input", { name, placeholder, spellcheck: "false" }));
+  });
 }
 
 export function readOptions(values) {

@@ -7,8 +7,6 @@ import { callout } from "../parts/bits.js";
 import { checkbox, draftArea, draftOptions, field, form } from "../parts/form.js";
 import { GROUPS, optionFields, readOptions, USUAL } from "../parts/options.js";
 
-const NOT_FOR_A_FORK = ["attempts", "at_once", "conversation"];
-
 export function startView(signal) {
   const placeholder = "What should the agent do?";
   const text = draftArea("task", { name: "task", rows: 5, required: true, "data-first": true, placeholder });
@@ -63,7 +61,7 @@ function sessionForm(signal, { title, action, path, text, label, about, step }) 
     h(".reader-only", callout("warn", "Your token can only read", "To start a session, log in with one that can act.")),
     about,
     field(label, text),
-    h(".fields", field("Preset", preset), forkFields, optionFields(USUAL)),
+    h(".fields", field("Preset", preset), forkFields, optionFields(USUAL, isFork)),
     presetHint,
     h(
       ".stack",
@@ -103,7 +101,7 @@ function presetSelect(signal, noneChosen, hint, onListed) {
 
 function moreOptions(isFork) {
   function group([title, options]) {
-    return h("fieldset", h("legend", title), h(".fields", optionFields(options, isFork ? NOT_FOR_A_FORK : [])));
+    return h("fieldset", h("legend", title), h(".fields", optionFields(options, isFork)));
   }
   const ignoring = !isFork && checkbox("no_project_files", "Ignore the project's presets, skills and AGENTS.md");
   return h("details.more", h("summary", "More options"), Object.entries(GROUPS).map(group), ignoring);
