@@ -268,7 +268,8 @@ def test_a_batch_streams_its_reports_and_resumes(api, model, tmp_path):
     body = {"tasks": ["quick", {"task": "slow", "label": "own"}, "quick too"], "label": "shared", "concurrency": 1}
     request = {"json": body, "headers": {"Idempotency-Key": str(tmp_path)}}
     with api.stream("POST", "/batches", **request) as reply:
-        assert next(events := sent(reply))[2]["text"] == "Quick."
+        events = sent(reply)
+        assert next(events)[2]["text"] == "Quick."
         until(lambda: len(model.requests) == 2)
         events.close()
     gate.open()

@@ -1,8 +1,11 @@
 """Starting, stopping, restarting, and losing Redis."""
 
+import shutil
 import signal
 import socket
 import stat
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -31,6 +34,22 @@ def test_it_says_why_it_will_not_start(hub, address, settings, words):
         done = hub.command("serve", "--address", address, "--port", taken.getsockname()[1], **settings)
     (line,) = done.stderr.splitlines()
     assert (done.returncode, words in line, "hunter2" in line or TOKEN in line) == (2, True, False)
+
+
+def test_beyond_loopback_it_answers_to_any_name_but_only_with_the_token(hub):
+    """In a network namespace, where nobody else can reach it."""
+    private = ["unshare", "--map-root-user", "--net", "sh", "-ec"]
+    network = "ip link set lo up; ip address add 192.0.2.1/32 dev lo"
+    if not all(map(shutil.which, ("unshare", "curl"))) or subprocess.run([*private, network]).returncode:
+        pytest.skip("needs curl, ip and network namespaces")
+    script = f"""{network}
+        timeout 60 "$0" -m squad serve --address 0.0.0.0 2> log & trap "kill $!" EXIT
+        until grep -qs Serving log; do kill -0 $!; sleep 0.05; done
+        for token in wrong {TOKEN}; do
+            curl -s --noproxy '*' -o /dev/null -w '%{{http_code}} ' --oauth2-bearer $token 192.0.2.1:8765/v1/presets
+        done"""
+    given = {"env": hub.environment | {"SQUAD_API_TOKEN": TOKEN}, "cwd": hub.workspace}
+    assert subprocess.check_output([*private, script, sys.executable], **given) == b"401 200 "
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
