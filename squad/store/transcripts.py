@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from squad.core.attachments import Attachment
 from squad.core.json_bytes import encode
 from squad.core.messages import Message, as_shown, attachments_of, succeeded
 from squad.core.reports import Record
@@ -25,6 +24,14 @@ async def read_messages(
     return messages
 
 
+class TranscriptFile(Record):
+    name: str
+    media_type: str
+    digest: str
+    size: int
+    """In bytes."""
+
+
 class TranscriptEntry(Record):
     position: int
     """Counted from 0."""
@@ -34,7 +41,7 @@ class TranscriptEntry(Record):
     """In OpenAI's format."""
     ok: bool | None
     """For a tool's result, whether the call succeeded."""
-    files: list[Attachment]
+    files: list[TranscriptFile]
 
 
 class TranscriptPage(Record):
@@ -57,7 +64,8 @@ class Transcripts:
         step, entries, size = await self._replies_before(owner, first), [], 0
         for position, message in enumerate(map(unpack, stored), first):
             step += message["role"] == "assistant"
-            ok, files = succeeded(message) if message["role"] == "tool" else None, list(attachments_of(message))
+            ok = succeeded(message) if message["role"] == "tool" else None
+            files = [*map(TranscriptFile.model_validate, attachments_of(message))]
             entries.append(TranscriptEntry(position=position, step=step, message=as_shown(message), ok=ok, files=files))
             if (size := size + len(encode(message))) > _PAGE_BYTES:
                 break

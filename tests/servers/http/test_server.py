@@ -1,11 +1,17 @@
 """Starting, stopping, restarting, and losing Redis."""
 
+import shutil
 import signal
 import socket
+import stat
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from squad import SettingsError
+from squad.servers.http.login_token import login_token
 from squad.testing import Gate, Hang
 from tests.harness import until
 from tests.servers.http.serving import READ_TOKEN, TOKEN, refusal, sent, serving
@@ -28,6 +34,22 @@ def test_it_says_why_it_will_not_start(hub, address, settings, words):
         done = hub.command("serve", "--address", address, "--port", taken.getsockname()[1], **settings)
     (line,) = done.stderr.splitlines()
     assert (done.returncode, words in line, "hunter2" in line or TOKEN in line) == (2, True, False)
+
+
+def test_beyond_loopback_it_answers_to_any_name_but_only_with_the_token(hub):
+    """In a network namespace, where nobody else can reach it."""
+    private = ["unshare", "--map-root-user", "--net", "sh", "-ec"]
+    network = "ip link set lo up; ip address add 192.0.2.1/32 dev lo"
+    if not all(map(shutil.which, ("unshare", "curl"))) or subprocess.run([*private, network]).returncode:
+        pytest.skip("needs curl, ip and network namespaces")
+    script = f"""{network}
+        timeout 60 "$0" -m squad serve --address 0.0.0.0 2> log & trap "kill $!" EXIT
+        until grep -qs Serving log; do kill -0 $!; sleep 0.05; done
+        for token in wrong {TOKEN}; do
+            curl -s --noproxy '*' -o /dev/null -w '%{{http_code}} ' --oauth2-bearer $token 192.0.2.1:8765/v1/presets
+        done"""
+    given = {"env": hub.environment | {"SQUAD_API_TOKEN": TOKEN}, "cwd": hub.workspace}
+    assert subprocess.check_output([*private, script, sys.executable], **given) == b"401 200 "
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
@@ -93,7 +115,9 @@ def test_local_mode_needs_no_settings_and_its_link_survives_a_restart(fleet):
     fleet.model.script = ["Done."]
     try:
         with serving(fleet, **local, SQUAD_API_TOKEN="", SQUAD_API_READ_TOKEN="") as site:
-            link = site.link
+            link, kept = site.link, fleet.folder / "home/run/login-token"
+            assert link == f"{site.url}/#token={kept.read_text().strip()}"
+            assert stat.filemode(kept.lstat().st_mode) == "-rw-------"
             with site.client(link.partition("#token=")[2]) as api, site.client(None) as stranger:
                 id = api.start()
                 site.process.kill()
@@ -102,6 +126,15 @@ def test_local_mode_needs_no_settings_and_its_link_survives_a_restart(fleet):
                 assert refusal(stranger.get("/server")) == (401, "unauthorized")
     finally:
         fleet.command("down", **local)
+
+
+def test_servers_that_start_together_agree_on_a_token_and_refuse_an_emptied_one(tmp_path):
+    with ThreadPoolExecutor(8) as threads:
+        assert len(set(threads.map(login_token, [tmp_path] * 8))) == 1
+    (kept,) = (tmp_path / "run").iterdir()
+    kept.write_text("")
+    with pytest.raises(SettingsError, match="Delete it"):
+        login_token(tmp_path)
 
 
 def test_with_only_a_read_token_nobody_can_write(hub):
