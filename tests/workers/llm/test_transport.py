@@ -27,7 +27,7 @@ def test_events_do_not_depend_on_where_the_network_splits_them(response, events)
 
 def body_of(url, messages, memo):
     wire = OpenAIChatWire(Endpoint.of("openai/small", {"OPENAI_BASE_URL": url}), 30)
-    body = json.loads(asyncio.run(wire.prepare(Request(messages, memo=memo)))[0])  # Nothing is sent.
+    body = json.loads(b"".join(asyncio.run(wire.prepare(Request(messages, memo=memo)))[0]))  # Nothing is sent.
     assert body["messages"] == outgoing(messages, wire.endpoint)
     return body
 

@@ -36,11 +36,18 @@ def translated(
     return list(pieces)
 
 
-def json_body(fields: Mapping[str, Any], **arrays: Iterable[bytes]) -> bytes:
-    """An object of `fields`, and of `arrays` whose elements are encoded already. Empty ones of those are left out."""
-    parts = [encode(fields)[:-1]]
-    for name, elements in arrays.items():
-        joined = [part for element in elements if element for part in (b",", element)]
-        if joined:
-            parts += [b"," if fields or len(parts) > 1 else b"", b'"%s":[' % name.encode(), *joined[1:], b"]"]
-    return b"".join([*parts, b"}"])
+def separated(elements: Iterable[bytes]) -> list[bytes]:
+    """The pieces of an array's inside, for elements that are encoded already. Empty ones are left out."""
+    return [piece for element in elements if element for piece in (b",", element)][1:]
+
+
+def json_body(fields: Mapping[str, Any], **arrays: Sequence[bytes]) -> list[bytes]:
+    """The pieces of an object of `fields`, and of `arrays` given as the pieces of their insides, unless empty.
+
+    Joining them would hold one more copy of the transcript for as long as the model takes.
+    """
+    pieces = [encode(fields)[:-1]]
+    for name, inside in arrays.items():
+        if inside:
+            pieces += [b"," if fields or len(pieces) > 1 else b"", b'"%s":[' % name.encode(), *inside, b"]"]
+    return [*pieces, b"}"]

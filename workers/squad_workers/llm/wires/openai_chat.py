@@ -12,7 +12,7 @@ from squad_workers.llm.wires.chat_format.chunks import join_chunks, text_of
 from squad_workers.llm.wires.chat_format.messages import outgoing
 from squad_workers.llm.wires.chat_format.parameters import chat_parameters
 from squad_workers.llm.wires.chat_format.replies import read_reply
-from squad_workers.llm.wires.encoding import json_body, translated
+from squad_workers.llm.wires.encoding import json_body, separated, translated
 from squad_workers.llm.wires.transport import HttpWire, Json, ProviderError, Reader
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
@@ -29,7 +29,7 @@ class OpenAIChatWire(HttpWire):
         """No router drops a quiet local connection, and some local servers cannot stream a tool call."""
         return request.on_text is not None or not self._is_local
 
-    async def prepare(self, request: Request) -> tuple[bytes, Reader]:
+    async def prepare(self, request: Request) -> tuple[list[bytes], Reader]:
         body: Json = {"model": self.endpoint.model_id}
         if request.max_tokens:
             body["max_tokens"] = request.max_tokens
@@ -39,7 +39,8 @@ class OpenAIChatWire(HttpWire):
         if self.streams(request):
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         tools: Sequence[bytes] = translated(request, "chat tools", request.tools, lambda tool, _: encode(tool))
-        return json_body(body, messages=self._encoded_steps(request), tools=tools), _ChatReader(request)
+        messages = separated(self._encoded_steps(request))
+        return json_body(body, messages=messages, tools=separated(tools)), _ChatReader(request)
 
     def _encoded_steps(self, request: Request) -> list[bytes]:
         messages = request.messages

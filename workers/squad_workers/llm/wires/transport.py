@@ -16,6 +16,7 @@ from squad_workers.llm.failures import classify, model_error
 from squad_workers.llm.wires.base import Reply, Request, Tokens, Wire
 from squad_workers.llm.wires.connections import connection_options, shared_session
 from squad_workers.llm.wires.event_stream import EventStream
+from squad_workers.llm.wires.upload import Upload
 
 Json = dict[str, Any]
 
@@ -61,8 +62,8 @@ class HttpWire(Wire):
         self._silence = max(timeout / 2, LEAST_SILENCE_SECONDS)
 
     @abstractmethod
-    async def prepare(self, request: Request) -> tuple[bytes, Reader]:
-        """The body, which `encoding.py` helps to write, and the reader of its reply."""
+    async def prepare(self, request: Request) -> tuple[list[bytes], Reader]:
+        """The pieces of the body, which `encoding.py` helps to write, and the reader of its reply."""
 
     def streams(self, request: Request) -> bool:
         """Whether the body asks for a stream. Only then does silence mean that something is wrong."""
@@ -71,11 +72,11 @@ class HttpWire(Wire):
     async def send(self, request: Request) -> Reply:
         return await self.post(request, *await self.prepare(request))
 
-    async def post(self, request: Request, body: bytes, reader: Reader) -> Reply:
+    async def post(self, request: Request, body: list[bytes], reader: Reader) -> Reply:
         session = await shared_session()
         limit = aiohttp.ClientTimeout(sock_read=self._silence if self.streams(request) else None)
         try:
-            async with session.post(self._url, data=body, timeout=limit, **self._options) as response:
+            async with session.post(self._url, data=Upload(body), timeout=limit, **self._options) as response:
                 if response.status >= 300:
                     text = (await response.read()).decode(errors="replace")
                     raise model_error(self.endpoint, text, status=response.status, headers=response.headers)

@@ -9,7 +9,7 @@ from squad.core.json_bytes import encode
 from squad.core.messages import ANTHROPIC, Message, as_chat_message, kept_in, succeeded
 from squad_workers.agent.prompt import SITUATION
 from squad_workers.llm.wires.base import Request
-from squad_workers.llm.wires.encoding import translated
+from squad_workers.llm.wires.encoding import separated, translated
 from squad_workers.llm.wires.native import tool_input, tool_name
 from squad_workers.llm.wires.transport import Json
 
@@ -34,11 +34,11 @@ def system_blocks(messages: Sequence[Message]) -> list[Json]:
 
 
 def encoded_tools(request: Request) -> Sequence[bytes]:
-    return translated(request, "anthropic tools", request.tools, _tool)
+    return separated(translated(request, "anthropic tools", request.tools, _tool))
 
 
-def encoded_messages(request: Request) -> bytes:
-    """The elements of `messages`."""
+def encoded_messages(request: Request) -> list[bytes]:
+    """The inside of `messages`, in pieces."""
     messages = request.messages[1:] if request.messages[0]["role"] == "system" else request.messages
     pieces = translated(request, "anthropic messages", messages, _piece)
     fragments = [piece.encoded for piece in pieces]
@@ -47,7 +47,7 @@ def encoded_messages(request: Request) -> bytes:
     for index in {previous, len(pieces) - 1}:
         if index >= 0 and pieces[index].role == "user":
             fragments[index] = fragments[index][:-1] + _MARK
-    return b"".join([*fragments, b"]}"])
+    return [*fragments, b"]}"]
 
 
 def reply_blocks(reply: Message) -> list[Json]:

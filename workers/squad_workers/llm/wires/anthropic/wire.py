@@ -36,13 +36,13 @@ class AnthropicWire(HttpWire):
         problem = f"the model paused {_MOST_PAUSES} times without an answer (pause_turn)"
         raise model_error(self.endpoint, problem).costing(reply.tokens)
 
-    async def prepare(self, request: Request, paused: MessageReader | None = None) -> tuple[bytes, MessageReader]:
+    async def prepare(self, request: Request, paused: MessageReader | None = None) -> tuple[list[bytes], MessageReader]:
         fields: Json = {"model": self.endpoint.model_id, "stream": True, **await self._parameters(request)}
         if system := system_blocks(request.messages):
             fields["system"] = system
-        messages = [encoded_messages(request)]
+        messages = encoded_messages(request)
         if paused and paused.content:
-            messages.append(encode({"role": "assistant", "content": paused.content}))
+            messages += [b",", encode({"role": "assistant", "content": paused.content})]
         return json_body(fields, tools=encoded_tools(request), messages=messages), MessageReader(request, paused)
 
     async def _parameters(self, request: Request) -> Json:

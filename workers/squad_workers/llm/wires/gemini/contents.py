@@ -25,7 +25,9 @@ class _Piece(NamedTuple):
     """How a result names each of the latest reply's calls."""
 
 
-def encoded_contents(request: Request, messages: Sequence[Message], model: str, *, needs_signatures: bool) -> bytes:
+def encoded_contents(
+    request: Request, messages: Sequence[Message], model: str, *, needs_signatures: bool
+) -> list[bytes]:
     refused = refused_replies(request)
 
     def piece(message: Message, earlier: Sequence[_Piece]) -> _Piece:
@@ -41,7 +43,7 @@ def encoded_contents(request: Request, messages: Sequence[Message], model: str, 
         return _Piece(role, opening + encode(parts or _parts("(empty)"))[1:-1], calls)
 
     pieces = translated(request, "gemini contents", messages, piece, (model, refused))
-    return b"".join([*(each.encoded for each in pieces), b"]}"])
+    return [*(each.encoded for each in pieces), b"]}"]
 
 
 def _reply_parts(reply: Message, signer: str | None, needs_signatures: bool) -> list[Json]:

@@ -8,7 +8,7 @@ from squad_workers.llm.efforts import nearest_effort
 from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.wires.base import Reply, Request
 from squad_workers.llm.wires.chat_format.tool_media import with_media_after_results
-from squad_workers.llm.wires.encoding import json_body, translated
+from squad_workers.llm.wires.encoding import json_body, separated, translated
 from squad_workers.llm.wires.gemini.contents import encoded_contents
 from squad_workers.llm.wires.gemini.replies import CandidateReader
 from squad_workers.llm.wires.refused_signatures import SigningWire
@@ -36,10 +36,10 @@ class GeminiWire(SigningWire):
         super().__init__(endpoint, timeout, url, {"x-goog-api-key": endpoint.key or ""})
         self._is_before_3 = bool(_BEFORE_3.match(endpoint.model_id))
 
-    async def prepare(self, request: Request) -> tuple[bytes, CandidateReader]:
+    async def prepare(self, request: Request) -> tuple[list[bytes], CandidateReader]:
         return self._body(request), CandidateReader(request, self.endpoint.model_id)
 
-    async def post(self, request: Request, body: bytes, reader: Reader) -> Reply:
+    async def post(self, request: Request, body: list[bytes], reader: Reader) -> Reply:
         """Gemini may hand over a long reply in stretches. One that is unfinished after the last counts as cut off."""
         assert isinstance(reader, CandidateReader)
         reply = await super().post(request, body, reader)
@@ -51,7 +51,7 @@ class GeminiWire(SigningWire):
             reply = await super().post(request, body, reader)
         return reply
 
-    def _body(self, request: Request, **more: str) -> bytes:
+    def _body(self, request: Request, **more: str) -> list[bytes]:
         fields: Json = {"generationConfig": self._config(request), **more}
         messages = request.messages
         if messages[0]["role"] == "system":
@@ -60,8 +60,8 @@ class GeminiWire(SigningWire):
             messages = with_media_after_results(messages)
         contents = encoded_contents(request, messages, self.endpoint.model_id, needs_signatures=not self._is_before_3)
         functions = translated(request, "gemini tools", request.tools, _function)
-        tools = [json_body({}, functionDeclarations=functions)] if functions else []
-        return json_body(fields, tools=tools, contents=[contents])
+        tools = json_body({}, functionDeclarations=separated(functions)) if functions else []
+        return json_body(fields, tools=tools, contents=contents)
 
     def _config(self, request: Request) -> Json:
         config = {own: request.model_options[name] for name, own in _OPTIONS.items() if name in request.model_options}

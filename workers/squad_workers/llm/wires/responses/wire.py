@@ -10,7 +10,7 @@ from squad_workers.llm.efforts import nearest_effort
 from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.facts import lacks_reasoning, map_entry
 from squad_workers.llm.wires.base import Request
-from squad_workers.llm.wires.encoding import json_body, translated
+from squad_workers.llm.wires.encoding import json_body, separated, translated
 from squad_workers.llm.wires.refused_signatures import SigningWire, refused_replies
 from squad_workers.llm.wires.responses.items import items_of
 from squad_workers.llm.wires.responses.replies import ResponseReader
@@ -27,7 +27,7 @@ class ResponsesWire(SigningWire):
         super().__init__(endpoint, timeout, f"{(endpoint.url or _URL).rstrip('/')}/responses", headers)
         self._model = model_of(endpoint)
 
-    async def prepare(self, request: Request) -> tuple[bytes, ResponseReader]:
+    async def prepare(self, request: Request) -> tuple[list[bytes], ResponseReader]:
         fields: Json = {"model": self._model, "stream": True, **parameters(request, self._model)}
         messages, refused = request.messages, refused_replies(request)
         if messages[0]["role"] == "system":
@@ -38,7 +38,7 @@ class ResponsesWire(SigningWire):
 
         tools = translated(request, "responses tools", request.tools, _tool)
         items = translated(request, "responses items", messages, encoded, (self._model, refused))
-        return json_body(fields, tools=tools, input=items), ResponseReader(request, self._model)
+        return json_body(fields, tools=separated(tools), input=separated(items)), ResponseReader(request, self._model)
 
 
 def model_of(endpoint: Endpoint) -> str:
