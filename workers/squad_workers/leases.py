@@ -52,6 +52,8 @@ class Leases:
         self.fresh_until = 0.0
         """A `time.monotonic()` before which no other worker can have taken any of them."""
         self.is_draining = False
+        self.ended = 0
+        """How many have been let go."""
 
     @property
     def are_fresh(self) -> bool:
@@ -66,6 +68,7 @@ class Leases:
             yield holding
         finally:
             del self._holdings[holding.lease["token"]]
+            self.ended += 1
 
     def snapshot(self) -> dict[str, Holding]:
         return self._holdings.copy()

@@ -28,6 +28,7 @@ from squad_workers.processes import CommandRunner
 from squad_workers.runtime.heartbeat import Heartbeat
 from squad_workers.runtime.home_watch import HomeWatch
 from squad_workers.runtime.loop_thread import LoopThread
+from squad_workers.runtime.memory import give_back_forever
 from squad_workers.runtime.sweeper import sweep_forever
 from squad_workers.runtime.telemetry import start_traces
 from squad_workers.sandbox.benches import Benches
@@ -85,6 +86,7 @@ class Runtime:
         self._upkeep.keep_running(sweep_forever(store, services.lease_seconds))
         self._upkeep.keep_running(services.benches.scratch.sweep_forever())
         self._upkeep.keep_running(services.checkouts.tidy_forever())
+        self._upkeep.keep_running(give_back_forever(services.leases))
         threading.Thread(target=_warm_up, args=(services.settings,), name="squad-preload", daemon=True).start()
 
     def run_turn(self, session: str, lane: str, sent: int, task: str) -> Report | None:

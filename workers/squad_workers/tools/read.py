@@ -79,27 +79,27 @@ def read_page(bench: Workbench, arguments: ReadArguments) -> str | ToolResult:
             if codec.startswith("utf-") and file.peek().startswith(mark := MARK.encode(codec)):
                 file.seek(len(mark))
             with io.TextIOWrapper(file, codec, "replace") as text:
-                page = fill_page(lines_from(text, arguments.offset or 1, start, stop), limit)
+                first = arguments.offset or 1
+                page = fill_page(rows_from(text, first, start, stop), first, limit)
     note_seen(bench, real, version)
     if "\ufffd" in page:
         page += f"\n[\ufffd may stand for bytes that are not {codec.upper()}. {HOW_TO_NAME}]"
     return page or "[The file is empty.]"
 
 
-def fill_page(lines: Iterator[Line], limit: int) -> str:
+def fill_page(offered: Iterator[str], first: int, limit: int) -> str:
     rows: list[str] = []
     size = 0
-    for line in lines:
-        row = str(line)
+    for row in offered:
         size += len(row) + 1
         if len(rows) == limit or size > PAGE_CHARACTERS:
-            rows.append(f"[More lines follow. Continue with offset={line.number}.]")
+            rows.append(f"[More lines follow. Continue with offset={first + len(rows)}.]")
             break
         rows.append(row)
     return "\n".join(rows)
 
 
-def lines_from(text: io.TextIOBase, first: int, start: int, stop: int) -> Iterator[Line]:
+def rows_from(text: io.TextIOBase, first: int, start: int, stop: int) -> Iterator[str]:
     line, deadline = Line(1, start, stop), time.monotonic() + READ_SECONDS
     while chunk := text.read(CHUNK_CHARACTERS):
         if time.monotonic() > deadline:
@@ -108,14 +108,20 @@ def lines_from(text: io.TextIOBase, first: int, start: int, stop: int) -> Iterat
             line = Line(line.number + breaks, start, stop, length=int(not chunk.endswith("\n")))
             continue
         *endings, rest = chunk.split("\n")
-        for piece in endings:
-            if line.number >= first:
-                line.add(piece)
-                yield line
-            line = Line(line.number + 1, start, stop)
+        for number, piece in enumerate(endings, line.number):
+            if number < first:
+                continue
+            if number > line.number and not start and len(piece) <= stop:
+                yield f"{number}\t{piece}"  # Nearly every line. A `Line` for each would take several times as long.
+            else:
+                ending = line if number == line.number else Line(number, start, stop)
+                ending.add(piece)
+                yield str(ending)
+        if endings:
+            line = Line(line.number + len(endings), start, stop)
         line.add(rest)
     total = line.number if line.length else line.number - 1
     if first > max(total, 1):
         raise ToolError(f"The offset is past the end of the file, which has {total} lines.")
     if line.length:
-        yield line
+        yield str(line)
