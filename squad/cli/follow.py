@@ -14,6 +14,7 @@ from squad.cli.tree import Tree
 from squad.client.async_client import AsyncSquad
 from squad.core.errors import StoreUnavailableError
 from squad.core.reports import Check, Report
+from squad.core.scheduling import gist_of
 
 _FRAME_SECONDS = 0.125
 _SUSPICIOUSLY_LONG = timedelta(seconds=3)
@@ -100,8 +101,8 @@ async def tell_notes(squad: AsyncSquad, tree: Tree, terminal: asyncio.Lock | Non
         stuck = [agent for agent in tree.agents.values() if agent.status == "queued" and agent.since < long_ago]
         for agent in stuck[:_NOTES_ASKED_FOR]:
             note = (await (await squad.subagent(agent.id)).get()).note
-            if note and note not in told:
-                told.add(note)
+            if note and gist_of(note) not in told:
+                told.add(gist_of(note))
                 async with terminal or nullcontext():
                     say(f"[{agent.label}] is queued. {note}")
 

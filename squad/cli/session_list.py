@@ -9,6 +9,7 @@ from squad.cli.output import one_line
 from squad.cli.tree import Tree
 from squad.core.limits import shorten
 from squad.core.reports import Report
+from squad.core.scheduling import gist_of
 
 NOTHING = "No sessions yet. `squad run TASK` starts one."
 _HEADER = ("SESSION", "AGENT", "STATUS", "AGE", "COST", "TASK")
@@ -37,11 +38,14 @@ def lines(reports: list[Report], limit: int | None = None) -> Iterator[str]:
         yield line
     if hidden := len(reports) - len(rows):
         yield f"… and {hidden} more"
-    if notes := dict.fromkeys(report.note for report in reports if report.note):
+    alike: dict[str, list[Report]] = {}
+    for report in reports:
+        if report.note:
+            alike.setdefault(gist_of(report.note), []).append(report)
+    if alike:
         yield ""
-        for note in notes:
-            ids = [report.id for report in reports if report.note == note]
-            yield one_line(f"{ids[0]}{f' and {len(ids) - 1} more' if ids[1:] else ''}: {note}")
+    for first, *others in alike.values():
+        yield one_line(f"{first.id}{f' and {len(others)} more' if others else ''}: {first.note}")
 
 
 def _cells(branch: str, report: Report) -> tuple[str, ...]:

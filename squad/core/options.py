@@ -31,6 +31,7 @@ from squad.core.limits import ATTACHED_FILES, ATTEMPTS
 from squad.core.model_options import Effort, checked_model_options
 from squad.core.output_types import schema_of
 from squad.core.reports import Budget, Record
+from squad.core.scheduling import Priority
 from squad.core.tool import describe
 
 
@@ -69,6 +70,7 @@ class StartOptions(TypedDict, total=False):
     notify_parent: bool
     timeout: float | None
     queue: str | None
+    priority: Priority
     budget: Budget | None
     isolation: Literal["worktree"] | None
     base: str | None
@@ -208,6 +210,10 @@ class Options(RunOptions):
         Option("Fail a turn that takes longer.", "--timeout SECONDS", incidental=True),
     ] = None
     queue: Annotated[str | None, Option("The fleet's queue to run on.", "--queue NAME", incidental=True)] = None
+    # No preset's key and no tool's argument, or a repository or a model could put its own work first.
+    priority: Annotated[
+        Priority, Option("Whose turns go first when workers are busy.", "--priority", incidental=True)
+    ] = "normal"
     budget: Annotated[Budget | None, Option("A hard cap on spending.", "--max-cost DOLLARS", incidental=True)] = None
     isolation: Annotated[
         Literal["worktree"] | None, Option("Work on a copy; `squad apply` merges it.", "--isolation")

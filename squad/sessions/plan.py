@@ -111,6 +111,7 @@ def with_options(session: NewSession, options: Options) -> NewSession:
     return replace(
         session,
         notify=options.notify_parent,
+        priority=options.priority,
         timeout=options.timeout,
         metadata=_metadata(options.metadata) if options.metadata else None,
         inbox=options.inbox,

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+CLAIMED_EVENT = "task-claimed"
+"""Gives a task the caption of the turn that it runs, if that is not the one that it was sent for."""
+
 _ARGS = re.compile(r"session=(\S+) (.*)", re.DOTALL)
 _KWARGS = re.compile(r"turn=(\d+)( lead=(?:self|(\S+) (.*)))? preset=(.*)", re.DOTALL)
 

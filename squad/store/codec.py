@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 
 from squad.core.asks import Ask
 from squad.core.reports import Attempt, FinishReason, Report, Status, Usage
+from squad.core.scheduling import backlog_note
 from squad.core.spec import SessionSpec
 from squad.events import Event
 from squad.store.spans import TurnSpan
@@ -150,7 +151,7 @@ def to_usage(fields: dict[str, Any]) -> Usage:
 def _note(fields: dict[str, Any]) -> str | None:
     queue = fields["queue"]
     if not fields.get("unserved"):
-        return fields.get("note")
+        return backlog_note(**fields["standing"]) if "standing" in fields else fields.get("note")
     if queue.startswith(LOCAL_QUEUE_PREFIX):
         return (
             "Its local worker is not running. `squad wait` starts it, with the keys and PATH that the session began "

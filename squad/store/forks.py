@@ -88,6 +88,7 @@ class Forks:
             "notify_parent": "notifies" in given,
             "inbox": name if kind == "inbox" else None,
             "stream": "streams" in given,
+            "priority": given.get("priority", "normal"),
         }
         transcript = await read_messages(self._run, fields["id"], 0, result["length"], page)
         has_completed = fields["status"] == "completed"

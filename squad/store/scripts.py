@@ -19,6 +19,7 @@ _SHARED = (
     "accounts",
     "conversations",
     "past",
+    "shares",
     "reports",
     "scheduling",
     "spans",

@@ -15,6 +15,7 @@ from squad.core.limits import shorten
 from squad.core.messages import as_shown, with_attachments
 from squad.core.queries import SessionPage, SessionQuery
 from squad.core.reports import Budget, Report
+from squad.core.scheduling import Priority
 from squad.store.admission import stored_limits
 from squad.store.codec import to_report
 from squad.store.connection import Connection
@@ -51,6 +52,8 @@ class NewSession:
     notify: bool = True
     queue: str | None = None
     """None for the parent's."""
+    priority: Priority = "normal"
+    """An agent's subagent has that agent's, whatever this says."""
     timeout: float | None = None
     budgets: Mapping[str, Budget | None] = field(default_factory=dict)
     """By scope. Sessions that name the same scope share it, and descendants inherit it. None sets no limits."""
@@ -105,6 +108,7 @@ class Sessions:
             "spec": new.spec,
             "files": new.files,
             "queue": new.queue,
+            "priority": None if new.priority == "normal" else new.priority,
             "notifies": 1 if new.notify else None,
             "timeout": new.timeout and max(round(new.timeout * 1000), 1),
             "mailbox": None if actor else inbox_mailbox(new.inbox) if new.inbox else terms.mailbox,

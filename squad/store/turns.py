@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypedDict
 
 from squad.core.blobs import Blob
 from squad.core.reports import FinishReason, Report, Usage
+from squad.store.captions import Caption
 from squad.store.codec import ClaimedSession, from_usage, to_claimed_session, to_report
 from squad.store.connection import Connection
 from squad.store.packing import pack
@@ -69,6 +70,7 @@ class Claim(NamedTuple):
     session: ClaimedSession
     messages: list[Json]
     is_gated: bool = False
+    caption: Caption | None = None
 
 
 class Recorded(NamedTuple):
@@ -90,12 +92,15 @@ class Turns:
     async def claim(
         self, lease: Lease, *, worker: str, lease_seconds: float, lane: str, sent: int, tracer: Tracer | None = None
     ) -> Claim | None:
+        """Takes the next session of the lane's queue, whichever the lease names, and makes the lease name that one."""
         lease_ms = round(lease_seconds * 1000)
         result, page = await self._run(
             "claim", lease=lease, worker=worker, lease_ms=lease_ms, lane=lane, sent=sent, tracer=tracer
         )
         if "session" not in result:
             return None
+        lease["session"] = result["session"]["id"]
+        caption = Caption.of(result["session"] | {"session": lease["session"], "lead": result.get("lead", {})})
         try:
             session = to_claimed_session(result["session"])
         except ValueError:
@@ -103,7 +108,7 @@ class Turns:
             error = "This worker cannot read the session, which a newer release may have started. Upgrade the workers."
             await self.release(lease, Failure(reason="error", error=error))
             return None
-        return Claim(session, await self._messages(lease, 0, result["length"], page), result["gated"])
+        return Claim(session, await self._messages(lease, 0, result["length"], page), result["gated"], caption)
 
     async def prepare(self, lease: Lease, model: str, system: Blob, events: Sequence[Json]) -> None:
         await self._commit(

@@ -114,18 +114,18 @@ def test_a_lost_message_is_sent_again(fleet):
     assert agent.wait(30).status == "completed"
 
 
-def test_an_overtaken_message_is_sent_again_but_the_backlog_is_not(fleet):
+def test_a_message_that_a_backlog_lacks_is_sent_again_but_the_backlog_is_not(fleet):
     gate = Gate()
-    fleet.model.script = by_task(lost=["Done."], slow=[gate.then("Done.")])
+    fleet.model.script = [gate.then("Done.")]
     squad = fleet.squad()
-    lost = squad.start("lost")
+    lost = squad.start("Go")
     fleet.redis.client.delete(NEW_WORK)
-    backlog = [squad.start("slow") for _ in range(20)]
+    backlog = [squad.start("Go") for _ in range(20)]
 
     fleet.worker(concurrency=2, SQUAD_LEASE_SECONDS="0.5")
 
-    until(lambda: fleet.redis.client.llen("squad:celery:default"))
-    assert (fleet.redis.client.llen("squad:celery:default"), fleet.redis.client.llen(NEW_WORK)) == (1, 18)
+    until(lambda: len(fleet.model.requests) == 2 and fleet.redis.client.llen(NEW_WORK) == 19)
+    assert lost.get().status == "running"
     gate.open()
     assert {agent.wait(30).status for agent in (lost, *backlog)} == {"completed"}
 

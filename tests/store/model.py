@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from itertools import takewhile
 
+from tests.store.model_queue import Queue
+
 DEATHS_TO_GIVE_UP = 4
 CHECK_TRIES = 2
 
@@ -34,7 +36,9 @@ class Session:
     notifies: bool
     parent: "Session | None" = None
     children: list = field(default_factory=list)
-    place: str = "settled"  # Or lane, delayed, leased, waiting, asking.
+    queue: Queue | None = None
+    priority: str = "normal"
+    _place: str = "settled"  # Or lane, delayed, leased, waiting, asking.
     lease: dict | None = None
     stop: str | None = None
     endings: list = field(default_factory=list)
@@ -61,6 +65,23 @@ class Session:
 
     def __repr__(self):
         return self.id
+
+    @property
+    def place(self):
+        return self._place
+
+    @place.setter
+    def place(self, place):
+        if self._place == "lane":
+            self.queue.leave(self)
+        if place == "lane":
+            self.queue.join(self, is_new=False)
+        self._place = place
+
+    def begin(self, is_new):
+        """Its first turn."""
+        self._place = "lane"
+        self.queue.join(self, is_new)
 
     @property
     def is_live(self):
@@ -170,8 +191,6 @@ class Session:
         self.place = "lane"
 
     def claim(self, lease):
-        if self.place != "lane":
-            return
         if self.deaths >= DEATHS_TO_GIVE_UP:
             self.end("error")
         else:

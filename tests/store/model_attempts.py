@@ -61,6 +61,9 @@ class Attempts(Session):
                 if other is not attempt:
                     other.end("cancelled")
 
+    def begin(self, is_new):
+        self.wake()
+
     def wake(self):
         if not self.is_live:
             self.tried, self.is_under_way, self.has_just_won = 0, False, False
@@ -97,7 +100,9 @@ class Attempts(Session):
 
     def _begin(self):
         id = f"{hashlib.sha1(self.id.encode()).hexdigest()[:14]}{self.tried:02}"
-        attempt = Attempt(id, self.conversation, False, self, place="lane", transcript=[*self.transcript])
+        attempt = Attempt(id, self.conversation, False, self, queue=self.queue, priority=self.priority)
+        attempt.transcript = [*self.transcript]
+        attempt.begin(is_new=not self.parent and not self.is_under_way)
         attempt.heard, attempt.purse = len(self.transcript), self.purse
         self.children.append(attempt)
         self.everyone.append(attempt)

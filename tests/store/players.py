@@ -23,6 +23,7 @@ from squad.store.sessions import NewSession
 from tests.store import raw
 from tests.store.model import CHECK_TRIES, Edit, Purse, Session
 from tests.store.model_attempts import Attempts
+from tests.store.model_queue import Queue
 
 HOUR = 3600  # Nothing comes due by itself: the moves set the scores.
 FAILURE = {"reason": "error", "error": "It broke."}
@@ -33,7 +34,7 @@ SPEC = '{"lineage": {}, "cwd": "/", "tools": [], "run": {}, "model_is_replaceabl
 class Players:
     def __init__(self, run, store, client):
         self.run, self.store, self.client = run, store, client
-        self.sessions, self.leases = [], []
+        self.sessions, self.leases, self.queue = [], [], Queue()
         self._numbers = itertools.count()
 
     def name(self, kind):
@@ -61,27 +62,28 @@ class Players:
             with suppress(LeaseLostError, TurnStoppedError):
                 self.changes_nothing(operation())
 
-    def starting(self, id, conversation, notify=True, attempts=None, **how):
+    def starting(self, id, conversation, notify=True, attempts=None, priority="normal", **how):
         queue = None if "actor" in how else "default"
-        new = NewSession(id, f"task {id}", id, "preset", "model", SPEC, [PROMPT], notify, queue, HOUR)
+        new = NewSession(id, f"task {id}", id, "preset", "model", SPEC, [PROMPT], notify, queue, priority, HOUR)
         if attempts:
             count, at_once, calls = attempts
             budgets = {f"session:{id}": Budget(requests=calls)}
             new = replace(new, attempts=["model"] * count, at_once=at_once, budgets=budgets)
         return self.store.sessions.start(new, Terms(conversation), **how)
 
-    def started(self, id, conversation, notify, parent=None, attempts=None):
+    def started(self, id, conversation, notify, parent=None, attempts=None, priority="normal"):
         kind = (
             partial(Attempts, count=attempts[0], at_once=attempts[1], everyone=self.sessions) if attempts else Session
         )
-        session = kind(id, conversation, notify, parent, place="lane", owes_steer=notify, transcript=[f"task {id}"])
+        session = kind(id, conversation, notify, parent, queue=self.queue, owes_steer=notify, transcript=[f"task {id}"])
+        session.priority = parent.priority if parent else priority
         self.sessions.append(session)
         if parent:
             parent.children.append(session)
             session.purse = parent.purse
         if attempts:
             session.purse = Purse(id, attempts[2])
-            session.wake()
+        session.begin(is_new=not parent)
         return session
 
     def fork(self, original, step, notify):
@@ -92,24 +94,37 @@ class Players:
         self.twice(lambda: self.store.sessions.start(new, Terms(original.conversation)))
         after = self.dump()
         assert all(after[key] == before[key] for key in before if key.endswith(f":{original.id}"))
-        fork = self.started(id, original.conversation, notify)
+        fork = self.started(id, original.conversation, notify, priority=original.priority)
         fork.transcript = [*original.as_after(step), new.fork.messages[-1]["content"], text]
         fork.purse = original.purse and Purse(id, original.purse.limit)
         return fork
 
-    def claim(self, session, lane="default", sent=0):
-        lease = {"session": session.id, "token": self.name("token")}
+    def claim(self, session):
+        """Workers take whatever is before it too."""
+        while session.place == "lane":
+            self.deliver(session.id)
+
+    def deliver(self, named, lane="default", sent=0):
+        """A wake-up. Returns the session whose turn it was."""
+        token = self.name("token")
         how = {"worker": self.name("worker"), "lease_seconds": HOUR, "lane": lane, "sent": sent}
         # Its one heartbeat is long past, so a lease that it loses counts as a death.
         self.client.zadd("squad:alive", {how["worker"]: 0})
         # Some workers export traces, and some do not.
         tracer = {"content": True} if len(self.leases) % 3 else None
-        claim = self.twice(lambda: self.store.turns.claim(lease, **how, tracer=tracer))
-        session.claim(lease)
-        self.leases.append(lease)
-        assert bool(claim) == (session.lease is lease)
+        session, lease = self.queue.choose(), {"session": named, "token": token}
+        claim = self.run(self.store.turns.claim(lease, **how, tracer=tracer))
+        if session:
+            session.claim(lease)
+        assert bool(claim) == bool(session and session.lease is lease)
         if claim:
+            self.leases.append(lease)
+            assert lease["session"] == claim.session.id == session.id
             assert [raw.entry(message) for message in claim.messages] == session.transcript
+            # As after a lost reply.
+            again = self.store.turns.claim({"session": named, "token": token}, **how, tracer=tracer)
+            assert self.changes_nothing(again) == claim
+        return session
 
     def callers(self, purse):
         return [session for session in self.sessions if session.purse is purse and session.is_calling]

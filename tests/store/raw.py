@@ -6,6 +6,7 @@ import re
 from collections import Counter
 
 from squad.testing.transcript import find_flaw
+from tests.store.model_queue import PRIORITIES
 
 _DUMP = """
 local readers = {string = {'GET'}, hash = {'HGETALL'}, set = {'SMEMBERS'}, list = {'LRANGE', 0, -1},
@@ -110,6 +111,20 @@ def check_place(keys, session, wake_ups):
     for lane, sent in lanes.items():
         assert lane in keys["lanes"]
         assert (session.id, lane, int(sent)) in wake_ups
+
+
+def check_queue(keys, queue):
+    """The backlogs and rotations are the model's, in its order, and nothing is left of them when it is empty."""
+    owners = {(session.priority, session.conversation) for session in queue.waiting}
+    backlogs = {":".join(owner): [session.id for session in queue.backlog(*owner)] for owner in owners}
+    assert {name: list(ids) for name, ids in under(keys, "backlog:default:").items()} == backlogs
+    rotations = {f"{priority}:{'new' if new else 'under-way'}": all for (priority, new), all in queue.rotations.items()}
+    stored = {name: list(conversations) for name, conversations in under(keys, "rotation:default:").items()}
+    assert stored == {name: conversations for name, conversations in rotations.items() if conversations}
+    counts = Counter({priority: int(keys.get("shares:default", {}).get(priority, 0)) for priority in PRIORITIES})
+    assert counts == Counter(session.priority for session in queue.waiting)
+    assert ("shares:default" in keys) == bool(queue.waiting)
+    assert all(keys[f"session:{id}"]["owner"] == token for token, id in keys.get("claims", {}).items())
 
 
 def check_counters(keys, sessions):

@@ -23,6 +23,7 @@ CONVERSATIONS = ("left", "right")
 FLEETS_OWN = {"format", "counters", "days"}
 MEANWHILE = (None, None, "message", "wake a child", "cancel", "crash")
 conversations = st.sampled_from(CONVERSATIONS)
+priorities = st.sampled_from(["normal", "normal", "high", "low"])
 picks = st.integers(0, 11)
 flags = st.booleans()
 notifies = st.sampled_from([None, True, False])
@@ -65,12 +66,12 @@ class Machine(RuleBasedStateMachine):
         for child_notifies in children:
             self.act(0, "start", 0, child_notifies, returns=True)
 
-    @rule(conversation=conversations, notify=flags, keyed=flags)
-    def start(self, conversation, notify, keyed):
+    @rule(conversation=conversations, notify=flags, keyed=flags, priority=priorities)
+    def start(self, conversation, notify, keyed, priority="normal"):
         id = self.play.name("s")
-        retry = {"key": id, "fingerprint": "same"} if keyed else None
-        assert self.play.twice(lambda: self.play.starting(id, conversation, notify, retry=retry)).id == id
-        session = self.play.started(id, conversation, notify)
+        how = {"priority": priority, "retry": {"key": id, "fingerprint": "same"} if keyed else None}
+        assert self.play.twice(lambda: self.play.starting(id, conversation, notify, **how)).id == id
+        session = self.play.started(id, conversation, notify, priority=priority)
         if keyed:
             self.keyed.append((session, id, partial(self.play.starting, "another", conversation, notify)))
 
@@ -220,8 +221,7 @@ class Machine(RuleBasedStateMachine):
     def deliver_any_wake_up(self, pick):
         """Fresh, repeated or stale."""
         for id, lane, sent in choose(pick, reversed(self.wake_ups.values())):
-            for session in [session for session in self.sessions if session.id == id]:
-                self.play.claim(session, lane, sent)
+            self.play.deliver(id, lane, sent)
 
     @rule(pick=picks)
     def prepare(self, pick):
@@ -352,7 +352,7 @@ class Machine(RuleBasedStateMachine):
     def call_tool(self, agent, actor, tool, children, notify):
         name = self.play.name("s")
         if tool == "start" or not children:
-            effect = partial(self.play.starting, name, agent.conversation, notify)
+            effect = partial(self.play.starting, name, agent.conversation, notify, priority="high")  # In vain.
             if agent.depth == limits.DELEGATION_DEPTH:
                 return self.play.refuses(InvalidInputError, effect(actor=actor))
             self.play.started(name, agent.conversation, notify, agent)
@@ -443,6 +443,7 @@ class Machine(RuleBasedStateMachine):
             raw.check_place(keys, session, self.wake_ups.values())
             before, self.transcripts[session] = self.transcripts.get(session, []), keys[f"transcript:{session.id}"]
             assert self.transcripts[session][: len(before)] == before
+        raw.check_queue(keys, self.play.queue)
         raw.check_budgets(keys, self.sessions)
         raw.check_counters(keys, self.sessions)
         sums.check_indexes(keys)

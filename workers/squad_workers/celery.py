@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import logging
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from celery import bootsteps, signals
+from celery.worker import state
 
 from squad.config.worker_settings import WorkerSettings
 from squad.core.errors import SquadError
 from squad.store.broker import TASK_NAME, celery_app, celery_settings
+from squad.store.captions import CLAIMED_EVENT, Caption
 from squad_workers.runtime import logs, older_workers
 from squad_workers.runtime.celery_parts import DiscreetStats, pool_stopping
 from squad_workers.runtime.redis_address import store_address
@@ -76,7 +79,8 @@ app.steps["consumer"].add(DiscreetStats)
 
 @app.task(name=TASK_NAME, throws=(TurnFailedError,), shared=False)
 def run_turn(session: str, lane: str, sent: int) -> str:
-    report = RuntimeStep.runtime.run_turn(session, lane, sent, run_turn.request.id or "")
+    task = run_turn.request.id or ""
+    report = RuntimeStep.runtime.run_turn(session, lane, sent, task, partial(_retitle, task))
     if not report:
         return "skipped"
     ending = RuntimeStep.runtime.ending(report)
@@ -85,11 +89,18 @@ def run_turn(session: str, lane: str, sent: int) -> str:
     return ending or report.status
 
 
+def _retitle(task: str, caption: Caption) -> None:
+    """Tell Flower which turn the task runs. Sent as the request's own event, this cannot overtake `task-received`."""
+    state.requests[task].send_event(CLAIMED_EVENT, name=caption.name, args=caption.args, kwargs=caption.kwargs)
+
+
 @signals.task_revoked.connect
 def _cancel_session(request: Any, terminated: bool, **_: Any) -> None:
-    # A running task holds the present turn, whichever it was sent for. A queued one may have outlived its own.
-    if request.args:
-        RuntimeStep.runtime.cancel(request.args[0], None if terminated else request.get("squad_turn"))
+    # A running task holds any turn, whichever it was sent for. A queued one may have outlived its own.
+    if terminated:
+        RuntimeStep.runtime.terminate(request.id)
+    elif request.args:
+        RuntimeStep.runtime.cancel(request.args[0], request.get("squad_turn"))
 
 
 @signals.worker_ready.connect

@@ -1,4 +1,4 @@
--- Take the lease on a queued session. Any wake-up will do, so a repeated or stale one is harmless.
+-- Take the lease on the queue's next session, whichever the wake-up names. So a repeated or stale one is harmless.
 local SUSPECT_AFTER, FAIL_AFTER = 2, 4
 
 -- Workers that lost this turn since its last checkpoint and have not been heard from again.
@@ -34,17 +34,16 @@ local function take(s)
   if s.heard then attempts.claimed(session(s.parent)) end
   detach(s)
   set(s, {owner = args.lease.token, worker = args.worker})
+  if s.id ~= args.lease.session then call('HSET', key.claims, args.lease.token, s.id) end
   set_status(s, 'running')
   call('ZADD', key.leases, now + args.lease_ms, s.id)
   if s.time_left then call('ZADD', key.deadlines, now + s.time_left, s.id) end
   if not s.open then read_unread(s) end
 end
 
-local lane = key.lane(args.lane)
-if call('SISMEMBER', key.lanes, args.lane) == 1 and args.sent > number(call('HGET', lane, 'reached')) then
-  call('HSET', lane, 'reached', args.sent)
-end
-local s = session(args.lease.session)
-if s and s.lane and s.queue == string.match(args.lane, '^[^:]*') then take(s) end
-if not owned(args.lease) then return reply() end
-return reply_with_messages({session = s, gated = is_gated(s)}, s, 0)
+local id = claimed_with(args.lease)
+local is_repeat = call('HGET', key.session(id), 'owner') == args.lease.token
+local s = is_repeat and session(id) or choose(queue_of(args.lane))
+if s and not is_repeat then take(s) end
+if not s or s.owner ~= args.lease.token then return reply() end
+return reply_with_messages({session = s, gated = is_gated(s), lead = lead_of(s.id, s.root)}, s, 0)

@@ -52,9 +52,9 @@ if call('EXISTS', key.pieced(id)) == 1 then return reply({more = true}) end
 
 call('UNLINK', name, key.handoffs(id), key.blobs(id), key.budgets(id), key.waits('conversation:' .. id))
 call('ZREM', key.expiry, id)
--- Wake-ups carry labels. In a lane with no queued session they are all stale, and no worker may ever take them.
+-- Wake-ups carry labels. In a queue with no queued session they are all stale, and no worker may ever take them.
 for _, lane in ipairs(call('SMEMBERS', key.lanes)) do
-  if call('EXISTS', key.queued(lane)) == 0 then
+  if not has_queued(queue_of(lane)) then
     call('SREM', key.lanes, lane)
     call('UNLINK', key.lane(lane), key.broker(lane))
   end

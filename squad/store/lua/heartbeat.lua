@@ -7,9 +7,10 @@ for _, queue in ipairs(args.queues) do call('ZADD', key.served, 'GT', until_ms, 
 
 local lost, stopped = {}, {}
 for _, lease in ipairs(args.leases) do
-  local state = call('HMGET', key.session(lease.session), 'owner', 'stop')
+  local id = claimed_with(lease)
+  local state = call('HMGET', key.session(id), 'owner', 'stop')
   if state[1] == lease.token then
-    call('ZADD', key.leases, until_ms, lease.session)
+    call('ZADD', key.leases, until_ms, id)
     if state[2] then stopped[#stopped + 1] = lease.token end
   else
     lost[#lost + 1] = lease.token

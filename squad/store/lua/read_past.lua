@@ -20,6 +20,6 @@ for scope in string.gmatch(s.budgets or '', '%S+') do
 end
 local options = {
   label = label, timeout = given.timeout, metadata = given.metadata, mailbox = given.mailbox,
-  notifies = given.notifies or given.parent, streams = given.streams,
+  notifies = given.notifies or given.parent, streams = given.streams, priority = given.priority,
 }
 return reply_with_messages({session = s, options = options, stretches = found, limits = limits}, s, 0)

@@ -31,6 +31,7 @@ if parent then
   call('RPUSH', key.children(parent.id), fields.id)
   fields.parent, fields.root, fields.depth = parent.id, root.id, number(parent.depth) + 1
   fields.queue, fields.budgets = fields.queue or parent.queue, parent.budgets
+  fields.priority = parent.priority
   if parent.watched == 'tree' then fields.watched = 'tree' end
 end
 

@@ -26,26 +26,57 @@ local function time_out(s)
   if not s.stop then stop(s, 'timeout', 'It ran past its timeout of ' .. s.timeout / 1000 .. ' s.') end
 end
 
--- A wake-up has vanished if the lane has no messages left, or if later ones overtook it a whole lease ago.
--- Neither is true of one that merely waits in a deep backlog, so a backlog is never multiplied.
-local function resend_vanished(lane)
-  local queued, progress = key.queued(lane), read_hash(key.lane(lane))
-  if call('EXISTS', queued, key.broker(lane)) == 0 then
-    call('SREM', key.lanes, lane)
-    call('DEL', key.lane(lane))
-  elseif call('LLEN', key.broker(lane)) == 0 then
-    each_due(queued, now - args.lease_ms, enqueue)
-  elseif now - number(progress.marked_at) >= args.lease_ms then
-    each_due(queued, number(progress.mark) - 1, enqueue)
-    if not more then call('HSET', key.lane(lane), 'mark', number(progress.reached), 'marked_at', now) end
+-- Wake-ups for `wanted` of a queue's sessions, from the one that has `skipped` before it in the two lanes.
+local function wake_again(queue, skipped, wanted)
+  for _, lane in ipairs({lanes_of(queue)}) do
+    local ids = wanted > 0 and call('ZRANGE', key.queued(lane), skipped, skipped + wanted - 1) or {}
+    for _, id in ipairs(ids) do wakes[#wakes + 1] = wake_up(session(id)) end
+    skipped, wanted = math.max(skipped - call('ZCARD', key.queued(lane)), 0), wanted - #ids
   end
 end
 
+-- Any wake-up serves any session, so only their number matters. Some are always on their way into Celery's lists
+-- or out of them, but those that a queue has lacked for a whole lease have vanished. A backlog is never multiplied.
+local function replace_vanished(queue)
+  local shares, queued, messages, latest = key.shares(queue), 0, 0, 0
+  for _, lane in ipairs({lanes_of(queue)}) do
+    queued, messages = queued + call('ZCARD', key.queued(lane)), messages + call('LLEN', key.broker(lane))
+    latest = math.max(latest, number(call('ZRANGE', key.queued(lane), -1, -1, 'WITHSCORES')[2]))
+  end
+  if messages >= queued then return call('HDEL', shares, 'lacks', 'lacks_since') end
+  local least, since = unpack(call('HMGET', shares, 'lacks', 'lacks_since'))
+  local lacks = math.min(queued - messages, tonumber(least) or math.huge)
+  since = tonumber(since) or (messages == 0 and latest or now)
+  if now - since >= args.lease_ms then
+    wake_again(queue, queued - lacks, math.min(lacks, BATCH))
+    lacks = lacks - BATCH
+    more = more or lacks > 0
+  end
+  if lacks > 0 then return call('HSET', shares, 'lacks', lacks, 'lacks_since', since) end
+  call('HDEL', shares, 'lacks')
+  call('HSET', shares, 'lacks_since', now)
+end
+
+-- The queues of the lanes in use. The other lanes are forgotten.
+local function queues_in_use()
+  local queues = {}
+  for _, lane in ipairs(call('SMEMBERS', key.lanes)) do
+    if call('EXISTS', key.queued(lane), key.broker(lane)) > 0 then
+      queues[queue_of(lane)] = true
+    else
+      call('SREM', key.lanes, lane)
+      call('DEL', key.lane(lane))
+    end
+  end
+  return queues
+end
+
+-- Before anything is queued here, since its wake-up would be counted as lacking.
+for queue in pairs(queues_in_use()) do replace_vanished(queue) end
 if args.recover then each_due(key.leases, now, recover) end
 each_due(key.deadlines, now, time_out)
 each_due(key.asks, now, expire_ask)
 each_due(key.delayed, now, enqueue)
-for _, lane in ipairs(call('SMEMBERS', key.lanes)) do resend_vanished(lane) end
 
 for _, worker in ipairs(due(key.alive, now, BATCH)) do
   call('ZREM', key.alive, worker)

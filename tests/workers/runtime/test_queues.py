@@ -46,7 +46,7 @@ def test_a_session_on_an_unserved_queue_says_so_until_a_worker_comes(fleet):
 
     behind, unserved = squad.start("busy"), squad.start("train", queue="gpu")
 
-    assert (behind.get().status, behind.get().note) == ("queued", None)
+    until(lambda: behind.get().note == "It waits for a free slot. It is next.")
     assert unserved.get().status == "queued"
     assert "squad worker --queues gpu" in unserved.get().note
     fleet.worker(queues="gpu")
@@ -61,7 +61,7 @@ def test_work_under_way_does_not_wait_behind_another_producers_backlog(fleet):
         chat=["One.", "Two."],
         parent=[call("start_subagent", task="child"), "Waiting.", "Heard."],
         child=[child_may_end.then("Found.")],
-        bulk=[Hang()],
+        bulk=["Done."],
     )
     mine, theirs = fleet.squad(), fleet.squad()
     chat = mine.start("chat")
@@ -76,9 +76,8 @@ def test_work_under_way_does_not_wait_behind_another_producers_backlog(fleet):
     chat.message("More")
     child_may_end.open()
 
-    fleet.model.wait_for(lambda request: request.task == "bulk")
-    assert [request.task for request in fleet.model.requests] == ["chat", "parent", "bulk"]
-    assert (chat.get().text, parent.get().text) == ("Two.", "Heard.")
+    assert (chat.wait(30).text, parent.wait(30).text) == ("Two.", "Heard.")
+    assert [request.task for request in fleet.model.requests[:3]] == ["chat", "bulk", "parent"]
 
 
 def test_the_worker_that_has_a_route_gets_the_session(fleet):

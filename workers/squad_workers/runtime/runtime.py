@@ -9,7 +9,9 @@ import secrets
 import socket
 import threading
 from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
+from typing import Any
 
 from squad.config.routes import available_routes
 from squad.config.settings import Settings
@@ -19,8 +21,10 @@ from squad.core.reports import Report
 from squad.core.version import __version__
 from squad.sessions.route_check import RouteCheck
 from squad.store.address import Address
+from squad.store.captions import Caption
 from squad.store.fleet import WorkerInfo
 from squad.store.store import Store
+from squad.store.turns import Claim, task_of
 from squad_workers import llm
 from squad_workers.extensions.registry import Extensions, configured
 from squad_workers.leases import Leases
@@ -89,9 +93,25 @@ class Runtime:
         self._upkeep.keep_running(give_back_forever(services.leases))
         threading.Thread(target=_warm_up, args=(services.settings,), name="squad-preload", daemon=True).start()
 
-    def run_turn(self, session: str, lane: str, sent: int, task: str) -> Report | None:
-        """Blocks the calling Celery thread, which is what makes it a slot."""
-        return self._turns.submit(run_stretch(self._services, session, lane, sent, task)).result()
+    def run_turn(
+        self, named: str, lane: str, sent: int, task: str, retitle: Callable[[Caption], None]
+    ) -> Report | None:
+        """Blocks the calling Celery thread, which is what makes it a slot.
+
+        If it runs another session than the one named, it calls `retitle` on that thread, where it may block.
+        """
+        other = Future[Caption]()
+
+        def on_claim(claim: Claim) -> None:
+            if claim.caption and claim.session.id != named:
+                other.set_result(claim.caption)
+
+        stretch = self._turns.submit(run_stretch(self._services, named, lane, sent, task, on_claim))
+        wait(list[Future[Any]]([other, stretch]), return_when=FIRST_COMPLETED)
+        if other.done():
+            with suppress(Exception):  # It is only for Flower, and the slot must stay taken.
+                retitle(other.result())
+        return stretch.result()
 
     def ending(self, report: Report) -> str | None:
         if report.status == "waiting":
@@ -102,6 +122,12 @@ class Runtime:
 
     def cancel(self, session: str, turn: int | None) -> None:
         self._turns.submit(self._services.store.sessions.cancel_turn(session, turn))
+
+    def terminate(self, task: str) -> None:
+        """Cancel the turn that the task holds."""
+        for token, holding in self._services.leases.snapshot().items():
+            if task_of(token) == task:
+                self.cancel(holding.lease["session"], None)
 
     def drain(self) -> None:
         """Turns hand over after their present model or tool call, which is cut short when the grace period ends."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import aclosing, suppress
 
 import structlog
@@ -27,10 +28,14 @@ from squad_workers.turn.workplace import open_workplace
 log = logging.getLogger(__name__)
 
 
-async def run_stretch(services: Services, session: str, lane: str, sent: int, task: str) -> Report | None:
-    """Returns the state in which it left the session, or None if the turn was not, or is no longer, this worker's."""
-    structlog.contextvars.bind_contextvars(session=session)
-    with services.leases.hold(session, task) as holding, suppress(LeaseLostError):
+async def run_stretch(
+    services: Services, named: str, lane: str, sent: int, task: str, on_claim: Callable[[Claim], None]
+) -> Report | None:
+    """Runs the queue's next turn, which need not be that of the session that the wake-up names.
+
+    Returns the state in which it left the session, or None if no turn was, or is any longer, this worker's.
+    """
+    with services.leases.hold(named, task) as holding, suppress(LeaseLostError):
         claim = await services.store.turns.claim(
             holding.lease,
             worker=services.info.id,
@@ -40,7 +45,9 @@ async def run_stretch(services: Services, session: str, lane: str, sent: int, ta
             tracer=services.traces.tracer if services.traces else None,
         )
         if claim:
-            structlog.contextvars.bind_contextvars(conversation=claim.session.conversation)
+            session = claim.session.id
+            structlog.contextvars.bind_contextvars(session=session, conversation=claim.session.conversation)
+            on_claim(claim)
             work = asyncio.create_task(_work(services, holding, claim))
             holding.attach(work)
             report = await _see_out(services, holding, work)

@@ -27,7 +27,7 @@ local function new_attempt(s, ordinal, model)
   set(attempt, {
     id = id, conversation = s.conversation, parent = s.id, root = s.root, depth = s.depth, created = now,
     label = 'attempt ' .. ordinal, preset = s.preset, model = model, spec = s.spec, files = s.files, queue = s.queue,
-    budgets = s.budgets, streams = s.streams,
+    budgets = s.budgets, streams = s.streams, priority = s.priority,
   })
   call('RPUSH', key.children(s.id), id)
   return attempt

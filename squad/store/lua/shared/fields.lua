@@ -14,6 +14,7 @@
 --   indexed        the names of its metadata's indexes, with spaces between. Absent until format 1's are migrated
 --   created
 --   timeout        how long each turn may take
+--   priority       'low' or 'high'. Absent for normal
 --   budgets        the scopes that it draws on besides the conversation's, with spaces between
 --   mailbox        where its steers go, if no agent started it
 --   notifies       flag: a turn ends with a steer, unless its message says otherwise
@@ -28,6 +29,7 @@
 --   status
 --   queue
 --   lane           the lane that it is queued in
+--   ranked         flag: it is in its conversation's backlog too. Formats 1 and 2 had none
 --   delayed        flag: it is postponed
 --   note           why it is postponed, or cannot store its step
 --   owner          the token of the lease on it

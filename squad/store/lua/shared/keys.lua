@@ -10,6 +10,7 @@ local key = {
   retries = 'squad:retries',            -- hash: an idempotency key -> its first call, or a batch's conversation
   expiry = 'squad:expiry',              -- zset: settled conversation -> when it goes
   leases = 'squad:leases',              -- zset: running session -> when its lease runs out
+  claims = 'squad:claims',              -- hash: a lease's token -> its session, if the wake-up named another
   delayed = 'squad:delayed',            -- zset: postponed session -> when it is due
   deadlines = 'squad:deadlines',        -- zset: session -> when its timeout ends it
   asks = 'squad:asks',                  -- zset: session with an open ask -> when that expires
@@ -65,8 +66,11 @@ local key = {
 
   spans = under('spans'),               -- zset, for a queue: a span's name -> when to look at it, or 0 if just ended
 
-  queued = under('queued'),             -- zset, for a lane: session -> when its wake-up was sent
-  lane = under('lane'),                 -- hash: how far workers have read the lane
+  queued = under('queued'),             -- zset, for a lane: session -> when it was queued
+  backlog = under('backlog'),           -- zset, for a queue, priority and conversation: its sessions (see shares.lua)
+  rotation = under('rotation'),         -- zset, for a queue, priority and kind of work: conversations, next first
+  shares = under('shares'),             -- hash, for a queue: its counts, whose slot is next, and what wake-ups it lacks
+  lane = under('lane'),                 -- hash that formats 1 and 2 kept for a lane. It is only deleted
   broker = under('celery'),             -- list, for a lane: Celery's messages (see broker.py)
 }
 

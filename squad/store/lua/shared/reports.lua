@@ -34,6 +34,8 @@ local function report(s)
   fields.delegated = s.delegated or cjson.encode(delegated_usage(s))
   local needs_worker = s.status == 'queued' or (s.attempt_models and s.status == 'waiting' and not s.asking)
   if needs_worker and number(call('ZSCORE', key.served, s.queue)) < now then fields.unserved = true end
+  -- Not in the reply of a script that queues, which must stay cheap.
+  if s.lane and #wakes == 0 then fields.standing = standing(s) end
   if s.attempt_models then fields.attempts = attempts_of(s) end
   if s.asking then
     fields.asks = {}

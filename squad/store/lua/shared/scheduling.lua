@@ -1,14 +1,17 @@
 -- Where an unsettled session is: in a lane, delayed, or leased to a worker.
--- A queue has two lanes. Only new top-level work takes the second, so nothing under way waits behind it.
+-- Each session that joins a lane adds one wake-up to it. The claim that answers that takes whichever session is next.
 
 -- Take the session out of wherever it is.
 local function detach(s)
-  if s.lane then call('ZREM', key.queued(s.lane), s.id) end
+  if s.lane then leave_lane(s) end
   if s.delayed then call('ZREM', key.delayed, s.id) end
-  if s.owner then call('ZREM', key.leases, s.id) end
+  if s.owner then
+    call('ZREM', key.leases, s.id)
+    call('HDEL', key.claims, s.owner)
+  end
   -- Whoever lets go during a model call cannot say what it cost.
   if s.reservation then charge(s, {}) end
-  set(s, {lane = false, delayed = false, owner = false, worker = false, note = false})
+  set(s, {lane = false, ranked = false, delayed = false, owner = false, worker = false, note = false})
 end
 
 local function pause_timeout(s)
@@ -23,18 +26,28 @@ local function lead_of(id, root)
   if root ~= id then return {session = root, label = call('HGET', key.session(root), 'label') or ''} end
 end
 
-local function enqueue(s, is_new)
-  local lane = is_new and s.queue .. ':1' or s.queue
-  detach(s)
-  pause_timeout(s)
-  set(s, {lane = lane})
-  set_status(s, 'queued')
-  call('ZADD', key.queued(lane), now, s.id)
-  call('SADD', key.lanes, lane)
-  wakes[#wakes + 1] = {
-    session = s.id, turn = s.turn, lane = lane, sent = now, preset = s.preset, label = s.label,
+local function wake_up(s)
+  return {
+    session = s.id, turn = s.turn, lane = s.lane, sent = now, preset = s.preset, label = s.label,
     lead = lead_of(s.id, s.root),
   }
+end
+
+local function enqueue(s, is_new)
+  local under_way, new = lanes_of(s.queue)
+  detach(s)
+  pause_timeout(s)
+  set(s, {lane = is_new and new or under_way, ranked = 1})
+  set_status(s, 'queued')
+  call('ZADD', key.queued(s.lane), now, s.id)
+  call('SADD', key.lanes, s.lane)
+  rank(s, tick())
+  wakes[#wakes + 1] = wake_up(s)
+end
+
+-- The session of a lease whose worker may not have read the reply to its claim yet.
+local function claimed_with(lease)
+  return call('HGET', key.claims, lease.token) or lease.session
 end
 
 local function postpone(s, milliseconds, note)

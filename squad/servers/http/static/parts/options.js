@@ -58,6 +58,7 @@ export const GROUPS = {
   },
   "Where it goes": {
     queue: ["Queue", "default"],
+    priority: ["Priority", "low, normal or high"],
     conversation: ["Conversation", "A new one"],
     inbox: ["Inbox", "None"],
     notify_parent: ["Send the result to the inbox", "true or false", json],

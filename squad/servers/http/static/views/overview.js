@@ -109,11 +109,13 @@ function liveSection(signal, showStalls) {
     drawList(rows, treeRows(reports, events), sessionRow);
     element.hidden = reports.length === 0;
     more.hidden = !active.next_cursor && !queued.next_cursor;
-    const notes = queued.reports.map((report) => report.note).filter(Boolean);
+    const notes = queued.reports.map((report) => report.note).filter(isStall);
     showStalls([...new Set(notes)]);
   });
   return element;
 }
 
+// A backlog is no fault, and each row says where it stands in one.
+const isStall = (note) => note && !note.startsWith("It waits for a free slot");
 const mayHaveSubagents = (report) => report.status === "waiting" || report.total_usage.requests > report.usage.requests;
 const newestFirst = (one, other) => Date.parse(other.created_at) - Date.parse(one.created_at);
