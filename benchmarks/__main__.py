@@ -13,6 +13,7 @@ import click
 from benchmarks import (
     enqueue,
     latency,
+    long_reads,
     long_transcript,
     machine,
     memory,
@@ -43,6 +44,7 @@ SUITE = {
     "steps": steps.run,
     "providers": providers.run,
     "long": long_transcript.run,
+    "long-reads": long_reads.run,
     "memory": memory.run,
     "watched": watched.run,
     "cold": startup.cold_run,

@@ -1,5 +1,7 @@
 import asyncio
 import json
+import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +10,9 @@ from squad_workers.llm.endpoint import Endpoint
 from squad_workers.llm.wires.chat_format.messages import outgoing
 from squad_workers.llm.wires.event_stream import EventStream
 from squad_workers.llm.wires.openai_chat import OpenAIChatWire
+from squad_workers.llm.wires.upload import Upload
+
+LOCAL = {"OPENAI_BASE_URL": "http://localhost/v1"}
 
 pytestmark = pytest.mark.parametrize("route", ["lean"], indirect=True)
 
@@ -38,6 +43,25 @@ def test_a_body_follows_a_transcript_that_grows_shrinks_and_changes():
     memo = {}
     for shown in (messages[:1], messages[:5], messages, messages[:3], changed, messages):
         body_of("http://localhost/v1", shown, memo)
+
+
+def test_a_message_that_was_sent_keeps_no_encoded_copy_of_its_text():
+    message = {"role": "user", "content": "→" * 10_000}
+    size = sys.getsizeof(message["content"])
+    asyncio.run(OpenAIChatWire(Endpoint.of("openai/small", LOCAL), 30).prepare(Request([message])))
+    assert (message["content"], sys.getsizeof(message["content"])) == ("→" * 10_000, size)
+
+
+def test_a_body_goes_out_whole_in_blocks_no_larger_than_they_must_be():
+    pieces, blocks = [b"{", *(b"%09999d" % number for number in range(60)), b"", b"x" * 300_000, b"}"], []
+
+    async def write(block):
+        blocks.append(block)
+
+    upload = Upload(pieces)
+    asyncio.run(upload.write(SimpleNamespace(write=write)))
+    assert (b"".join(blocks), upload.size) == (b"".join(pieces), sum(map(len, pieces)))
+    assert list(map(len, blocks)) == [259_975, 259_974, 79_992, 300_000, 1]
 
 
 def test_a_call_to_another_machine_is_always_streamed():

@@ -32,8 +32,16 @@ def translated(
     pieces: list[Piece] = old_pieces[:same]
     for item in items[same:]:
         pieces.append(translate(item, pieces))
+        _drop_cached_utf8(item)
     request.memo[key] = basis, items, pieces
     return list(pieces)
+
+
+def _drop_cached_utf8(item: object) -> None:
+    """Python keeps the UTF-8 of a text inside it once it has been encoded, unless it is ASCII. A new copy has none."""
+    for message in item if isinstance(item, list) else [item]:
+        if isinstance(message, dict) and isinstance(text := message.get("content"), str) and not text.isascii():
+            message["content"] = f"{text} "[:-1]
 
 
 def separated(elements: Iterable[bytes]) -> list[bytes]:
