@@ -19,9 +19,9 @@ from benchmarks import (
     memory,
     paging,
     providers,
+    realistic,
     scale,
     serving,
-    sizing,
     soak,
     startup,
     steps,
@@ -41,6 +41,7 @@ def rate_limits(quick):
 
 
 SUITE = {
+    "realistic": realistic.run,
     "steps": steps.run,
     "providers": providers.run,
     "long": long_transcript.run,
@@ -57,11 +58,12 @@ SUITE = {
     "paging": paging.run,
     "http": serving.run,
     "page": web_page.run,
-    "sizing": sizing.run,
     "soak": soak.run,
     "rate_limits": rate_limits,
 }
 PARTS = {
+    "realistic-peers": realistic.compare,
+    "realistic-sizing": realistic.size,
     "providers-squad": partial(providers.run, with_peers=False),
     "steps-squad": partial(steps.run, with_peers=False),
     "startup-mcp": startup.mcp_tools,

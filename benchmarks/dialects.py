@@ -16,7 +16,7 @@ class Place(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """Text in pieces, or else one call."""
+    """Text in pieces, or one call. On Anthropic's wire it may have both."""
 
     id: str
     pieces: list[str]
@@ -98,15 +98,15 @@ class Anthropic:
         return _place(body["messages"], result_in, lambda message: _text(message["content"]))
 
     def whole(self, reply):
-        block = {"type": "text", "text": reply.text}
+        blocks = [{"type": "text", "text": reply.text}] if reply.pieces else []
         if reply.tool:
-            block = {"type": "tool_use", "id": f"toolu_{reply.id}", "name": reply.tool, "input": reply.arguments}
+            blocks.append({"type": "tool_use", "id": f"toolu_{reply.id}", "name": reply.tool, "input": reply.arguments})
         return {
             "id": f"msg_{reply.id}",
             "type": "message",
             "role": "assistant",
             "model": "scripted",
-            "content": [block],
+            "content": blocks,
             "stop_reason": "tool_use" if reply.tool else "end_turn",
             "stop_sequence": None,
             "usage": {"input_tokens": 100, "output_tokens": 50},
@@ -117,20 +117,19 @@ class Anthropic:
             return _event({"type": kind, **fields}, kind)
 
         whole = self.whole(reply)
-        empty, deltas = {"text": ""}, [{"type": "text_delta", "text": piece} for piece in reply.pieces]
-        if reply.tool:
-            empty = {"input": {}}
-            deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in reply.argument_pieces]
         yield event("message_start", message=whole | {"content": [], "stop_reason": None})
-        yield event("content_block_start", index=0, content_block=whole["content"][0] | empty)
-        for delta in deltas:
-            yield event("content_block_delta", index=0, delta=delta)
+        stop = b""
+        for index, block in enumerate(whole["content"]):
+            empty, deltas = {"text": ""}, [{"type": "text_delta", "text": piece} for piece in reply.pieces]
+            if block["type"] == "tool_use":
+                empty = {"input": {}}
+                deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in reply.argument_pieces]
+            yield stop + event("content_block_start", index=index, content_block=block | empty)
+            for delta in deltas:
+                yield event("content_block_delta", index=index, delta=delta)
+            stop = event("content_block_stop", index=index)
         ending = {"stop_reason": whole["stop_reason"], "stop_sequence": None}
-        yield (
-            event("content_block_stop", index=0)
-            + event("message_delta", delta=ending, usage=whole["usage"])
-            + event("message_stop")
-        )
+        yield stop + event("message_delta", delta=ending, usage=whole["usage"]) + event("message_stop")
 
 
 class Responses:

@@ -22,7 +22,7 @@ class Model:
         return f"http://127.0.0.1:{self._port}/{delay_ms}"
 
     def traffic(self):
-        """The `events` streamed so far, and the latest request's `request_bytes`."""
+        """The `events` streamed and `all_request_bytes` read so far, and the latest request's `request_bytes`."""
         return self._get("/state")["traffic"]
 
     def counters(self):
@@ -44,6 +44,15 @@ class Model:
         seen = {name: count - before[name] for name, count in self.counters().items()}
         expected = {"calls": turns * steps, "finals": turns, "results": turns * (steps - 1)}
         require(seen == expected, f"the model server counted {seen}, not {expected}.")
+
+    @contextmanager
+    def holding_answers(self):
+        """Each turn's last call is counted, and then waits."""
+        self._get("/hold")
+        try:
+            yield
+        finally:
+            self._get("/release")
 
     def is_listening(self):
         with suppress(ConnectionError):

@@ -1,6 +1,7 @@
 """A fast model server for every wire, at http://127.0.0.1:PORT/DELAY_IN_MS. The last user message is its script.
 
 steps N [P] N - 1 tool calls, then the answer. The first P calls are of `page`, and the rest of `lookup`
+read N      N - 1 times a remark and a call that reads the next source file, then the answer
 talk N      N pieces of text, at a real model's pace
 child       the answer, once the parent has had time to begin waiting
 parent [P]  starts a child, of preset P if given, then ends its reply
@@ -19,21 +20,28 @@ from aiohttp import web
 from pydantic_core import from_json
 
 from benchmarks.dialects import DIALECTS, Reply
-from benchmarks.workload import ANSWER, PIECES_A_SECOND, RESULT, WORD
+from benchmarks.sources import numbered, sources
+from benchmarks.workload import ANSWER, CODING_STEPS, PIECES_A_SECOND, RESULT, WORD
 
 _CHILD_SECONDS = 0.03
 # Events that came all together would cost a client one read, and a real stream costs it one for each.
 _EVENT_SECONDS = 0.001
 _ANSWER = re.findall(r"\S+ ?", ANSWER)
+_REMARK = (
+    "That file does not settle how the error reaches the caller, so I will read {} next and follow the call there."
+)
 
 
 class Server:
     def __init__(self):
         self.counters = {"calls": 0, "finals": 0, "results": 0}
-        self.traffic = {"events": 0, "request_bytes": 0}
+        self.traffic = {"events": 0, "request_bytes": 0, "all_request_bytes": 0}
         self.asked, self.answered = {}, {}
         self.opening = None
         self.ids = itertools.count()
+        self.files = [(path, numbered(text)) for path, text in sources(CODING_STEPS).items()]
+        self.may_answer = asyncio.Event()
+        self.may_answer.set()
 
     async def complete(self, wire, request):
         arrived, dialect = time.monotonic(), DIALECTS[wire]
@@ -41,6 +49,7 @@ class Server:
         place = dialect.place(body)
         script, *arguments = place.task.split()
         self.asked[script], self.traffic["request_bytes"] = arrived, len(raw)
+        self.traffic["all_request_bytes"] += len(raw)
         if not place.steps:
             self.opening = {"body": body, "client": request.headers.get("User-Agent"), "wire": wire}
         if delay := _CHILD_SECONDS if script == "child" else int(request.match_info["delay"]) / 1000:
@@ -48,7 +57,9 @@ class Server:
         reply = self._reply(script, arguments, place.steps)
         self.counters["calls"] += 1
         self.counters["finals"] += not reply.tool
-        self.counters["results"] += place.result.startswith(RESULT)
+        self.counters["results"] += self._has_right_result(script, place)
+        if not reply.tool:
+            await self.may_answer.wait()
         if body.get("stream") or request.path.endswith(":streamGenerateContent"):
             pause = 1 / PIECES_A_SECOND if script == "talk" else _EVENT_SECONDS
             response = await self._stream(request, dialect.events(reply), pause)
@@ -63,6 +74,19 @@ class Server:
 
     async def last_opening(self, _):
         return web.json_response(self.opening)
+
+    async def hold(self, _):
+        self.may_answer.clear()
+        return web.json_response(None)
+
+    async def release(self, _):
+        self.may_answer.set()
+        return web.json_response(None)
+
+    def _has_right_result(self, script, place):
+        if script == "read" and place.steps:
+            return place.result == self.files[place.steps - 1][1]
+        return place.result.startswith(RESULT)
 
     async def _stream(self, request, events, pause):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -79,6 +103,9 @@ class Server:
         if script == "steps" and steps_done + 1 < int(arguments[0]):
             tool = "page" if arguments[1:] and steps_done < int(arguments[1]) else "lookup"
             return Reply(id, [], tool, {"q": f"{steps_done:05} " + "ab " * 46})  # A repeated call would be stopped.
+        if script == "read" and steps_done + 1 < int(arguments[0]):
+            path, _ = self.files[steps_done]
+            return Reply(id, re.findall(r"\S+ ?", _REMARK.format(path)), "read_file", {"path": path})
         if script == "parent" and not steps_done:
             return Reply(id, [], "start_subagent", {"task": "child", "preset": next(iter(arguments), "bench")})
         return Reply(id, [WORD] * int(arguments[0]) if script == "talk" else _ANSWER)
@@ -90,6 +117,8 @@ def main(port):
         app.router.add_post(f"/{{delay}}/{dialect.path}", partial(server.complete, wire))
     app.router.add_get("/state", server.state)
     app.router.add_get("/opening", server.last_opening)
+    app.router.add_get("/hold", server.hold)
+    app.router.add_get("/release", server.release)
     gc.freeze()
     web.run_app(app, host="127.0.0.1", port=port, backlog=4096, access_log=None, print=None, shutdown_timeout=1)
 

@@ -42,6 +42,12 @@ def postgres():
             yield process, f"postgresql://bench@127.0.0.1:{port}/postgres"
 
 
+def stored_bytes(url):
+    """The tables with their TOAST and indexes, without the write-ahead log."""
+    query = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
+    return int(output_of(programs() / "psql", "-XAtc", query, url))
+
+
 def _account(folder):
     """Postgres refuses to run as root."""
     if os.geteuid() != 0:

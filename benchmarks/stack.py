@@ -34,10 +34,10 @@ def write_preset(project, name, tools, **fields):
     (folder / f"{name}.md").write_text(f"---\n{header}---\n{workload.SYSTEM_PROMPT}\n")
 
 
-def turns(squad, count, steps=workload.STEPS, concurrency=workload.CONCURRENCY):
+def turns(squad, count, steps=workload.STEPS, concurrency=workload.CONCURRENCY, script="steps"):
     """Yields each report, once it is known to be right."""
-    tasks = repeat(workload.task(steps), count)
-    for report in squad.map(tasks, preset="bench", concurrency=concurrency, max_iterations=steps):
+    tasks, preset = repeat(workload.task(steps, script), count), "coder" if script == "read" else "bench"
+    for report in squad.map(tasks, preset=preset, concurrency=concurrency, max_iterations=steps):
         require(report.text == workload.ANSWER, f"a turn ended as {report.status}: {report.error}")
         yield report
 
@@ -65,6 +65,7 @@ class Stack(ExitStack):
         self.project = self.folder / "project"
         write_preset(self.project, "bench", "lookup")
         write_preset(self.project, "reader", "lookup, page")
+        write_preset(self.project, "coder", "read_file")
         write_preset(self.project, "parent", "delegate")
         write_preset(self.project, "stranded", "lookup", queue="unserved")
         self.squad = self.enter_context(Squad(self.redis.url, cwd=self.project, model=MODEL))

@@ -33,12 +33,12 @@ OFFLINE = {
 class Contender:
     """`driver` runs turns when it is told to. `processes` are those that count, by role."""
 
-    def __init__(self, model, driver, **processes):
-        self._model, self._driver, self._processes = model, driver, processes
+    def __init__(self, model, driver, steps=STEPS, **processes):
+        self._model, self._driver, self._steps, self._processes = model, driver, steps, processes
         self.rounds = []
 
     def run(self, turns):
-        with self._model.expecting(turns):
+        with self._model.expecting(turns, self._steps):
             print(turns, file=self._driver.stdin, flush=True)
             require("done\n" in self._driver.stdout, f"{self._driver.args[2]} gave no answer.")
 
@@ -47,7 +47,7 @@ class Contender:
         self.run(turns)
         spent = {role: cpu_seconds(process) - before[role] for role, process in self._processes.items()}
         spent["sum"] = sum(spent.values())
-        self.rounds.append({role: seconds * 1000 / (turns * STEPS) for role, seconds in spent.items()})
+        self.rounds.append({role: seconds * 1000 / (turns * self._steps) for role, seconds in spent.items()})
 
     def cost(self, role="sum"):
         return median(each[role] for each in self.rounds)
@@ -77,7 +77,7 @@ def interleave(contenders, turns, rounds):
     for number in range(rounds):
         for contender in list(contenders.values())[:: -1 if number % 2 else 1]:
             contender.measure(turns)
-    print(f"  CPU ms a step: median (range) of {rounds} rounds of {turns} turns, {CONCURRENCY} at once")
+    print(f"  CPU ms a step: median (range) of {rounds} rounds of {turns} turns, {min(turns, CONCURRENCY)} at once")
 
 
 def print_costs(contenders):

@@ -11,6 +11,7 @@ PROVIDERS_MODELS = {
 }
 SYSTEM_PROMPT = "You are helpful."
 STEPS = 5
+CODING_STEPS = 100
 CONCURRENCY = 32
 WORD = "word "
 ANSWER = WORD * 49 + "end"
@@ -24,8 +25,8 @@ def squad_name(wire):
     return ("/responses/" if wire == "Responses" else "/").join(PROVIDERS_MODELS[wire])
 
 
-def task(steps=STEPS):
-    return f"steps {steps}"
+def task(steps=STEPS, script="steps"):
+    return f"{script} {steps}"
 
 
 async def lookup(q: str) -> str:

@@ -8,7 +8,7 @@ from squad import Squad
 def main(settings):
     with Squad(settings["store"], cwd=settings["project"], model=settings["model"]) as squad:
         for count in driver.orders():
-            list(turns(squad, count))
+            list(turns(squad, count, **settings.get("task", {})))
 
 
 if __name__ == "__main__":
