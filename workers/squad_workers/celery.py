@@ -28,6 +28,7 @@ class TurnFailedError(Exception):
 
 app = celery_app("squad_workers")
 app.add_defaults(lambda: _settings())
+app.events.dispatcher_cls = "squad_workers.runtime.celery_parts:BackgroundDispatcher"
 
 
 def _settings() -> dict[str, Any]:

@@ -1,20 +1,24 @@
 """The parts of Celery's worker that squad adjusts."""
 
+import sys
 import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cached_property
 from typing import Any
 
 from celery import bootsteps
 from celery.concurrency.thread import TaskPool
+from celery.events.dispatcher import EventDispatcher
 from celery.utils.dispatch import Signal
 from celery.worker.consumer import Consumer
-from celery.worker.state import maybe_shutdown
+from celery.worker.state import maybe_shutdown, reserved_requests
 
 from squad.store.broker import redis_cause
 from squad.store.outages import OutageLog
 from squad_workers.runtime.redis_address import store_address
 
 _RESTART_SECONDS = 0.5
+_LAST_EVENTS_SECONDS = 2
 
 pool_stopping = Signal(name="pool_stopping")
 
@@ -40,12 +44,45 @@ class DiscreetStats(bootsteps.StartStopStep):
         return {"broker": {name: value for name, value in broker.items() if name not in secret}}
 
 
+class BackgroundDispatcher(EventDispatcher):
+    """Celery's publishes a task's events from the thread that fetches tasks, which waits a round trip each time."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        self._thread = ThreadPoolExecutor(1, "squad-events")
+        self._flushing: Future[None] | None = None
+        # Past the limit, Celery would no longer wake its loop, which is how that learns of a free slot.
+        super().__init__(*arguments, **options | {"buffer_limit": sys.maxsize})
+
+    def flush(self, errors: bool = True, groups: bool = True) -> None:
+        # One that has yet to begin will take these events too.
+        if not self._flushing or self._flushing.running() or self._flushing.done():
+            self._flushing = self._thread.submit(super().flush)
+
+    def finish(self) -> None:
+        wait([self._thread.submit(super().flush)], _LAST_EVENTS_SECONDS)
+
+
 class EagerConsumer(Consumer):
     """Takes tasks again as soon as Redis lets it, and says meanwhile what it waits for."""
 
     @cached_property
     def _log(self) -> OutageLog:
         return OutageLog(store_address(), "New turns")
+
+    def connect(self) -> Any:
+        broker = super().connect()
+        broker.take_up_to(lambda: self.pool.num_processes - len(reserved_requests))
+        return broker
+
+    def on_send_event_buffered(self) -> None:
+        """Celery's loop would flush them, but it stands still during a drain."""
+        self._flush_events()
+        super().on_send_event_buffered()
+
+    def shutdown(self) -> None:
+        if self.event_dispatcher:
+            self.event_dispatcher.finish()
+        super().shutdown()
 
     def ensure_connected(self, conn: Any) -> Any:
         """Celery's own back-off grows to 30 s, which would idle the fleet long after Redis is back."""
