@@ -9,6 +9,15 @@ from squad.store.connection import Connection
 from squad.store.turns import Lease, task_of
 
 
+class Supervision(Record):
+    """A worker's place under `squad worker --processes`."""
+
+    pid: int
+    """The supervisor's."""
+    number: int
+    processes: int
+
+
 class WorkerInfo(Record):
     id: str
     version: str
@@ -25,6 +34,7 @@ class WorkerInfo(Record):
     """What Flower and the `celery` command call it."""
     draining: bool = False
     """It was told to shut down, and is handing its turns over."""
+    supervision: Supervision | None = None
 
 
 class Backlog(NamedTuple):

@@ -34,7 +34,7 @@ def test_every_connection_is_replaced_after_a_silent_drop(fleet, link):
 
         link.forget_connections()
 
-        # Left to itself, kombu takes from 26 s up to replace the first, and 75 s for the second.
+        # With its own settings, kombu would need over 25 s for the first of these, and over 50 s for the second.
         assert squad.start("After").wait(20).text == "Done."
         until(lambda: app.control.ping(limit=1, timeout=0.5), timeout=20)
         events.psubscribe("*celeryev/task.multi")
@@ -65,3 +65,18 @@ def test_a_running_turn_keeps_its_lease_through_a_silent_drop(fleet, link):
     assert squad.start("Next").wait(20).text == "Done."
     assert long.wait(20).text == "Done."
     assert len(fleet.model.requests) == 2
+
+
+def test_a_far_worker_leaves_the_wake_ups_that_it_has_no_slot_for(fleet, link):
+    link.delay, may_answer = 0.02, threading.Event()
+    fleet.model.script = lambda _request: may_answer.wait(30) and "Done."
+    squad = fleet.squad()
+    agents = [squad.start("Go") for _ in range(40)]
+
+    fleet.worker(concurrency=6, SQUAD_REDIS_URL=link.url)
+
+    until(lambda: len(fleet.model.requests) == 6)
+    assert fleet.redis.client.llen("squad:celery:default:1") == 34
+    may_answer.set()
+    assert [agent.wait(30).text for agent in agents] == ["Done."] * 40
+    assert len(fleet.model.requests) == 40

@@ -19,6 +19,7 @@ from squad_workers.runtime.celery_parts import DiscreetStats, pool_stopping
 from squad_workers.runtime.redis_address import store_address
 
 if TYPE_CHECKING:
+    from squad.store.fleet import Supervision
     from squad_workers.runtime.runtime import Runtime
 
 
@@ -62,12 +63,15 @@ class RuntimeStep(bootsteps.StartStopStep):
     """Starts the runtime once the worker knows its queues, before it takes any task."""
 
     runtime: ClassVar[Runtime]
+    supervision: ClassVar[Supervision | None] = None
 
     def create(self, parent: Any) -> None:
         from squad_workers.runtime.runtime import Runtime
 
         try:
-            RuntimeStep.runtime = Runtime(store_address(), parent.hostname, _queues, parent.concurrency)
+            RuntimeStep.runtime = Runtime(
+                store_address(), parent.hostname, _queues, parent.concurrency, self.supervision
+            )
         except SquadError as error:
             print(f"squad: {error}", file=sys.stderr)
             sys.exit(2)

@@ -26,13 +26,26 @@ async def _live_workers() -> list[WorkerInfo]:
 
 def _is_here(worker: WorkerInfo, pid: int | None) -> bool:
     host, its_pid, _ = worker.id.rsplit("-", 2)
-    return host == socket.gethostname() and pid in (None, int(its_pid))
+    return host == socket.gethostname() and pid in (None, int(its_pid), worker.supervision and worker.supervision.pid)
+
+
+def _shortfall(workers: list[WorkerInfo], pid: int | None) -> str | None:
+    """A supervisor that is draining has no need of all its workers."""
+    places = [worker.supervision for worker in workers if worker.supervision and not worker.draining]
+    for place in places:
+        present = len({other.number for other in places if other.pid == place.pid})
+        if pid in (None, place.pid) and present < place.processes:
+            return f"Only {present} of the {place.processes} workers of process {place.pid} are serving"
+    return None
 
 
 @click.command()
-@click.option("--pid", type=int, help="Which worker, on a host that has several.")
+@click.option("--pid", type=int, help="Which worker or supervisor, on a host that has several.")
 def main(pid: int | None) -> None:
-    """Exit with 0 if this host's worker has reached Redis within a lease and can write to its home, or else 1."""
+    """Exit with 0 if this host's worker has reached Redis within a lease and can write to its home, or else 1.
+
+    Under a supervisor, that must be true of each of its workers.
+    """
     try:
         workers = asyncio.run(_live_workers())
     except SquadError as error:
@@ -41,6 +54,8 @@ def main(pid: int | None) -> None:
     if not here:
         which = "No worker" if pid is None else f"No worker with process id {pid}"
         sys.exit(f"squad: {which} on {socket.gethostname()} has reached Redis within a lease. Look in its log.")
+    if shortfall := _shortfall(here, pid):
+        sys.exit(f"squad: {shortfall}. Look in its log.")
     for worker in here:
         if worker.problem:
             sys.exit(f"squad: {worker.problem}")

@@ -22,7 +22,7 @@ from squad.core.version import __version__
 from squad.sessions.route_check import RouteCheck
 from squad.store.address import Address
 from squad.store.captions import Caption
-from squad.store.fleet import WorkerInfo
+from squad.store.fleet import Supervision, WorkerInfo
 from squad.store.store import Store
 from squad.store.turns import Claim, task_of
 from squad_workers import llm
@@ -46,7 +46,14 @@ _LET_GO_SECONDS = 5
 
 
 class Runtime:
-    def __init__(self, address: Address, name: str, queues: Callable[[], tuple[str, ...]], concurrency: int) -> None:
+    def __init__(
+        self,
+        address: Address,
+        name: str,
+        queues: Callable[[], tuple[str, ...]],
+        concurrency: int,
+        supervision: Supervision | None,
+    ) -> None:
         self._queues = queues
         settings, store = WorkerSettings.load(), Store(address, patience=math.inf)
         worker, runner = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}", CommandRunner()
@@ -60,6 +67,7 @@ class Runtime:
             sandbox=benches.are_sandboxed,
             sandbox_backend=benches.backend,
             celery_name=name,
+            supervision=supervision,
         )
         self._upkeep_store = Store(address, patience=0)
         self._turns, self._upkeep = LoopThread("squad-turns"), LoopThread("squad-upkeep")
