@@ -12,6 +12,7 @@ import click
 
 from benchmarks import (
     enqueue,
+    far_redis,
     latency,
     long_reads,
     long_transcript,
@@ -52,6 +53,7 @@ SUITE = {
     "thousand": thousand.run,
     "latency": latency.run,
     "enqueue": enqueue.run,
+    "far_redis": far_redis.run,
     "startup": startup.run,
     "undo": undo.run,
     "scale": scale.run,

@@ -1,5 +1,8 @@
 """kombu's Redis transport, made fit for a Redis that is far away or behind a link that forgets connections."""
 
+# kombu's stubs leave out the private parts that this extends.
+# mypy: disable-error-code="attr-defined, misc, union-attr"
+
 import math
 import time
 from collections.abc import Callable
@@ -41,9 +44,11 @@ class _Channel(stock.Channel):
 
     def _connparams(self, asynchronous: bool = False) -> dict[str, Any]:
         """kombu notices by itself when a connection that it waits on falls silent. This sees to the unused ones."""
-        channel, parameters = self, super()._connparams(asynchronous)
+        parameters: dict[str, Any] = super()._connparams(asynchronous)
+        channel: Any = self
+        base: Any = parameters["connection_class"]
 
-        class Connection(parameters["connection_class"]):
+        class Connection(base):
             heard_at = math.inf
 
             def read_response(self, *arguments: Any, **options: Any) -> Any:

@@ -1,12 +1,12 @@
 """A worker whose link to Redis is long, or forgets its connections."""
 
-import threading
 from contextlib import contextmanager
 
 import pytest
 
 from squad.store.address import Address
 from squad.store.broker import celery_app, celery_settings
+from squad.testing import Gate
 from tests.harness import by_task, until
 from tests.harness.link import Link
 
@@ -45,22 +45,16 @@ def test_every_connection_is_replaced_after_a_silent_drop(fleet, link):
 
 def test_a_running_turn_keeps_its_lease_through_a_silent_drop(fleet, link):
     fleet.worker(concurrency=1, SQUAD_REDIS_URL=link.url, SQUAD_LEASE_SECONDS="4")
-    asked, may_answer = threading.Event(), threading.Event()
-
-    def slowly(_request):
-        asked.set()
-        may_answer.wait(30)
-        return "Done."
-
-    fleet.model.script = by_task(Long=[slowly], Next=["Done."])
+    gate = Gate()
+    fleet.model.script = by_task(Long=[gate.then("Done.")], Next=["Done."])
     squad, redis = fleet.squad(), fleet.redis.client
     long = squad.start("Long")
-    assert asked.wait(30)
+    until(lambda: fleet.model.requests)
 
     link.forget_connections()
     first_end = redis.zscore("squad:leases", long.id)
     until(lambda: redis.zscore("squad:leases", long.id) > first_end + 4000)
-    may_answer.set()
+    gate.open()
 
     assert squad.start("Next").wait(20).text == "Done."
     assert long.wait(20).text == "Done."
@@ -68,8 +62,8 @@ def test_a_running_turn_keeps_its_lease_through_a_silent_drop(fleet, link):
 
 
 def test_a_far_worker_leaves_the_wake_ups_that_it_has_no_slot_for(fleet, link):
-    link.delay, may_answer = 0.02, threading.Event()
-    fleet.model.script = lambda _request: may_answer.wait(30) and "Done."
+    link.delay, gate = 0.02, Gate()
+    fleet.model.script = [gate.then("Done.")]
     squad = fleet.squad()
     agents = [squad.start("Go") for _ in range(40)]
 
@@ -77,6 +71,6 @@ def test_a_far_worker_leaves_the_wake_ups_that_it_has_no_slot_for(fleet, link):
 
     until(lambda: len(fleet.model.requests) == 6)
     assert fleet.redis.client.llen("squad:celery:default:1") == 34
-    may_answer.set()
+    gate.open()
     assert [agent.wait(30).text for agent in agents] == ["Done."] * 40
     assert len(fleet.model.requests) == 40

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from squad.store.address import Address
 from squad.store.broker import celery_app, celery_settings
-from squad.testing import call
+from squad.testing import Gate, call
 from squad_workers import health
 from squad_workers.runtime import supervisor
 from tests.harness import is_alive, pid_in, until
@@ -62,16 +62,15 @@ def test_workers_are_replaced_checked_and_drained(fleet, supervise, monkeypatch)
     workers = serving(squad, process, 4)
     assert "Worker 1 was shut down" in process.log.read_text()
     assert "Worker 2 was killed by signal 9" in process.log.read_text()
-    assert check().exit_code == 0
+    until(lambda: check().exit_code == 0)
 
-    def answer_while_draining(_request):
-        until(lambda: [worker.draining for worker in squad.workers()].count(False) == 0)
-        return "Done."
-
-    fleet.model.script = answer_while_draining
+    gate = Gate()
+    fleet.model.script = [gate.then("Done.")]
     agents = [squad.start("Go") for _ in workers]
     until(lambda: len(fleet.model.requests) == 2)
     process.terminate()
+    until(lambda: [worker.draining for worker in squad.workers()] == [True, True])
+    gate.open()
 
     assert process.wait(30) == 0
     assert [agent.get().text for agent in agents] == ["Done.", "Done."]

@@ -51,7 +51,8 @@ class BackgroundDispatcher(EventDispatcher):
         self._thread = ThreadPoolExecutor(1, "squad-events")
         self._flushing: Future[None] | None = None
         # Past the limit, Celery would no longer wake its loop, which is how that learns of a free slot.
-        super().__init__(*arguments, **options | {"buffer_limit": sys.maxsize})
+        options["buffer_limit"] = sys.maxsize
+        super().__init__(*arguments, **options)
 
     def flush(self, errors: bool = True, groups: bool = True) -> None:
         # One that has yet to begin will take these events too.
@@ -65,18 +66,22 @@ class BackgroundDispatcher(EventDispatcher):
 class EagerConsumer(Consumer):
     """Takes tasks again as soon as Redis lets it, and says meanwhile what it waits for."""
 
+    connection: Any
+    event_dispatcher: BackgroundDispatcher | None
+
     @cached_property
     def _log(self) -> OutageLog:
         return OutageLog(store_address(), "New turns")
 
     def connect(self) -> Any:
-        broker = super().connect()
+        broker: Any = super().connect()
         broker.take_up_to(lambda: self.pool.num_processes - len(reserved_requests))
         return broker
 
-    def on_send_event_buffered(self) -> None:
+    def on_send_event_buffered(self) -> Any:
         """Celery's loop would flush them, but it stands still during a drain."""
-        self._flush_events()
+        if dispatcher := self.event_dispatcher:
+            dispatcher.flush()
         super().on_send_event_buffered()
 
     def shutdown(self) -> None:

@@ -71,7 +71,7 @@ class Supervisor:
         with ours:
             with theirs:
                 # In a session of its own, or Ctrl-C would reach it twice.
-                process = await asyncio.create_subprocess_exec(*command, stdin=theirs, start_new_session=True)
+                process = await asyncio.create_subprocess_exec(*command, stdin=theirs.fileno(), start_new_session=True)
             self._running.add(process)
             if self._stopping.is_set():
                 self._send(signal.SIGTERM)
