@@ -11,6 +11,7 @@ from functools import partial
 import click
 
 from benchmarks import (
+    blocking,
     enqueue,
     far_redis,
     latency,
@@ -58,6 +59,7 @@ SUITE = {
     "undo": undo.run,
     "scale": scale.run,
     "paging": paging.run,
+    "blocking": blocking.run,
     "http": serving.run,
     "page": web_page.run,
     "soak": soak.run,

@@ -74,11 +74,15 @@ class Git:
     def has(self, object_id: str) -> bool:
         return self.find(f"{object_id}^{{object}}") is not None
 
-    def pack(self, tip: str, without: str | None = None) -> bytes:
-        """The objects of one commit or tree, without history, and without those of another tree."""
+    def pack(self, tip: str, without: str | None = None, *, is_thin: bool = False) -> bytes:
+        """The objects of one commit or tree, without history, and without those of another tree.
+
+        A thin pack holds only how a file differs from the one in that tree, which its reader must therefore have.
+        """
         objects = self.run("rev-list", "--objects", "--no-walk", tip, *([f"^{without}"] if without else []), "--")
-        return self.run("pack-objects", "--stdout", "--quiet", stdin=objects)
+        bases = f"-{without}\n".encode() if is_thin else b""
+        return self.run("pack-objects", "--stdout", "--quiet", stdin=bases + objects)
 
     def add_pack(self, pack: bytes) -> str:
         """Returns the hash in its files' names."""
-        return self.line("index-pack", "--stdin", stdin=pack).split()[1]
+        return self.line("index-pack", "--stdin", "--fix-thin", stdin=pack).split()[1]

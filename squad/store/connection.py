@@ -5,7 +5,8 @@ import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from functools import partial
+from functools import partial, reduce
+from operator import getitem
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic_core import from_json
@@ -68,10 +69,16 @@ class Connection:
         writer = lease["session"] if lease else None if name in _LONG_REPLIES else "producer"
         encoded, values = await self._persist(lambda: self._evaluate(name, given, *raw, writer=writer), lease)
         result = from_json(encoded)
+        for path in reversed(result.pop("aside", ())):
+            *above, last = (step - 1 if isinstance(step, int) else step for step in path)  # Lua counts from 1.
+            reduce(getitem, above, result)[last] = values.pop().decode()
         if "wakes" in result:
             sent = self._waker.send(result["wakes"])
             if not self._is_worker:
                 await asyncio.shield(sent)
+        is_stopping = name != "stop_more" and "more_to_stop" in result
+        while is_stopping:
+            is_stopping = "more_to_stop" in (await self.run("stop_more")).result
         if "refused" in result:
             raise refusal(result)
         return Outcome(result, values)
@@ -162,8 +169,8 @@ class Connection:
             await self._rights.require()
         source, sha = script(name)
         send = partial(self._pipeline.send, writer=writer, long_reply=name in _LONG_REPLIES)
-        # A large request is not risked on a script that Redis may not know.
-        if sum(map(len, values)) <= LARGE_BYTES:
+        # A large request is not risked on a script that Redis may not know, unless it is one of many pieces.
+        if name == "put_piece" or sum(map(len, values)) <= LARGE_BYTES:
             with suppress(redis_errors.NoScriptError):
                 return await send("EVALSHA", sha, 0, *values)
         await self._pipeline.send("SCRIPT", "LOAD", source)

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from squad.core.errors import StoreError
 from squad.core.reports import Report
@@ -25,6 +25,22 @@ class StoredSteer(NamedTuple):
 
 def inbox_mailbox(inbox: str) -> str:
     return f"inbox:{inbox}"
+
+
+def _decoded(stored: bytes) -> dict[str, Any]:
+    """lua/shared/reports.lua describes what is stored."""
+    head, *parts = (part.decode() for part in stored.split(b"\xff"))
+    steer: dict[str, Any] = json.loads(head)
+    steer["report"].update(zip(parts[::2], parts[1::2], strict=True))
+    return steer
+
+
+def _to_steer(steer: dict[str, Any]) -> StoredSteer:
+    return StoredSteer(steer["id"], steer["text"], to_report(steer["report"]))
+
+
+def _without_patches(stored: Sequence[bytes]) -> list[StoredSteer]:
+    return [_to_steer(_decoded(each)) for each in stored]
 
 
 class Mailboxes:
@@ -62,10 +78,14 @@ class Mailboxes:
         finally:
             renewing.cancel()
 
-    async def peek(self, mailbox: str, count: int) -> tuple[list[StoredSteer], int]:
+    async def peek(self, mailbox: str, count: int, *, patches: bool = True) -> tuple[list[StoredSteer], int]:
         """The oldest unacknowledged steers, and how many others are held or still to come."""
         result, stored = await self._connection.run("steers", mailbox=mailbox, count=count)
-        return await self._load(stored), int(result["coming"] + result["held"]) - len(stored)
+        total = int(result["coming"] + result["held"])
+        while result["unread"]:
+            result, page = await self._connection.run("steers", mailbox=mailbox, unread=result["unread"])
+            stored += page
+        return await self._load(stored) if patches else _without_patches(stored), total - len(stored)
 
     async def watch(self, mailbox: str, check: Callable[[], Awaitable[T | None]], timeout: float | None) -> T:
         """Call `check` now, and whenever the mailbox may have changed, until it returns something."""
@@ -75,10 +95,13 @@ class Mailboxes:
         await self._connection.run("acknowledge", steers=steers)
 
     async def lend(self, mailbox: str, wait: str, count: int, seconds: float) -> tuple[list[StoredSteer], int] | None:
-        """The oldest steers that no other wait has, and how many more are held or to come. None once cancelled."""
+        """The oldest steers that no other wait has, and how many more are held or to come. None once cancelled.
+
+        Their reports have no patches.
+        """
         loan = {"count": count, "loan_ms": round(seconds * 1000)}
         result, stored = await self._connection.run("lend_steers", mailbox=mailbox, wait=wait, **loan)
-        return None if result.get("cancelled") else (await self._load(stored), int(result["others"]))
+        return None if result.get("cancelled") else (_without_patches(stored), int(result["others"]))
 
     async def end_wait(self, mailbox: str, wait: str, sent: Sequence[str], *, is_final: bool) -> None:
         """The steers that it `sent` do not come again, unless it can still be cancelled. The rest go back."""
@@ -103,13 +126,9 @@ class Mailboxes:
 
     async def _load(self, stored: Sequence[bytes]) -> list[StoredSteer]:
         """Leaves out those whose conversation has been deleted meanwhile."""
-        steers = [json.loads(each) for each in stored]
+        steers = [_decoded(each) for each in stored]
         deleted = await add_patches(self._connection, [steer["report"] for steer in steers])
-        return [
-            StoredSteer(steer["id"], steer["text"], to_report(steer["report"]))
-            for steer in steers
-            if steer["report"]["conversation"] not in deleted
-        ]
+        return [_to_steer(steer) for steer in steers if steer["report"]["conversation"] not in deleted]
 
     async def _renew(self, mailbox: str, steer: str, seconds: float) -> None:
         while True:

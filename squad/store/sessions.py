@@ -184,6 +184,8 @@ class Sessions:
     async def cancel(self, session: str, *, conversation: str | None = None, actor: Actor | None = None) -> Report:
         call = secrets.token_hex(8)
         result, _ = await self._run("cancel", session=session, conversation=conversation, actor=actor, call=call)
+        if "more_to_stop" in result:
+            return (await self.get(session)).model_copy(update={"patch": None})
         return to_report(result["report"])
 
     async def cancel_turn(self, session: str, turn: int | None) -> None:

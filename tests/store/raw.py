@@ -151,5 +151,7 @@ def check_mailbox(keys, conversation, sessions):
     assert len(held) == sum(len(root.mailed) for root in roots)
     for root in roots:
         outbox = keys.get(f"outbox:{root.id}", {})
-        assert {id: json.loads(steer)["report"]["status"] for id, steer in outbox.items()} == root.mailed
+        assert {
+            id: json.loads(steer.partition("\udcff")[0])["report"]["status"] for id, steer in outbox.items()
+        } == root.mailed
         assert [id for id in held if id in root.mailed] == list(root.mailed)

@@ -1,5 +1,5 @@
 for _, id in ipairs(args.steers) do
-  local s = session(string.match(id, '^(.*)%-'))
+  local s = glance(string.match(id, '^(.*)%-'), 'mailbox')
   if s then
     call('HDEL', key.outbox(s.id), id)
     call('ZREM', key.steers(s.mailbox), id)

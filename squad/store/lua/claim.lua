@@ -17,6 +17,7 @@ local function is_suspect(s)
 end
 
 local function take(s)
+  if s.stop then return rest(s) end
   local deaths = count_deaths(s)
   if deaths >= FAIL_AFTER then
     return fail(s, 'error', 'The worker died ' .. deaths .. ' times in a row while it ran this turn, so squad ' ..

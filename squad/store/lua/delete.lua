@@ -1,5 +1,5 @@
 -- Delete one batch of a settled conversation. Once begun, the sweeper finishes it if the caller does not.
-local BATCH, PIECES = 200, 32
+local BATCH, PIECES = 20, 32
 local id = args.conversation
 local name = key.conversation(id)
 if call('EXISTS', name) == 0 then return reply() end
@@ -35,7 +35,7 @@ for _, member in ipairs(call('RPOP', key.members(id), BATCH) or {}) do
     is_early = true
   end
 end
-for _, retry in ipairs(call('SPOP', key.retry_keys(id), BATCH)) do
+for _, retry in ipairs(call('SPOP', key.retry_keys(id), 5 * BATCH)) do
   -- Another conversation may have taken the key over since this deletion began.
   if not first_call({key = retry}) then call('HDEL', key.retries, retry) end
 end

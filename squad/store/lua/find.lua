@@ -60,8 +60,11 @@ local function has_pieces(at)
   local id = string.sub(at, TIME_DIGITS + 1)
   local fields = call('HMGET', key.session(id), 'label', 'past')
   if not fields[1] then return false end
-  local text = string.lower(id .. ' ' .. fields[1] .. ' ' .. (message_at({id = id, past = fields[2]}, 0) or ''))
-  seeks = seeks + 2 + #text / 1000
+  local task = message_at({id = id, past = fields[2]}, 0) or ''
+  seeks = seeks + 2 + #task / 250
+  -- The caller searches what is found again, so it can be left the longest tasks.
+  if #task > PAGE_BYTES then return true end
+  local text = string.lower(id .. ' ' .. fields[1] .. ' ' .. task)
   for _, piece in ipairs(args.pieces) do
     if not string.find(text, piece, 1, true) then return false end
   end

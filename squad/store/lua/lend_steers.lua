@@ -5,13 +5,14 @@ local wait = cjson.decode(call('HGET', waits, args.wait) or '{}')
 if wait.cancelled then return reply({cancelled = true}) end
 
 even_when_full()
-local steers = {}
+local steers, bytes = {}, 0
 for _, id in ipairs(due(mailbox, '+inf', args.count + call('ZCARD', taken))) do
   local loan_ends = number(call('ZSCORE', taken, id))
-  if #steers < args.count and (loan_ends <= now or loan_ends == wait[id]) then
+  if #steers < args.count and bytes <= PAGE_BYTES and (loan_ends <= now or loan_ends == wait[id]) then
     wait[id] = now + args.loan_ms
     call('ZADD', taken, wait[id], id)
     steers[#steers + 1] = read_steer(id)
+    bytes = bytes + #steers[#steers]
   end
 end
 if #steers > 0 then call('HSET', waits, args.wait, cjson.encode(wait)) end

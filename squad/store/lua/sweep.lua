@@ -1,5 +1,5 @@
 -- Wake what nothing else will, a batch at a time. Returns the conversations that are due for deletion.
-local BATCH = 200
+local BATCH = 40
 local more = false
 even_when_full()
 
@@ -83,6 +83,7 @@ for _, worker in ipairs(due(key.alive, now, BATCH)) do
   call('HDEL', key.workers, worker)
   call('HDEL', key.suspects, worker)
 end
+stop_more()
 discard_abandoned_uploads()
 call('ZREMRANGEBYSCORE', key.served, '-inf', now)
 call('ZREMRANGEBYSCORE', key.pauses, '-inf', now)

@@ -192,3 +192,22 @@ def test_an_ignored_folder_is_refused_unless_it_holds_tracked_files(repo, squad,
 
     git(repo, "add", "--force", "old.log")
     assert shell("ls", cwd=repo / "old.log/inner").get().text.split() == ["notes"]
+
+
+def test_a_small_edit_of_a_large_file_stores_little_and_reaches_a_fork_and_the_caller(hub, repo, squad, shell):
+    def stored():
+        names = [f"squad:pieces:{each.decode()}" for each in client.smembers(f"squad:pieced:{squad.conversation}")]
+        return sum(len(value) for name in (f"squad:blobs:{squad.conversation}", *names) for value in client.hvals(name))
+
+    client = hub.redis.client
+    agent = shell("head -c 600000 /dev/urandom | base64 > large.txt")
+    before = stored()
+
+    shell("echo last >> large.txt", agent)
+
+    assert before > 1_000_000
+    assert stored() - before < 3000
+    assert agent.get().patch.endswith("\n+last\n")
+    assert agent.fork("tail -n 1 large.txt").wait(60).text.startswith("last")
+    agent.apply()
+    assert (repo / "large.txt").read_text().endswith("\nlast\n")

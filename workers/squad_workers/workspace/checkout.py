@@ -76,7 +76,7 @@ class Checkout:
         patch, summary = self.patch_to(tree)
         if len(patch) > limits.CHANGES_BYTES:
             raise TooLargeError(f"The patch exceeds the limit of {limits.CHANGES_BYTES // limits.MIB} MiB. Undo some.")
-        layer = Blob(self.tracker.git.pack(tree, self._tree), layer_name(tree, self._tree))
+        layer = Blob(self.tracker.git.pack(tree, self._tree, is_thin=True), layer_name(tree, self._tree))
         return Changes(tree, layer, patch, summary)
 
     def patch_to(self, tree: str) -> tuple[bytes, str]:

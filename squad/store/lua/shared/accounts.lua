@@ -11,17 +11,37 @@ local function write_budget(conversation, scope, budget)
   call('HSET', key.budgets(conversation), scope, cjson.encode(budget))
 end
 
+-- Its `AMOUNTS` so far, in order. A conversation that format 1 or 2 began keeps no such sums.
+local function conversation_sums(conversation)
+  local sums = call('HMGET', key.conversation(conversation), unpack(AMOUNTS))
+  return sums[1] and sums
+end
+
+local function spent_by(conversation)
+  local sums = conversation_sums(conversation)
+  if sums then return {requests = number(sums[1]), tokens = number(sums[2]), nanodollars = number(sums[3])} end
+  local spent = {requests = 0, tokens = 0, nanodollars = 0}
+  for _, member in ipairs(call('LRANGE', key.members(conversation), 0, -1)) do
+    local used = call('HMGET', key.session(member), 'requests', 'input_tokens', 'output_tokens', 'nanodollars')
+    spent.requests = spent.requests + number(used[1])
+    spent.tokens = spent.tokens + number(used[2]) + number(used[3])
+    spent.nanodollars = spent.nanodollars + number(used[4])
+  end
+  return spent
+end
+
+local function add_to_conversation(s, usage)
+  local sums = conversation_sums(s.conversation)
+  if not sums then return end
+  call('HSET', key.conversation(s.conversation), 'requests', sums[1] + number(usage.requests),
+    'tokens', sums[2] + usage.input_tokens + usage.output_tokens, 'nanodollars', sums[3] + number(usage.nanodollars))
+end
+
 -- Create a budget, or change its limits. The conversation's own also counts what was spent before it was set.
 local function limit_budget(conversation, scope, limits)
   local budget = read_budget(conversation, scope)
   if not budget then
-    local spent = {requests = 0, tokens = 0, nanodollars = 0}
-    for _, member in ipairs(scope == 'conversation' and call('LRANGE', key.members(conversation), 0, -1) or {}) do
-      local used = call('HMGET', key.session(member), 'requests', 'input_tokens', 'output_tokens', 'nanodollars')
-      spent.requests = spent.requests + number(used[1])
-      spent.tokens = spent.tokens + number(used[2]) + number(used[3])
-      spent.nanodollars = spent.nanodollars + number(used[4])
-    end
+    local spent = scope == 'conversation' and spent_by(conversation) or {requests = 0, tokens = 0, nanodollars = 0}
     budget = {spent = spent, held = {requests = 0, tokens = 0, nanodollars = 0}}
   end
   budget.limits = limits
@@ -113,6 +133,7 @@ local function account(s, usage, changes, gated)
     count(field, amount)
   end
   add_to_ancestors(s, usage)
+  add_to_conversation(s, usage)
   -- Otherwise the migration will add all of the session's calls.
   if s.indexed then add_to_ledger(s, usage, now) end
   leave_line(s)

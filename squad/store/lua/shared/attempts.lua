@@ -1,16 +1,27 @@
 -- A session of attempts. No worker claims it: the scripts that change it, or settle one of its attempts, move it on.
 -- Its transcript holds only what it was told, and each attempt knows how much of that it has `heard`.
 
+-- Most attempts have heard the same, so a long message is read once for all of them.
+local latest_news = {}
+
+local function news_for(s, attempt)
+  local range = s.id .. ' ' .. number(attempt.heard) .. ' ' .. call('LLEN', key.transcript(s.id))
+  if latest_news.range ~= range then
+    latest_news = {range = range, messages = call('LRANGE', key.transcript(s.id), number(attempt.heard), -1)}
+  end
+  return latest_news.messages
+end
+
 -- Pass on what the attempt has not heard yet. That begins a turn if it is settled.
 local function tell_attempt(s, attempt, is_new)
-  local news = call('LRANGE', key.transcript(s.id), number(attempt.heard), -1)
+  local news = news_for(s, attempt)
   if #news == 0 then return end
-  for _, message in ipairs(news) do call('RPUSH', (attempt.stop and key.later or key.unread)(attempt.id), message) end
+  local list = not attempt.turn and key.transcript or attempt.stop and key.later or key.unread
+  for _, message in ipairs(news) do call('RPUSH', list(attempt.id), message) end
   set(attempt, {
     heard = number(attempt.heard) + #news, max_steps = s.max_steps, watched = s.watched == 'tree' and 'tree' or nil,
   })
   if not attempt.turn then
-    read_unread(attempt)
     enroll(attempt)
     begin_turn(attempt, false, is_new)
   elseif is_settled(attempt) then

@@ -8,10 +8,35 @@ local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 -- Sessions whose Celery wake-up the caller must send.
 local wakes = {}
 
+-- Text that is longer travels raw, since cjson takes many times as long as a copy does.
+local LONG_TEXT_BYTES = 8192
+
+-- Moves long texts to the end of `raw`, and lists in `paths` where each belongs.
+local function set_aside(value, path, raw, paths)
+  for name, inner in pairs(value) do
+    if type(inner) == 'table' then
+      path[#path + 1] = name
+      set_aside(inner, path, raw, paths)
+      path[#path] = nil
+    elseif type(inner) == 'string' and #inner > LONG_TEXT_BYTES then
+      local whole = {unpack(path)}
+      whole[#whole + 1] = name
+      raw[#raw + 1], paths[#paths + 1], value[name] = inner, whole, ''
+    end
+  end
+  return paths
+end
+
+-- Whether the caller must go on with stop_more.lua.
+local has_more_to_stop
+
 local function reply(result, raw)
-  result = result or {}
+  result, raw = result or {}, raw or {}
+  local paths = set_aside(result, {}, raw, {})
+  if #paths > 0 then result.aside = paths end
+  result.more_to_stop = has_more_to_stop
   if #wakes > 0 then result.wakes = wakes end
-  return {cjson.encode(result), raw or {}}
+  return {cjson.encode(result), raw}
 end
 
 local function refuse(reason, detail)
@@ -63,6 +88,15 @@ local function session(id)
     loaded[id] = hash.id and hash or false
   end
   return loaded[id]
+end
+
+-- At least these fields of a session, without the cost of its long texts. It is for use at once, as it is not kept.
+local function glance(id, ...)
+  if loaded[id] ~= nil then return loaded[id] end
+  local s = {}
+  local fields = {'id', ...}
+  for i, value in ipairs(call('HMGET', key.session(id), unpack(fields))) do s[fields[i]] = value or nil end
+  return s.id and s
 end
 
 -- Write fields through to Redis. `false` removes one.

@@ -16,6 +16,7 @@ end
 
 local function open_conversation(terms)
   local name = key.conversation(terms.id)
+  if call('EXISTS', name) == 0 then call('HSET', name, 'requests', 0, 'tokens', 0, 'nanodollars', 0) end
   call(terms.retention and 'HSET' or 'HSETNX', name, 'retention', terms.retention or DEFAULT_RETENTION)
   if terms.budget then limit_budget(terms.id, 'conversation', terms.budget) end
 end

@@ -23,6 +23,7 @@ local key = {
   pauses = 'squad:pauses',              -- zset: model -> until when a 429 holds back all calls to it
   pace = 'squad:pace',                  -- hash: rate limit -> when it admits the next call
   counters = 'squad:counters',          -- hash: the fleet's running totals, for metrics
+  stopping = 'squad:stopping',          -- list: stopped sessions that no worker holds and that have yet to be settled
   uploads = 'squad:uploads',            -- zset: upload that no script has kept yet -> when it counts as abandoned
   days = 'squad:days',                  -- zset: day that has a ledger -> that day, counted from 1970 in UTC
 

@@ -6,11 +6,11 @@ local REPORTED = {
   'nanodollars', 'unpriced', 'metadata', 'check',
 }
 
--- Adds the sessions of the subtree that have an open ask to `found`.
+-- Adds the sessions of the subtree that have an open ask to `found`, each as a glance.
 local function askers(s, found)
   if s.ask then found[#found + 1] = s end
   for _, child in ipairs(s.asking and call('LRANGE', key.children(s.id), 0, -1) or {}) do
-    if call('HEXISTS', key.session(child), 'asking') == 1 then askers(session(child), found) end
+    askers(glance(child, 'ask', 'asking') or {}, found)
   end
   return found
 end
@@ -18,7 +18,7 @@ end
 local function attempts_of(s)
   local found = {}
   for i, id in ipairs(call('LRANGE', key.children(s.id), 0, -1)) do
-    local attempt = session(id)
+    local attempt = glance(id, 'model', 'status', 'finish_reason', 'error', 'check')
     found[i] = {
       id = id, model = attempt.model, status = attempt.status, finish_reason = attempt.finish_reason,
       error = attempt.error, check = attempt.check, won = id == s.winner,
@@ -53,13 +53,14 @@ end
 
 -- Reports on `ids` in order, stopping early if they grow large, since Redis serves nobody else meanwhile.
 local function page_of_reports(ids, describe)
+  local AS_LONG_AS_A_REPORT = 2500
   local reports, bytes = {}, 0
   for i, id in ipairs(ids) do
     local fields = describe(id)
     if fields then
       reports[#reports + 1] = fields
       bytes = bytes + #fields.first_message + #(fields.text or '') + #(fields.patch or '') + #(fields.metadata or '')
-      bytes = bytes + #(fields.output or '')
+      bytes = bytes + #(fields.output or '') + AS_LONG_AS_A_REPORT
       for _, attempt in ipairs(fields.attempts or {}) do bytes = bytes + #(attempt.check or '') end
       bytes = bytes + #(fields.check or '')
       for _, ask in ipairs(fields.asks or {}) do bytes = bytes + #ask end
@@ -76,16 +77,14 @@ local function duration(milliseconds)
 end
 
 local function cut_for_steer(text)
-  local characters = 0
-  if #text <= STEER_CHARACTERS then return text end
-  for position in string.gmatch(text, '()[^\128-\191]') do
-    characters = characters + 1
-    if characters > STEER_CHARACTERS then
-      return string.sub(text, 1, position - 1) .. '\n[Cut at ' .. STEER_CHARACTERS ..
-        ' characters. get_subagent returns more.]'
-    end
+  -- Each round takes a byte for every character that is missing. Those that only continue one are still missing.
+  local last, missing = 0, STEER_CHARACTERS + 1
+  while missing > 0 do
+    if last + missing > #text then return text end
+    local taken = string.sub(text, last + 1, last + missing)
+    last, missing = last + missing, select(2, string.gsub(taken, '[\128-\191]', ''))
   end
-  return text
+  return string.sub(text, 1, last - 1) .. '\n[Cut at ' .. STEER_CHARACTERS .. ' characters. get_subagent returns more.]'
 end
 
 -- Only for a session whose subagents made calls, since its own usage then says little.
@@ -112,6 +111,7 @@ end
 
 -- So that no line that a model or its code wrote reads as the start of another steer.
 local function quote_headlines(body)
+  if not string.find(body, 'Sub-agent "', 1, true) then return body end
   return string.sub(string.gsub('\n' .. body, '\n([ \t]*Sub%-agent ")', '\n> %1'), 2)
 end
 
@@ -129,14 +129,27 @@ local function steer_text(s)
   return headline .. '\n\n' .. quote_headlines(body) .. tree_cost(s) .. '\n\nSession ID: ' .. s.id
 end
 
--- A fork's leaves out the task and the patch that it shares with others.
+-- A stored steer is JSON. After that come the name and the value of each long field of its report, with the byte 255,
+-- which no text holds, before each. A task that is long, or a fork's, is not copied: its value is added when it is read.
+local TASK_FOLLOWS = '\255first_message\255'
+
 local function stored_steer(s, id, text)
   local fields = full_report(s)
-  if s.past then fields.first_message = nil end
-  if s.past_patch and fields.patch then fields.patch, fields.stored_patch = nil, call('GET', key.patch(s.id)) end
-  return cjson.encode({id = id, text = text, report = fields})
+  local parts = {''}
+  for _, name in ipairs({'text', 'output', 'patch'}) do
+    if #(fields[name] or '') > LONG_TEXT_BYTES then
+      parts[#parts + 1], parts[#parts + 2] = '\255' .. name .. '\255', fields[name]
+      fields[name] = nil
+    end
+  end
+  if s.past or #parts > 1 or #fields.first_message > LONG_TEXT_BYTES then
+    parts[#parts + 1], fields.first_message = TASK_FOLLOWS, nil
+  end
+  parts[1] = cjson.encode({id = id, text = text, report = fields})
+  return table.concat(parts)
 end
 
+-- Format 2 left out a fork's task, and the patch that it shared with others.
 local function forks_steer(s, stored)
   local steer = cjson.decode(stored)
   steer.report.first_message = message_at(s, 0)
@@ -148,6 +161,7 @@ end
 local function read_steer(id)
   local sender = string.match(id, '^(.*)%-')
   local stored = call('HGET', key.outbox(sender), id)
+  if string.sub(stored, -#TASK_FOLLOWS) == TASK_FOLLOWS then return stored .. message_at(glance(sender, 'past'), 0) end
   if call('HEXISTS', key.session(sender), 'past') == 1 then return forks_steer(session(sender), stored) end
   if call('EXISTS', key.children(sender)) == 0 or string.find(stored, '"delegated":', 1, true) then return stored end
   local steer = cjson.decode(stored)

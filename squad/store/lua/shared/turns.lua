@@ -139,8 +139,10 @@ end
 -- A session that is stopping waits only for the turns that it stopped, not for one that a message began since.
 local function has_children_to_wait_for(s)
   if number(s.live) == 0 or not s.stop then return number(s.live) > 0 end
-  for _, child in ipairs(children(s)) do
-    if session(child).stop then return true end
+  local ids = children(s)
+  -- The first are the first to settle.
+  for i = #ids, 1, -1 do
+    if glance(ids[i], 'stop').stop then return true end
   end
   return false
 end
@@ -165,7 +167,7 @@ function rest(s)
   end
 end
 
--- Adds the subtree to `marked`, children first.
+-- Adds the subtree's ids to `marked`, children first.
 local function mark(s, reason, error, marked)
   if not is_settled(s) and not s.stop then
     set(s, {stop = reason, stop_error = error})
@@ -176,19 +178,41 @@ local function mark(s, reason, error, marked)
     set(s, {next_turn = false})
   end
   for _, child in ipairs(children(s)) do
-    mark(session(child), 'cancelled', 'Cancelled, because its parent\'s turn ended.', marked)
+    local below = glance(child, 'finish_reason', 'stop', 'next_turn', 'heard', 'mailbox')
+    mark(below, 'cancelled', 'Cancelled, because its parent\'s turn ended.', marked)
   end
-  marked[#marked + 1] = s
+  marked[#marked + 1] = s.id
   return marked
+end
+
+-- Settling takes long, so a script does only a few and leaves the rest to its caller, or else to the sweeper.
+local settlements_left = 5
+
+local function let_stop(id)
+  local s = glance(id, 'stop', 'owner', 'worker')
+  if not (s and s.stop) then return end
+  if s.owner then return call('PUBLISH', channel.stop(s.worker), '') end
+  if settlements_left > 0 then
+    settlements_left = settlements_left - 1
+    return rest(session(id))
+  end
+  call('LPUSH', key.stopping, id)
+  has_more_to_stop = true
+end
+
+local function stop_more()
+  while settlements_left > 0 do
+    local id = call('RPOP', key.stopping)
+    if not id then return end
+    let_stop(id)
+  end
+  has_more_to_stop = call('EXISTS', key.stopping) == 1 or nil
 end
 
 -- Each session settles once its worker has let go and its children have settled,
 -- so a settled status always means that the processes are gone.
 local function stop(s, reason, error)
-  for _, each in ipairs(mark(s, reason, error, {})) do
-    if each.stop and each.owner then call('PUBLISH', channel.stop(each.worker), '') end
-    if each.stop and not each.owner then rest(each) end
-  end
+  for _, id in ipairs(mark(s, reason, error, {})) do let_stop(id) end
 end
 
 local function fail(s, reason, error)

@@ -1,0 +1,303 @@
+"""Large values travel in pieces, only what changed is sent, and nothing is left behind."""
+
+import asyncio
+import json
+import random
+from dataclasses import replace
+
+import pytest
+
+from squad import NotFoundError, StoreError, StoreUnavailableError
+from squad.core import limits
+from squad.core.blobs import Blob
+from squad.core.reports import Budget, Usage
+from squad.store.connection import Connection
+from squad.store.conversations import Terms
+from squad.store.patches import MOST_LINKS
+from squad.store.refusals import LeaseLostError
+from squad.store.sessions import NewSession
+from squad.store.turns import Checkpoint, new_lease
+from squad.store.values import PIECE_BYTES
+from tests.store.players import SPEC
+
+TERMS = Terms("talk")
+FILES = json.dumps({"tree": "0" * 40})
+
+
+def noise(size, seed=0):
+    """Text that compresses only to half."""
+    return random.Random(seed).randbytes(size // 2).hex()
+
+
+class Wire:
+    """Notes each script's name and size, and runs `before[name]` once ahead of that script."""
+
+    def __init__(self):
+        self.scripts, self.before = [], {}
+
+    def count(self, name):
+        return sum(each == name for each, _, _ in self.scripts)
+
+    def sent(self):
+        return sum(sent for _, sent, _ in self.scripts)
+
+    def largest(self):
+        return max(max(sent, received) for _, sent, received in self.scripts)
+
+
+@pytest.fixture
+def wire(monkeypatch):
+    wire, evaluate = Wire(), Connection._evaluate
+
+    async def noting(self, name, *values, **options):
+        if name in wire.before:
+            await wire.before.pop(name)()
+        result, raw = await evaluate(self, name, *values, **options)
+        wire.scripts.append((name, sum(map(len, values)), len(result) + sum(map(len, raw))))
+        return result, raw
+
+    monkeypatch.setattr(Connection, "_evaluate", noting)
+    return wire
+
+
+def uploads(play):
+    return len(play.client.keys("squad:pieces:*")), play.client.zcard("squad:uploads")
+
+
+def start(play, id, task="Go", actor=None, **fields):
+    new = NewSession(id, task, id, "preset", "model", SPEC, [], queue=id)
+    return play.run(play.store.sessions.start(replace(new, **fields), TERMS, actor=actor))
+
+
+def claim(play, id):
+    lease = new_lease(id, "task")
+    return play.run(play.store.turns.claim(lease, worker="worker", lease_seconds=600, lane=id, sent=0)) and lease
+
+
+def say(play, lease, text, **how):
+    position = play.client.llen(f"squad:transcript:{lease['session']}")
+    message = {"role": "assistant", "content": text}
+    return play.run(play.store.turns.record(lease, position, [message], text=text, **how))
+
+
+def save(play, lease, writer, patch, **how):
+    revision = play.run(writer.revise(patch.encode()))
+    say(play, lease, "Done", files=Checkpoint("1" * 40, Blob(b"layer"), revision, ""), **how)
+    writer.saved(revision)
+    return revision
+
+
+def sweep(play):
+    play.run(play.store.fleet.sweep(600, recover=False))
+
+
+async def crash():
+    raise asyncio.CancelledError
+
+
+def test_the_largest_handoff_travels_in_pieces_and_goes_when_it_is_replaced_or_deleted(play, wire):
+    conversations = play.store.conversations
+    for seed in (1, 2):
+        play.run(conversations.save_handoff(TERMS, "a", content := noise(limits.HANDOFF_BYTES, seed)))
+        assert play.run(conversations.read_handoff(TERMS.id, "a")) == content
+        assert uploads(play) == (1, 0)
+    assert wire.largest() < PIECE_BYTES + 200
+    assert wire.sent() < 1.1 * limits.HANDOFF_BYTES
+
+    for path in "bcdef":
+        play.run(conversations.save_handoff(TERMS, path, content))
+    play.run(conversations.delete(TERMS.id))
+    assert wire.count("delete") > 1
+    assert play.client.keys() == [b"squad:format"]
+
+
+def test_a_handoff_that_is_replaced_while_it_is_read_is_read_again(play, wire):
+    conversations = play.store.conversations
+    play.run(conversations.save_handoff(TERMS, "a", noise(3_000_000)))
+    wire.before["read_piece"] = lambda: conversations.save_handoff(TERMS, "a", "New")
+    assert play.run(conversations.read_handoff(TERMS.id, "a")) == "New"
+
+    play.run(conversations.save_handoff(TERMS, "a", noise(3_000_000)))
+    play.client.delete(*play.client.keys("squad:pieces:*"))
+    with pytest.raises(StoreError, match="noeviction"):
+        play.run(conversations.read_handoff(TERMS.id, "a"))
+
+
+def test_the_sweeper_removes_what_a_writer_that_died_left(play, wire):
+    wire.before["save_handoff"] = crash
+    with pytest.raises(asyncio.CancelledError):
+        play.run(play.store.conversations.save_handoff(TERMS, "a", noise(3_000_000)))
+    sweep(play)
+    assert uploads(play) == (1, 1)
+
+    play.client.zadd("squad:uploads", dict.fromkeys(play.client.zrange("squad:uploads", 0, -1), 0))
+    sweep(play)
+    assert play.client.keys() == [b"squad:format"]
+
+
+def test_a_writer_that_was_taken_for_dead_sends_its_pieces_again(play, wire):
+    async def lose_a_piece():
+        play.client.hdel(*play.client.keys("squad:pieces:*"), 0)
+
+    wire.before["save_handoff"] = lose_a_piece
+    play.run(play.store.conversations.save_handoff(TERMS, "a", content := noise(3_000_000)))
+
+    assert play.run(play.store.conversations.read_handoff(TERMS.id, "a")) == content
+    assert uploads(play) == (1, 0)
+
+
+def test_scripts_that_come_twice_keep_the_value(play, wire, monkeypatch):
+    evaluate, sent = Connection._evaluate, []
+
+    async def remembering(self, *script, **options):
+        sent.append(script)
+        return await evaluate(self, *script, **options)
+
+    monkeypatch.setattr(Connection, "_evaluate", remembering)
+    play.run(play.store.conversations.save_handoff(TERMS, "a", content := noise(3_000_000)))
+    for script in [*sent, sent[0]]:
+        play.run(evaluate(play.store.connection, *script))
+
+    assert play.run(play.store.conversations.read_handoff(TERMS.id, "a")) == content
+    assert uploads(play) == (1, 0)
+
+
+def test_pieces_that_are_refused_needless_or_too_many_for_redis_go_at_once(play, wire):
+    async def take_the_lease():
+        play.client.hset("squad:session:a", "owner", "another")
+
+    blob = Blob(noise(3_000_000).encode())
+    start(play, "a", blobs=[blob])
+    play.run(play.store.turns.attach(lease := claim(play, "a"), [blob]))
+    assert uploads(play) == (1, 0)
+
+    wire.before["attach"] = take_the_lease
+    with pytest.raises(LeaseLostError):
+        play.run(play.store.turns.attach(lease, [Blob(noise(3_000_000, 1).encode())]))
+    assert uploads(play) == (1, 0)
+
+    play.client.config_set("maxmemory", play.client.info()["used_memory"] + 2_500_000)
+    with pytest.raises(StoreUnavailableError, match="full"):
+        play.run(play.store.conversations.save_handoff(TERMS, "a", noise(limits.HANDOFF_BYTES)))
+    assert uploads(play) == (1, 0)
+    assert play.run(play.store.conversations.blob(TERMS.id, blob.digest)) == blob.data
+
+
+def test_a_step_sends_only_what_changed_and_a_steer_keeps_the_patch_of_its_turn(play, wire):
+    start(play, "a", files=FILES)
+    lease, writer = claim(play, "a"), play.store.workspaces.patch_writer(TERMS.id, "")
+    save(play, lease, writer, "+small\n")
+    chain = save(play, lease, writer, first := noise(1_500_000), answered=True).chain
+    assert play.client.memory_usage("squad:outbox:a") < 2000
+
+    play.run(play.store.sessions.message("a", "More"))
+    lease, writer, patch = claim(play, "a"), play.store.workspaces.patch_writer(TERMS.id, chain), first
+    wire.scripts.clear()
+    for step in range(MOST_LINKS - 3):
+        save(play, lease, writer, patch := f"{patch[: step * 9999]}+é{step}\n{patch[step * 9999 :]}")
+    assert wire.sent() < MOST_LINKS * 2500
+
+    # The large link is not the first, so it is sent once more when the chain is first shortened.
+    for step in range(2 * MOST_LINKS):
+        assert len(save(play, lease, writer, patch := f"+{step}\n{patch}").links) <= MOST_LINKS
+    assert wire.sent() < len(patch)
+    assert play.run(play.store.sessions.get("a")).patch == patch
+
+    assert len(save(play, lease, writer, "", answered=True).links) == 1
+    steers, _ = play.run(play.store.mailboxes.peek(TERMS.mailbox, 5))
+    assert [steer.report.patch for steer in steers] == [first, ""]
+    assert wire.largest() < PIECE_BYTES + 200
+
+
+def test_a_plain_patch_of_an_older_format_is_read_until_a_step_replaces_it(play):
+    start(play, "a", files=FILES)
+    play.client.set("squad:patch:a", old := noise(20_000))
+    say(play, claim(play, "a"), "Done", answered=True)
+    assert play.run(play.store.sessions.get("a")).patch == old
+
+    play.run(play.store.sessions.message("a", "More"))
+    save(play, claim(play, "a"), play.store.workspaces.patch_writer(TERMS.id, ""), "+new\n", answered=True)
+
+    steers, _ = play.run(play.store.mailboxes.peek(TERMS.mailbox, 5))
+    assert [steer.report.patch for steer in steers] == [old, "+new\n"]
+    assert not play.client.exists("squad:patch:a")
+
+
+def test_a_session_that_is_deleted_while_its_patch_is_read_is_not_found(play, wire):
+    start(play, "a", files=FILES)
+    save(play, claim(play, "a"), play.store.workspaces.patch_writer(TERMS.id, ""), "+new\n", answered=True)
+    wire.before["read_blob"] = lambda: play.store.conversations.delete(TERMS.id)
+
+    with pytest.raises(NotFoundError):
+        play.run(play.store.sessions.get("a"))
+
+
+def test_long_tasks_and_answers_come_whole_a_page_at_a_time(play, wire):
+    texts = {id: (f'"é"\n{noise(200_000)}{id}', f'{id}"é"\n{noise(100_000, 1)}') for id in "abcde"}
+    for id, (task, answer) in texts.items():
+        start(play, id, task)
+        say(play, claim(play, id), answer, answered=True, output=json.dumps(answer))
+    assert play.client.memory_usage("squad:outbox:a") < 300_000
+
+    steers, others = play.run(play.store.mailboxes.peek(TERMS.mailbox, 4))
+    lent, rest = play.run(play.store.mailboxes.lend(TERMS.mailbox, "wait", 4, 60))
+    reports = play.run(play.store.sessions.of_conversation(TERMS.id))
+
+    assert {report.id: (report.task, report.text) for report in reports} == texts
+    assert [report.output for report in reports] == [answer for _, answer in texts.values()]
+    assert ([steer.report for steer in steers], others) == (reports[:4], 1)
+    assert (lent, rest) == (steers[:1], 4)
+    assert wire.largest() < 450_000
+
+
+@pytest.mark.parametrize("character", ["a", "é", "🙂"])
+def test_a_steer_is_cut_after_exactly_its_limit(play, character):
+    whole = character * limits.STEER_CHARACTERS
+    for id, answer in {"fits": whole, "over": whole + character}.items():
+        start(play, id)
+        say(play, claim(play, id), answer, answered=True)
+
+    (fits, over), _ = play.run(play.store.mailboxes.peek(TERMS.mailbox, 2))
+    assert f"\n\n{whole}\n\nSession ID" in fits.text
+    assert f"\n\n{whole}\n[Cut at" in over.text
+
+
+@pytest.mark.parametrize("finisher", ["caller", "sweeper", "claims"])
+def test_a_wide_tree_is_cancelled_a_few_sessions_at_a_time(play, wire, finisher):
+    start(play, "root")
+    lease, children = claim(play, "root"), [f"child{number}" for number in range(30)]
+    for id in children:
+        start(play, id, actor=lease | {"position": 1})
+    say(play, lease, "Waiting", answered=True)
+
+    if finisher == "caller":
+        assert play.run(play.store.sessions.cancel("root")).status == "cancelled"
+    else:
+        wire.before["stop_more"] = crash
+        with pytest.raises(asyncio.CancelledError):
+            play.run(play.store.sessions.cancel("root"))
+        assert play.client.zcard("squad:index:status:cancelled") == 5
+    if finisher == "claims":
+        assert not any(claim(play, id) for id in children)
+        assert play.client.zcard("squad:index:status:cancelled") == 31
+    if finisher != "caller":
+        sweep(play)
+
+    assert {report.status for report in play.run(play.store.sessions.of_conversation(TERMS.id))} == {"cancelled"}
+    assert play.client.llen("squad:transcript:root") == 2 + len(children)
+    assert not play.client.exists("squad:stopping")
+
+
+@pytest.mark.parametrize("keeps_sums", [True, False])
+def test_a_conversations_new_budget_counts_what_it_has_spent(play, keeps_sums):
+    start(play, "a")
+    if not keeps_sums:
+        play.client.hdel("squad:conversation:talk", "requests", "tokens", "nanodollars")
+    lease = claim(play, "a")
+    for _ in range(2):
+        say(play, lease, "Done", usage=Usage(requests=1, input_tokens=10, output_tokens=5, cost=0.25))
+
+    play.run(play.store.conversations.save_handoff(replace(TERMS, budget=Budget(requests=9)), "a", "A"))
+
+    spent = json.loads(play.client.hget("squad:budgets:talk", "conversation"))["spent"]
+    assert spent == {"requests": 2, "tokens": 30, "nanodollars": 500_000_000}
