@@ -51,7 +51,7 @@ class Receipts:
         async def unreturned() -> tuple[list[StoredSteer], int]:
             while True:
                 before = self._acknowledgements
-                held, more = await mailboxes.peek(mailbox, BATCH + len(self._returned))
+                held, more = await mailboxes.peek(mailbox, BATCH + len(self._returned), patches=False)
                 # Otherwise the answer may hold steers that other waits have since returned and acknowledged.
                 if self._acknowledgements == before:
                     return [each for each in held if each.id not in self._returned], more
