@@ -50,7 +50,9 @@ def _read(name: str) -> str:
 @cache
 def script(name: str) -> Script:
     constants = [f"local {constant} = {value}" for constant, value in _CONSTANTS.items()]
-    source = "\n".join([*constants, *(_read(f"shared/{shared}") for shared in _SHARED), _read(name)])
+    # Lua allows a function 200 local names, and the shared files use most of those.
+    own = f"return (function()\n{_read(name)}end)()"
+    source = "\n".join([*constants, *(_read(f"shared/{shared}") for shared in _SHARED), own])
     return Script(source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest())
 
 

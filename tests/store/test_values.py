@@ -177,7 +177,7 @@ def test_pieces_that_are_refused_needless_or_too_many_for_redis_go_at_once(play,
     assert uploads(play) == (1, 0)
 
     play.client.config_set("maxmemory", play.client.info()["used_memory"] + 2_500_000)
-    with pytest.raises(StoreUnavailableError, match="full"):
+    with pytest.raises(StoreUnavailableError, match="out of memory"):
         play.run(play.store.conversations.save_handoff(TERMS, "a", noise(limits.HANDOFF_BYTES)))
     assert uploads(play) == (1, 0)
     assert play.run(play.store.conversations.blob(TERMS.id, blob.digest)) == blob.data
@@ -186,7 +186,7 @@ def test_pieces_that_are_refused_needless_or_too_many_for_redis_go_at_once(play,
 def test_a_step_sends_only_what_changed_and_a_steer_keeps_the_patch_of_its_turn(play, wire):
     start(play, "a", files=FILES)
     lease, writer = claim(play, "a"), play.store.workspaces.patch_writer(TERMS.id, "")
-    save(play, lease, writer, "+small\n")
+    save(play, lease, writer, "+a small patch\n")
     chain = save(play, lease, writer, first := noise(1_500_000), answered=True).chain
     assert play.client.memory_usage("squad:outbox:a") < 2000
 
