@@ -43,7 +43,7 @@ def celery_settings(address: Address) -> dict[str, Any]:
             "priority_steps": [0, 1],
             "sep": ":",
             "socket_timeout": address.silence_seconds,
-            # kombu gives up a silent wait for tasks within two of these, and one for control messages within four.
+            # kombu gives up a silent wait for tasks after about two of these, and one for control messages after five.
             "health_check_interval": address.silence_seconds / 2,
             "socket_connect_timeout": CONNECT_SECONDS,
             # The sweeper resends lost wake-ups, so Celery need not keep copies.

@@ -18,6 +18,7 @@ from squad.store.outages import OutageLog
 from squad_workers.runtime.redis_address import store_address
 
 _RESTART_SECONDS = 0.5
+_GATHER_SECONDS = 0.05
 _LAST_EVENTS_SECONDS = 2
 
 pool_stopping = Signal(name="pool_stopping")
@@ -57,7 +58,11 @@ class BackgroundDispatcher(EventDispatcher):
     def flush(self, errors: bool = True, groups: bool = True) -> None:
         # One that has yet to begin will take these events too.
         if not self._flushing or self._flushing.running() or self._flushing.done():
-            self._flushing = self._thread.submit(super().flush)
+            self._flushing = self._thread.submit(self._flush_and_gather)
+
+    def _flush_and_gather(self) -> None:
+        super().flush()
+        time.sleep(_GATHER_SECONDS)  # A message of many events costs little more than a message of one.
 
     def finish(self) -> None:
         wait([self._thread.submit(super().flush)], _LAST_EVENTS_SECONDS)
