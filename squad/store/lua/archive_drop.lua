@@ -1,0 +1,33 @@
+-- Leave only stubs of a tree whose verified `copy` is as it is now. The raw values are its sessions' summaries.
+-- Without a copy, clear away what a return that was cut short has put back.
+local chore, copy = args.chore, args.copy
+if not holds(chore) then return reply({lost = true}) end
+local root, ids = chore.root, tree_of(chore.root)
+local is_archived = field_of(root, 'archived')
+if is_archived then
+  if call('HDEL', key.copy(root), 'returning') == 0 then return reply() end
+elseif not copy or version_of(ids) ~= copy.version or call('EXISTS', key.forks(root)) == 1 then
+  return reply()
+else
+  call('HSET', key.copy(root), 'name', copy.name, 'parts', copy.parts, 'version', copy.version)
+  count('archived_sessions', #ids)
+  count('archived_bytes', args.bytes)
+end
+
+for i, id in ipairs(ids) do
+  local stub, steers = {'archived', chore.token}, call('HKEYS', key.outbox(id))
+  for j, value in ipairs(call('HMGET', key.session(id), unpack(STUB))) do
+    if value then stub[#stub + 1], stub[#stub + 2] = STUB[j], value end
+  end
+  local names = {}
+  for j, archived in ipairs(ARCHIVED_KEYS) do names[j] = key[archived[1]](id) end
+  -- The hash is made anew, because Redis packs a small one only if it was never large.
+  call('UNLINK', unpack(names))
+  call('HSET', key.session(id), unpack(stub))
+  for _, steer in ipairs(steers) do call('HSET', key.outbox(id), steer, '') end
+  if not is_archived then call('SET', key.summary(id), ARGV[i + 1]) end
+end
+note_fork({id = root, past = field_of(root, 'past')}, 'SREM')
+call('HINCRBY', key.conversation(chore.conversation), 'archived', #ids)
+if is_all_archived(chore.conversation) then call('ZADD', key.chores, now, 'blobs ' .. chore.conversation) end
+return reply()

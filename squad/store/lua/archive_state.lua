@@ -1,0 +1,7 @@
+-- How the archive is doing, for the doctor and the metrics.
+local state = read_hash(key.archive)
+local oldest = call('ZRANGEBYSCORE', key.chores, '(0', now, 'WITHSCORES', 'LIMIT', 0, 1)[2]
+return reply({
+  identity = state.identity, problem = state.problem, is_served = number(state.served_until) >= now,
+  lag_ms = now - (oldest or now),
+})
