@@ -73,6 +73,9 @@ class Archive:
         if names:
             await self._call(lambda: self._delete(names))
 
+    async def tidy(self, folder: str) -> None:
+        """Remove what writes that were cut short have left. A bucket keeps nothing of them."""
+
     async def clear(self, folder: str) -> None:
         await self._call(lambda: self._clear(folder))
 
@@ -134,10 +137,14 @@ class Folder(Archive):
         super().__init__(url, {})
         self.path = Path(unquote(urlsplit(url).path))
 
+    async def tidy(self, folder: str) -> None:
+        await self.delete([name for name in await self.names(folder) if "#" in name])
+
     @cached_property
     def _store(self) -> "ObjectStore":
         from obstore.store import LocalStore
 
+        self.path.stat()
         return LocalStore(self.path)
 
     def _write(self, name: str, data: bytes) -> None:

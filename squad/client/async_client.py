@@ -249,7 +249,7 @@ class AsyncSquad:
     async def subagents(self, *, patches: bool = True) -> list[Report]:
         """This conversation's sessions, descendants included, oldest first. It is quicker without `patches`."""
         store = await self._producer.store()
-        return answerable_in(await store.sessions.of_conversation(self.conversation, patches=patches), self)
+        return answerable_in(await store.sessions.of_conversation(self.conversation, patches=patches, whole=True), self)
 
     async def recent(self, limit: int = 20, *, patches: bool = False) -> list[Report]:
         """The latest sessions of all conversations, newest first. Their patches are left out unless asked for."""

@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict
 
+from squad.archive import open_archive
 from squad.catalog import Catalog, load_catalog
 from squad.client import caller_span
 from squad.client.outside_parent import OutsideParent
@@ -80,6 +81,8 @@ class Producer:
         url = settings.hub_url(redis_url)
         self._fleet = Address.parse(url) if url else LocalStack(settings)
         self.local = self._fleet if isinstance(self._fleet, LocalStack) else None
+        archive_url = self.local.archive_url if self.local else settings.archive_url
+        self.archive = open_archive(archive_url, settings.archive_options)
         lineage = Lineage(
             pinned_model=settings.model if model is None else model,
             project_files=project_files,
@@ -139,7 +142,7 @@ class Producer:
             address = self._fleet if isinstance(self._fleet, Address) else self._fleet.address
             for closed in [other for other in self._stores if other.is_closed()]:
                 del self._stores[closed]
-            self._stores[loop] = Store(address, self._patience, self._check_hope)
+            self._stores[loop] = Store(address, self._patience, self._check_hope, self.archive)
         return self._stores[loop]
 
     async def store_to_wait_on(self) -> Store:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -59,6 +60,15 @@ class Settings(Environment):
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("squad"))
     lease_seconds: float = Field(10, ge=0.5, le=3600)
     idle_seconds: Seconds = 60
+    archive_url: str | None = None
+    archive_options: dict[str, str] = Field({}, repr=False)
+
+    @field_validator("archive_url")
+    @classmethod
+    def _an_archive(cls, url: str | None) -> str | None:
+        if url and not re.fullmatch(r"file:///[^?#]+|(s3|gs|az)://[^/@:?#\s]+(/[^?#]*)?", url):
+            raise ValueError("give file:///folder, or s3://, gs:// or az:// and a bucket, with no login in it")
+        return url
 
     @field_validator("home")
     @classmethod

@@ -80,6 +80,7 @@ class WorkerSettings(Environment):
     tool_env: CommaList = []
     tool_processes: int = Field(32, ge=1, le=1000)
     mcp_config: Path | None = None
+    archive_after_seconds: Seconds = 3600
     log_format: Literal["text", "json"] = "text"
 
     _split = field_validator("command_env", "workspace_roots", "sandbox_readable", "fetch_allow", mode="before")(

@@ -18,7 +18,10 @@ from squad.local.own_tools import own_tools_environment
 from squad.store.codec import LOCAL_QUEUE_PREFIX
 
 _NETWORK = {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSH_AUTH_SOCK", "GIT_SSH_COMMAND"}
-_SETTINGS = {"SQUAD_LEASE_SECONDS", *(f"SQUAD_{field.upper()}" for field in WorkerSettings.model_fields)}
+_SETTINGS = {
+    *("SQUAD_LEASE_SECONDS", "SQUAD_ARCHIVE_URL", "SQUAD_ARCHIVE_OPTIONS"),
+    *(f"SQUAD_{field.upper()}" for field in WorkerSettings.model_fields),
+}
 # `squad down` should not keep anyone waiting for a long model call.
 _DEFAULTS = {"SQUAD_DRAIN_SECONDS": "3"}
 

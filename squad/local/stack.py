@@ -34,6 +34,7 @@ class LocalStack:
         self._redis = Service(self.home, REDIS)
         self._held: dict[str, IO[bytes]] = {}
         self._ready: set[str] = set()
+        self.archive_url = settings.archive_url or (self.home / "archive").as_uri()
         self.routes = available_routes(self._environment)
 
     @cached_property
@@ -146,7 +147,8 @@ class LocalStack:
     def _environment_of(self, service: Service) -> dict[str, str]:
         if service is self._redis:
             return {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
-        return self._environment | {"SQUAD_REDIS_URL": self.url, "SQUAD_HOME": str(self.home)}
+        places = {"SQUAD_REDIS_URL": self.url, "SQUAD_HOME": str(self.home), "SQUAD_ARCHIVE_URL": self.archive_url}
+        return self._environment | places
 
 
 def _stop(services: Sequence[Service]) -> None:

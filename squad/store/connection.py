@@ -2,12 +2,13 @@
 
 import asyncio
 import math
+import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial, reduce
 from operator import getitem
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from pydantic_core import from_json
 from redis import exceptions as redis_errors
@@ -34,8 +35,11 @@ _LEAST_CHECK_SECONDS = 2
 _LONG_REPLIES = {
     *("claim", "edits", "events", "find", "get", "list", "list_asks", "read_blob", "read_handoff", "read_message"),
     *("read_past", "settled", "steers", "take_steer", "transcript", "transcript_page", "whereabouts", "workspace"),
+    "archive_read",
     "read_piece",
 }
+# How `visible` ends a script, in lua/shared/conversations.lua.
+_ARCHIVED = re.compile(r"squad-archived (\S+) ")
 
 
 class Outcome(NamedTuple):
@@ -43,11 +47,27 @@ class Outcome(NamedTuple):
     raw: list[bytes]
 
 
+class Archived(Protocol):
+    """What is not in Redis. archive_reader.py provides it, and runs its own scripts on this connection."""
+
+    async def bring_back(self, root: str) -> None: ...
+    async def complete(self, result: dict[str, Any]) -> bool: ...
+    async def blob(self, folder: str, digest: str) -> bytes: ...
+    async def put_back_blobs(self, conversation: str, digests: Sequence[str]) -> None: ...
+    async def purge(self, folder: str) -> None: ...
+
+
+class _InArchiveError(Exception):
+    """A script needs this root's tree."""
+
+
 class Connection:
     """`patience` is how long a call rides out an outage, once Redis has been reached at all.
 
     With infinite patience, which is a worker's, it also waits for memory and for rights, and never for the broker.
     """
+
+    archive: Archived
 
     def __init__(self, address: Address, patience: float, check_hope: Callable[[], None] = lambda: None) -> None:
         self.address = address
@@ -64,6 +84,19 @@ class Connection:
         self.notifications = Notifications(self._redis, address.silence_seconds)
 
     async def run(self, name: str, /, *raw: bytes, **arguments: Any) -> Outcome:
+        """A script that meets an archived session has changed nothing, and runs again once that is back."""
+        while True:
+            try:
+                outcome = await self._run_once(name, raw, arguments)
+            except _InArchiveError as archived:
+                root = str(archived)
+            else:
+                if await self.archive.complete(outcome.result):
+                    return outcome
+                continue
+            await self.archive.bring_back(root)
+
+    async def _run_once(self, name: str, raw: Sequence[bytes], arguments: dict[str, Any]) -> Outcome:
         given = encode({argument: value for argument, value in arguments.items() if value is not None})
         lease = arguments.get("lease") or arguments.get("actor")
         writer = lease["session"] if lease else None if name in _LONG_REPLIES else "producer"
@@ -184,6 +217,8 @@ class Connection:
                 outcome = await send()
                 break
             except (redis_errors.RedisError, OSError) as error:
+                if archived := _ARCHIVED.search(str(error)):
+                    raise _InArchiveError(archived[1]) from None
                 if diagnose(error) is RIGHTS:
                     self._rights.doubt()
                 failed_at = min(failed_at, time.monotonic())

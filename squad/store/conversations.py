@@ -83,12 +83,17 @@ class Conversations:
         return content
 
     async def delete(self, conversation: str) -> None:
-        while await self.delete_batch(conversation):
+        while "more" in (result := await self._delete_batch(conversation, False)):
             pass
+        if "folder" in result:
+            await self._connection.archive.purge(result["folder"])
 
     async def delete_batch(self, conversation: str, *, only_expired: bool = False) -> bool:
-        """Returns whether more is left."""
+        """Returns whether more is left. What it has in the archive is left to a worker's chore."""
+        return "more" in await self._delete_batch(conversation, only_expired)
+
+    async def _delete_batch(self, conversation: str, only_expired: bool) -> dict[str, Any]:
         result, _ = await self._run("delete", conversation=conversation, only_expired=only_expired)
         if "early" in result:  # A worker is about to take the span of a turn that has just ended.
             await asyncio.sleep(0.05)
-        return "more" in result
+        return result

@@ -18,6 +18,7 @@ READING_SCRIPTS = {
     *("conversation", "edits", "events", "find", "fleet", "get", "keyed", "list", "list_asks", "list_handoffs"),
     *("missing_blobs", "read_blob", "read_handoff", "read_message", "read_past", "settled", "spending", "steers"),
     *("transcript", "whereabouts", "workspace", "count_replies", "latest_events", "transcript_page"),
+    "archive_state",
     "read_piece",
 }
 """A user who may only read can run these."""

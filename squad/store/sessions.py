@@ -146,6 +146,8 @@ class Sessions:
                 self._uploaded = {terms.id: uploaded}
                 return await load_report(self._connection, result["report"])
             attached = blobs
+            if others := list(needed.difference(blob.digest for blob in blobs)):
+                await self._connection.archive.put_back_blobs(terms.id, others)
         raise ConflictError("The conversation was deleted while the session was being started. Start it again.")
 
     async def message(
@@ -219,11 +221,13 @@ class Sessions:
         fields = await self._connection.watch(channel("settled", session), settled, timeout)
         return await load_report(self._connection, fields)
 
-    async def of_conversation(self, conversation: str, *, patches: bool = False) -> list[Report]:
+    async def of_conversation(self, conversation: str, *, patches: bool = False, whole: bool = False) -> list[Report]:
+        """With neither option, an archived session's long texts are cut, and the archive is not read."""
         reports: list[Report] = []
         offset, more = 0, True
         while more:
-            result, _ = await self._run("list", conversation=conversation, offset=offset, count=_PAGE, patches=patches)
+            page = {"offset": offset, "count": _PAGE, "patches": patches, "whole": whole}
+            result, _ = await self._run("list", conversation=conversation, **page)
             reports += await load_reports(self._connection, result["reports"])
             offset, more = offset + result["looked_at"], result["more"]
         return await self._with_obstacle(reports)

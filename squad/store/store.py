@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 
+from squad.archive import Archive
 from squad.store.address import Address
 from squad.store.admission import Admission
+from squad.store.archive_reader import ArchiveReader
 from squad.store.asks import Asks
 from squad.store.connection import Connection
 from squad.store.conversations import Conversations
@@ -20,8 +22,15 @@ from squad.store.workspaces import Workspaces
 
 
 class Store:
-    def __init__(self, address: Address, patience: float, check_hope: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        address: Address,
+        patience: float,
+        check_hope: Callable[[], None] = lambda: None,
+        archive: Archive | None = None,
+    ) -> None:
         self.connection = Connection(address, patience, check_hope)
+        self.connection.archive = ArchiveReader(self.connection, archive)
         self.sessions = Sessions(self.connection)
         self.transcripts = Transcripts(self.connection)
         self.conversations = Conversations(self.connection)

@@ -76,8 +76,10 @@ async def unpack(connection: Connection, packed: bytes) -> bytes:
 async def read_blobs(connection: Connection, conversation: str, digests: Sequence[str]) -> list[bytes]:
     blobs: list[bytes] = []
     while wanted := digests[len(blobs) : len(blobs) + _DIGESTS_IN_A_SCRIPT]:
-        _, page = await connection.run("read_blob", conversation=conversation, digests=wanted)
+        result, page = await connection.run("read_blob", conversation=conversation, digests=wanted)
         blobs += [await unpack(connection, packed) for packed in page]
+        if "folder" in result:
+            blobs.append(await connection.archive.blob(result["folder"], wanted[len(page)]))
     return blobs
 
 

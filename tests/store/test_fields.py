@@ -24,6 +24,7 @@ def written_by_scripts():
 def test_the_list_is_what_scripts_write():
     from_python = {*re.findall(r'^ +"(\w+)": ', inspect.getsource(Sessions.start), re.MULTILINE)}
     from_python |= {*from_usage(Usage()), *from_usage(Usage(cost=None))}
+    from_python.add("archived")  # archive_drop.lua makes the hash anew.
 
     assert {*written_by_scripts(), *from_python} == DOCUMENTED
     assert {field.name for field in fields(ClaimedSession)} <= DOCUMENTED
@@ -33,5 +34,5 @@ def test_scripts_write_fields_in_no_other_way():
     def having(pattern):
         return {name for name, source in LUA.items() if re.search(pattern, source)}
 
-    assert having(r"'H(M?SET|INCRBY)\w*', key\.session") == {"basics.lua"}
+    assert having(r"'H(M?SET|INCRBY)\w*', key\.session") == {"basics.lua", "archive_drop.lua"}
     assert having(r"(?<!function )\bset\((?!\w+, \{)") == {"start.lua", "record.lua", "call_failed.lua"}

@@ -1,6 +1,6 @@
 -- Approve, deny or answer an open ask, and queue its session. The first answer wins.
 local id, ordinal = string.match(args.id, '^(.+)%-([1-9]%d*)$')
-local s = id and visible(id)
+local s = id and known(id)
 if not s or tonumber(ordinal) > number(s.asked) then return refuse('ask', args.id) end
 if call('SISMEMBER', key.calls(s.id), args.call) == 1 then return reply() end
 local ask = s.ask and cjson.decode(s.ask)

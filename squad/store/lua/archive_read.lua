@@ -32,8 +32,9 @@ local function read(id, name, kind)
   end
 end
 
-while at.session <= #args.sessions do
-  if read(args.sessions[at.session], unpack(ARCHIVED_KEYS[at.key])) then return reply({labels = labels, at = at}, values) end
+while at.session <= #chore.sessions do
+  local is_full = read(chore.sessions[at.session], unpack(ARCHIVED_KEYS[at.key]))
+  if is_full then return reply({labels = labels, at = at}, values) end
   at.after, at.key = nil, at.key % #ARCHIVED_KEYS + 1
   if at.key == 1 then at.session = at.session + 1 end
 end

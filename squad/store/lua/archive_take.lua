@@ -10,7 +10,8 @@ if not is_migrated() then return reply({chores = {}}) end
 -- Walking the index finds every tree once, also those from before there was an archive. Earlier formats did not note
 -- their forks, so no chore is handed out until the walk has caught up.
 local this_moment = string.format('(%0' .. TIME_DIGITS .. '.0f', now)
-local places = call('ZRANGE', key.index('roots'), '(' .. (state.walked or ''), this_moment, 'BYLEX', 'LIMIT', 0, MOST_ROOTS)
+local walked = '(' .. (state.walked or '')
+local places = call('ZRANGE', key.index('roots'), walked, this_moment, 'BYLEX', 'LIMIT', 0, MOST_ROOTS)
 for _, at in ipairs(places) do
   local root = string.sub(at, TIME_DIGITS + 1)
   if not field_of(root, 'archived') then
@@ -22,7 +23,8 @@ if #places > 0 then call('HSET', key.archive, 'walked', places[#places]) end
 if #places == MOST_ROOTS then return reply({chores = {}, more = true}) end
 
 local function folder_of(conversation)
-  call('HSETNX', key.conversation(conversation), 'folder', string.sub(redis.sha1hex(args.token .. conversation), 1, 20))
+  local fresh = string.sub(redis.sha1hex(args.token .. conversation), 1, 20)
+  call('HSETNX', key.conversation(conversation), 'folder', fresh)
   return call('HGET', key.conversation(conversation), 'folder')
 end
 

@@ -1,6 +1,7 @@
 -- Cancel a session and its descendants. Given a turn, only while the session is on that one.
-local s = visible(args.session, args.conversation)
+local s = known(args.session, args.conversation)
 if not s then return refuse('session', args.session) end
+if s.archived and not args.actor then return reply({report = whole_report(s)}) end
 if args.turn and args.turn ~= number(s.turn) then return reply({report = report(s)}) end
 even_when_full()
 

@@ -20,6 +20,8 @@ local function remove(member, mailbox)
   if edit then call('SREM', key.editing(cjson.decode(edit).root), member) end
   call('ZREM', key.recent, member)
   remove_from_indexes(member)
+  call('ZREM', key.chores, 'tree ' .. member, 'fetch ' .. member)
+  call('UNLINK', key.summary(member), key.copy(member), key.forks(member))
   call('UNLINK', key.session(member), key.transcript(member), key.unread(member), key.later(member),
     key.calls(member), key.children(member), key.outbox(member), key.events(member), key.layers(member),
     key.edits(member), key.patch(member), key.applied(member), key.always(member), key.moments(member))
@@ -50,6 +52,11 @@ while pieces < PIECES do
 end
 if call('EXISTS', key.pieced(id)) == 1 then return reply({more = true}) end
 
+local folder, copying_until = unpack(call('HMGET', name, 'folder', 'copying_until'))
+if folder then
+  call('ZREM', key.chores, 'blobs ' .. id)
+  call('ZADD', key.chores, now, string.format('purge %s %.0f', folder, number(copying_until)))
+end
 call('UNLINK', name, key.handoffs(id), key.blobs(id), key.budgets(id), key.waits('conversation:' .. id))
 call('ZREM', key.expiry, id)
 -- Wake-ups carry labels. In a queue with no queued session they are all stale, and no worker may ever take them.
@@ -59,4 +66,4 @@ for _, lane in ipairs(call('SMEMBERS', key.lanes)) do
     call('UNLINK', key.lane(lane), key.broker(lane))
   end
 end
-return reply()
+return reply({folder = folder or nil})

@@ -58,9 +58,9 @@ end
 -- Reading a task counts as seeks, so that a search gives way to other callers as often as any query does.
 local function has_pieces(at)
   local id = string.sub(at, TIME_DIGITS + 1)
-  local fields = call('HMGET', key.session(id), 'label', 'past')
+  local fields = call('HMGET', key.session(id), 'label', 'past', 'archived')
   if not fields[1] then return false end
-  local task = message_at({id = id, past = fields[2]}, 0) or ''
+  local task = fields[3] and session(id).first_message or message_at({id = id, past = fields[2]}, 0) or ''
   seeks = seeks + 2 + #task / 250
   -- The caller searches what is found again, so it can be left the longest tasks.
   if #task > PAGE_BYTES then return true end
@@ -73,7 +73,7 @@ end
 
 local sources = {}
 if args.tree then
-  if not visible(args.tree) then return refuse('session', args.tree) end
+  if not known(args.tree) then return refuse('session', args.tree) end
   sources[1] = tree(session(args.tree))
 end
 if is_migrated() then
@@ -100,7 +100,7 @@ while below and #found <= args.count and seeks < MOST_SEEKS do
 end
 
 local page = page_of_reports({unpack(found, 1, math.min(#found, args.count))}, function(at)
-  local s = visible(string.sub(at, TIME_DIGITS + 1))
+  local s = known(string.sub(at, TIME_DIGITS + 1))
   return s and (args.patches and full_report(s) or report(s))
 end)
 return reply({reports = page.reports, cursor = page.looked_at < #found and found[page.looked_at] or below})

@@ -9,6 +9,7 @@ local steers, bytes = {}, 0
 for _, id in ipairs(due(mailbox, '+inf', args.count + call('ZCARD', taken))) do
   local loan_ends = number(call('ZSCORE', taken, id))
   if #steers < args.count and bytes <= PAGE_BYTES and (loan_ends <= now or loan_ends == wait[id]) then
+    if not is_at_hand(id, #steers == 0) then break end
     wait[id] = now + args.loan_ms
     call('ZADD', taken, wait[id], id)
     steers[#steers + 1] = read_steer(id)

@@ -44,6 +44,7 @@ end
 local s = new_session(fields.id)
 set(s, fields)
 if args.fork then begin_fork(s, args.fork, ARGV[2]) else call('RPUSH', key.transcript(s.id), ARGV[2]) end
+note_fork(s, 'SADD')
 enroll(s)
 if args.fork then emit(s, args.fork.events) end
 remember_call(args.retry, s)

@@ -5,6 +5,7 @@ for _, id in ipairs(args.unread or due(mailbox, '+inf', args.count)) do
   if bytes > PAGE_BYTES then
     unread[#unread + 1] = id
   elseif call('ZSCORE', mailbox, id) then
+    if not is_at_hand(id, #steers == 0) then break end
     steers[#steers + 1] = read_steer(id)
     bytes = bytes + #steers[#steers]
   end

@@ -4,7 +4,7 @@ local function want(s)
   for _, child in ipairs(args.descendants and children(s) or {}) do want(session(child)) end
 end
 
-local s = visible(args.session)
+local s = known(args.session)
 if not s then return refuse('session', args.session) end
 want(s)
 return reply()

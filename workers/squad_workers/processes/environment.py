@@ -17,7 +17,7 @@ NON_INTERACTIVE = {
     "DEBIAN_FRONTEND": "noninteractive",
     "PYTHONUNBUFFERED": "1",
 }
-_SQUADS_SECRETS = {"SQUAD_REDIS_URL", "SQUAD_API_TOKEN", "SQUAD_API_READ_TOKEN"}
+_SQUADS_SECRETS = {"SQUAD_REDIS_URL", "SQUAD_API_TOKEN", "SQUAD_API_READ_TOKEN", "SQUAD_ARCHIVE_OPTIONS"}
 
 
 def command_environment(environ: Mapping[str, str], extra_names: Sequence[str]) -> dict[str, str]:

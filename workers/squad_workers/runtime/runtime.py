@@ -13,6 +13,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from typing import Any
 
+from squad.archive import open_archive
 from squad.config.routes import available_routes
 from squad.config.settings import Settings
 from squad.config.worker_settings import WorkerSettings
@@ -29,6 +30,7 @@ from squad_workers import llm
 from squad_workers.extensions.registry import Extensions, configured
 from squad_workers.leases import Leases
 from squad_workers.processes import CommandRunner
+from squad_workers.runtime.archiver import Archiver
 from squad_workers.runtime.heartbeat import Heartbeat
 from squad_workers.runtime.home_watch import HomeWatch
 from squad_workers.runtime.loop_thread import LoopThread
@@ -55,7 +57,10 @@ class Runtime:
         supervision: Supervision | None,
     ) -> None:
         self._queues = queues
-        settings, store = WorkerSettings.load(), Store(address, patience=math.inf)
+        archive = open_archive(Settings.load().archive_url, Settings.load().archive_options)
+        settings, store = WorkerSettings.load(), Store(address, patience=math.inf, archive=archive)
+        after, lease = settings.archive_after_seconds, Settings.load().lease_seconds
+        self._archiver = Archiver(address, archive, after, lease) if archive else None
         worker, runner = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}", CommandRunner()
         benches = Benches(settings, runner, os.environ, Settings.load().home, address, worker)
         info = WorkerInfo(
@@ -99,6 +104,9 @@ class Runtime:
         self._upkeep.keep_running(services.benches.scratch.sweep_forever())
         self._upkeep.keep_running(services.checkouts.tidy_forever())
         self._upkeep.keep_running(give_back_forever(services.leases))
+        if self._archiver:
+            # On a loop of its own, so that a large copy never holds up the leases.
+            LoopThread("squad-archive").keep_running(self._archiver.run())
         threading.Thread(target=_warm_up, args=(services.settings,), name="squad-preload", daemon=True).start()
 
     def run_turn(

@@ -12,6 +12,7 @@ import psutil
 from cachetools import LRUCache, TTLCache
 
 from squad.catalog.entries import SKILLS_VARIABLE
+from squad.archive import Folder, open_archive
 from squad.config import sandboxes
 from squad.config.fetch_rules import Exemption, Host
 from squad.config.worker_settings import WorkerSettings
@@ -63,6 +64,8 @@ class Benches:
         self.scratch = Scratch(real(squad_home) / "scratch", worker)
         self._skills = real(squad_home) / "skills"
         squads = [Path(path) for path in (squad_home, redis.path, redis.options.get("ssl_keyfile")) if path]
+        if isinstance(archive := open_archive(environ.get("SQUAD_ARCHIVE_URL"), {}), Folder):
+            squads.append(archive.path)
         private = Private(Path(environ.get("HOME") or Path.home()).absolute(), squads, environ)
         choice = sandboxes.for_mode(settings.sandbox)
         self.backend, self._problem = choice.backend, choice.problem

@@ -20,7 +20,7 @@ _FILE_VARIABLES = ("GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FIL
 class Private:
     home: Path
     squads: Sequence[Path]
-    """SQUAD_HOME, and the socket and key that reach Redis."""
+    """SQUAD_HOME, the archive's folder, and the socket and key that reach Redis."""
     environ: Mapping[str, str]
 
     def secrets(self) -> set[Path]:

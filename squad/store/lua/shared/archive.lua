@@ -62,8 +62,9 @@ local function is_all_archived(conversation)
 end
 
 local function prolong(chore)
-  call('ZADD', key.chores, now + chore.claim_ms, chore.name)
-  if chore.conversation then call('HSET', key.conversation(chore.conversation), 'copying_until', now + chore.claim_ms) end
+  local ends = now + chore.claim_ms
+  call('ZADD', key.chores, ends, chore.name)
+  if chore.conversation then call('HSET', key.conversation(chore.conversation), 'copying_until', ends) end
 end
 
 -- The fence. A worker that has lost its chore may have written objects since the last tidying, so another is due.

@@ -85,6 +85,9 @@ local loaded = {}
 local function session(id)
   if loaded[id] == nil then
     local hash = read_hash(key.session(id))
+    for field, value in pairs(hash.archived and cjson.decode(call('GET', key.summary(id))) or {}) do
+      hash[field] = value
+    end
     loaded[id] = hash.id and hash or false
   end
   return loaded[id]

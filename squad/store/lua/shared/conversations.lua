@@ -30,9 +30,17 @@ local function put_blobs(conversation, digests, first)
 end
 
 -- A session that callers may still see and change: of `conversation`, if one is given.
-local function visible(id, conversation)
+local function known(id, conversation)
   local s = session(id)
   return s and (not conversation or s.conversation == conversation) and not is_being_deleted(s.conversation) and s
+end
+
+-- The same, with all that it has stored. If that is in the archive, the script ends here, and connection.py runs it
+-- again once the tree is back. So this comes before the first write.
+local function visible(id, conversation)
+  local s = known(id, conversation)
+  if s and s.archived then error('squad-archived ' .. s.root .. ' ') end
+  return s
 end
 
 -- What a producer's idempotency key was first used for.

@@ -89,6 +89,9 @@
 --   began          JSON, if it has had one: when this turn began, where in the transcript, and under which span
 --   ended_spans    JSON: the ended turns whose spans are not yet exported
 
+-- The archive.
+--   archived       a token of when it left. Its hash is a stub, to which `session` adds its summary
+
 -- Crashes.
 --   lost           the workers that lost it since its last checkpoint, with spaces between
 --   suspicion      how many deaths are held against it

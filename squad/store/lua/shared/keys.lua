@@ -26,6 +26,8 @@ local key = {
   stopping = 'squad:stopping',          -- list: stopped sessions that no worker holds and that have yet to be settled
   uploads = 'squad:uploads',            -- zset: upload that no script has kept yet -> when it counts as abandoned
   days = 'squad:days',                  -- zset: day that has a ledger -> that day, counted from 1970 in UTC
+  archive = 'squad:archive',            -- hash: which archive this store has, and how that is doing
+  chores = 'squad:chores',              -- zset: a chore for the archive -> when it is due (see archive.lua)
 
   ledger = under('ledger'),             -- hash, for a day: JSON of a model and a preset -> what their calls used
   index = under('index'),               -- zset, for something that sessions are found by: their places
@@ -44,6 +46,9 @@ local key = {
   applied = under('applied'),           -- hash, if isolated: destination -> the trees that were applied there
   events = under('events'),             -- list, for a root session: the whole tree's events
   always = under('always'),             -- set, for a root session: requests that are approved for the whole tree
+  summary = under('summary'),           -- string, if archived: JSON of the long fields that listings show, cut short
+  copy = under('copy'),                 -- hash, for a root session: its tree's copy in the archive
+  forks = under('forks'),               -- set, for a root session: forks in Redis that read its tree's lists
 
   conversation = under('conversation'), -- hash: state
   members = under('members'),           -- list: its sessions

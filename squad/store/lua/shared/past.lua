@@ -8,6 +8,14 @@ local function stretches(s)
   return all
 end
 
+-- A tree stays out of the archive while a fork in Redis reads its lists. `command` is SADD or SREM.
+local function note_fork(s, command)
+  for _, stretch in ipairs(stretches(s)) do
+    local root = stretch.session ~= s.id and call('HGET', key.session(stretch.session), 'root')
+    if root then call(command, key.forks(root), s.id) end
+  end
+end
+
 -- All of them, without `most`.
 local function first_items(list, most)
   return most == 0 and {} or call('LRANGE', list, 0, (most or 0) - 1)

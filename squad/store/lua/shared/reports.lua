@@ -28,7 +28,7 @@ local function attempts_of(s)
 end
 
 local function report(s)
-  local fields = {first_message = message_at(s, 0)}
+  local fields = {first_message = s.first_message or message_at(s, 0)}
   for _, field in ipairs(REPORTED) do fields[field] = s[field] end
   fields.output = s.status == 'completed' and s.output or nil
   fields.delegated = s.delegated or cjson.encode(delegated_usage(s))
@@ -44,8 +44,19 @@ local function report(s)
   return fields
 end
 
-local function full_report(s)
+-- Where an archived session's summary cuts something short, this tells archive_reader.py where the rest is.
+local function whole_report(s, with_patch)
   local fields = report(s)
+  fields.whole_in = s.shortened and {
+    folder = call('HGET', key.conversation(s.conversation), 'folder'), name = call('HGET', key.copy(s.root), 'name'),
+    with_patch = with_patch,
+  }
+  return fields
+end
+
+local function full_report(s)
+  local fields = whole_report(s, true)
+  if s.archived then return fields end
   fields.patch_chain = s.patch_chain
   fields.patch = s.files and not s.patch_chain and whole_patch(s, call('GET', key.patch(s.id))) or nil
   return fields
@@ -155,6 +166,13 @@ local function forks_steer(s, stored)
   steer.report.first_message = message_at(s, 0)
   if steer.report.stored_patch ~= nil then steer.report.patch = whole_patch(s, steer.report.stored_patch) end
   return cjson.encode(steer)
+end
+
+-- Whether a steer can be read now. A page ends before one that is archived; if it is the first, its tree comes back.
+local function is_at_hand(id, is_first)
+  local sender = string.match(id, '^(.*)%-')
+  if call('HEXISTS', key.session(sender), 'archived') == 0 then return true end
+  if is_first then visible(sender) end
 end
 
 -- An unacknowledged steer. The report in one that format 1 stored lacks the descendants' usage.
