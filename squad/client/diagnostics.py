@@ -6,12 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from squad.archive import Archive
 from squad.catalog import Catalog
 from squad.client.producer import Producer
 from squad.config.home import home_problem
 from squad.core.errors import SquadError, StoreUnavailableError
 from squad.core.spec import Lineage
+from squad.store.archive_chores import ArchiveState, archive_state, check_identity
 from squad.store.fleet import FleetState
+from squad.store.store import Store
 
 
 @dataclass
@@ -31,6 +34,11 @@ class Diagnostics:
     """The ACL rules that this Redis user would need to run clients and workers."""
     home_problem: str | None = None
     """In local mode, why SQUAD_HOME takes no files."""
+    archive: ArchiveState | None = None
+    archive_url: str | None = None
+    """This client's."""
+    archive_problem: str | None = None
+    """Why this client cannot read it."""
 
 
 async def diagnose(producer: Producer) -> Diagnostics:
@@ -48,6 +56,8 @@ async def diagnose(producer: Producer) -> Diagnostics:
         found.fleet = await store.fleet.state()
     except SquadError as error:
         found.error = error
+    if found.fleet:
+        await _look_at_archive(found, store, producer.archive)
     # A server that is too old, or a format that is too new, still has INFO to give.
     if not isinstance(found.error, StoreUnavailableError):
         with suppress(SquadError):
@@ -55,3 +65,13 @@ async def diagnose(producer: Producer) -> Diagnostics:
         with suppress(SquadError):
             found.missing_rights = await store.connection.missing_rights()
     return found
+
+
+async def _look_at_archive(found: Diagnostics, store: Store, archive: Archive | None) -> None:
+    try:
+        found.archive = await archive_state(store.connection)
+        if archive:
+            found.archive_url = archive.url
+            await check_identity(store.connection, archive)
+    except SquadError as error:
+        found.archive_problem = str(error)

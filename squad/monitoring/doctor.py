@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from squad.client.diagnostics import Diagnostics
-from squad.monitoring import fleet_checks, preset_checks, redis_checks, sandbox_checks
+from squad.monitoring import archive_checks, fleet_checks, preset_checks, redis_checks, sandbox_checks
 from squad.monitoring.findings import Finding, ok, problem_from, warning
 from squad.store.broker import DEFAULT_QUEUE
 
@@ -22,6 +22,7 @@ def examine(facts: Diagnostics) -> list[tuple[str, Finding]]:
         checks["format"] = [fleet_checks.stored_format(state)]
         checks["workers"] = fleet_checks.workers(state, lineage.local)
         checks["queues"] = fleet_checks.queues(state, lineage.local)
+        checks["archive"] = archive_checks.archive(facts)
     checks["models"] = preset_checks.bundled_models(reachable, lineage)
     checks["presets"] = [*preset_checks.preset_models(catalog, reachable, lineage), *preset_checks.files(catalog)]
     checks["sandbox"] = [sandbox_checks.local() if lineage.local else sandbox_checks.fleet(state)]

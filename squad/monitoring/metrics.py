@@ -79,3 +79,7 @@ def _totals(counters: Mapping[str, int]) -> Iterator[Metric]:
     yield CounterMetricFamily("squad_unpriced_requests", "Those of them with no known price.", total("unpriced"))
     yield CounterMetricFamily("squad_cost_dollars", "The cost of the others.", total("nanodollars") / 1e9)
     yield CounterMetricFamily("squad_recoveries", "Turns taken back from a silent worker.", total("recoveries"))
+    yield CounterMetricFamily("squad_archived_sessions", "Sessions moved to the archive.", total("archived_sessions"))
+    yield CounterMetricFamily("squad_returned_sessions", "Sessions brought back from it.", total("returned_sessions"))
+    yield CounterMetricFamily("squad_archived_bytes", "Bytes written to it.", total("archived_bytes"))
+    yield CounterMetricFamily("squad_archive_failures", "Workers' uses of it that failed.", total("archive_failures"))

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from squad.core.json_bytes import encode
-from squad.store.packing import as_json, compress, decompress
+from squad.store.packing import compress, decompress, unpack
 
 Fields = dict[str, Any]
 
@@ -86,7 +86,7 @@ def possible_blobs(labels: Sequence[Sequence[Any]], values: Sequence[bytes]) -> 
     def found() -> Iterator[bytes]:
         for (_, key, _), value in zip(labels, values, strict=True):
             if key == "transcript":
-                yield from _ATTACHED.findall(as_json(value))
+                yield from _ATTACHED.findall(encode(unpack(value)))
             elif key in _NAMES_BLOBS:
                 yield from _BLOB_NAME.findall(value)
 

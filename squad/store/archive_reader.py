@@ -11,11 +11,11 @@ from weakref import WeakValueDictionary
 
 from squad.archive import Archive, ArchiveError, MissingObjectError
 from squad.core.errors import NotFoundError
-from squad.store.archive_copies import Copy, Fields, blob_object, from_part
+from squad.store.archive_copies import Copy, Fields, Piece, blob_object, from_part
 from squad.store.connection import Connection
 from squad.store.packing import decompress
 from squad.store.reports import add_patches
-from squad.store.values import commit, few_at_once, off_the_loop
+from squad.store.values import commit, few_at_once, off_the_loop, read_blobs
 
 # How long the next piece may take, before a worker clears away those so far.
 _PIECE_MS = 60_000
@@ -107,8 +107,7 @@ class ArchiveReader:
             for number in range(found["parts"]):
                 part = await archive.get(copy.part(number))
                 for piece in await off_the_loop(len(part), from_part, part):
-                    if piece.blobs:
-                        await self.put_back_blobs(found["conversation"], piece.blobs)
+                    await self._put_back_blobs_of(piece, found["conversation"], copy.folder)
                     if "over" in (await step(*piece.values, stage="piece", labels=piece.labels)).result:
                         return
         except MissingObjectError:
@@ -116,6 +115,16 @@ class ArchiveReader:
                 raise
         else:
             await step(stage="end")
+
+    async def _put_back_blobs_of(self, piece: Piece, conversation: str, folder: str) -> None:
+        for (_, key, field), value in zip(piece.labels, piece.values, strict=True):
+            if (key, field) == ("session", "past_patch"):
+                # Scripts read the patch that one of format 2's forks began with, so it must not be packed.
+                (patch,) = await read_blobs(self._connection, conversation, [digest := value.decode()])
+                names = {"conversation": conversation, "folder": folder, "digest": digest}
+                await self._run("archive_put_blob", patch, is_plain=True, **names)
+        if piece.blobs:
+            await self.put_back_blobs(conversation, piece.blobs)
 
     async def _is_current(self, copy: Copy) -> bool:
         """If not, the tree was deleted or archived anew while it was being read."""

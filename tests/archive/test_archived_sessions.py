@@ -153,7 +153,7 @@ def test_without_the_archive_work_and_listings_go_on_and_reading_says_why(fleet,
     assert (listed.total_usage, listed.finished_at, squad.usage()) == (lead.total_usage, lead.finished_at, usage)
     assert (listed.task[-1], listed.text[-1]) == ("…", "…")
     assert lead.task.startswith(listed.task[:-1]) and lead.text.startswith(listed.text[:-1])
-    assert [attempt.won for attempt in squad.sessions(tree=agents["race"].id).reports[-1].attempts] == [True]
+    assert [attempt.won for attempt in squad.sessions(tree=agents["race"].id, roots=True).reports[0].attempts] == [True]
     assert agents["short"].get().text == "Done."
     for read in (
         agents["lead"].get,
