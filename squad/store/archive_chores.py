@@ -44,7 +44,7 @@ async def archive_state(connection: Connection) -> ArchiveState:
 
 
 async def check_identity(connection: Connection, archive: Archive) -> None:
-    """Workers that each wrote to a disk of their own would scatter the sessions, so Redis knows its archive's marker."""
+    """Redis knows its archive's marker, or workers with a disk each would scatter the sessions."""
     identity = (await connection.run("archive_state")).result.get("identity")
     if identity is None:
         return

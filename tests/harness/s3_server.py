@@ -23,9 +23,17 @@ class S3Server:
         parts = ("master", "volume", "filer", "s3")
         ports = {f"{part}.port{kind}": free_port() for part in parts for kind in ("", ".grpc")}
         flags = ports | {
-            **{"dir": folder, "ip": "127.0.0.1", "ip.bind": "127.0.0.1", "master.telemetry": "false", "s3": "true"},
-            **{"s3.config": folder / "s3.json", "s3.port.iceberg": 0, "master.volumeSizeLimitMB": 64, "volume.max": 50},
-            **{"filer.localSocket": "filer.sock", "s3.localSocket": "s3.sock"},
+            "dir": folder,
+            "ip": "127.0.0.1",
+            "ip.bind": "127.0.0.1",
+            "master.telemetry": "false",
+            "s3": "true",
+            "s3.config": folder / "s3.json",
+            "s3.port.iceberg": 0,
+            "master.volumeSizeLimitMB": 64,
+            "volume.max": 50,
+            "filer.localSocket": "filer.sock",
+            "s3.localSocket": "s3.sock",
         }
         with (folder / "log").open("w") as log:
             command = [program, "server", *(f"-{name}={value}" for name, value in flags.items())]

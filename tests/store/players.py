@@ -93,6 +93,7 @@ class Players:
         new = self.run(plan_fork(id, past, text, options, origin, self.store, None)).session
         self.twice(lambda: self.store.sessions.start(new, Terms(original.conversation)))
         after = self.dump()
+        before.pop(f"forks:{original.id}", None)  # It only keeps the original out of the archive.
         assert all(after[key] == before[key] for key in before if key.endswith(f":{original.id}"))
         fork = self.started(id, original.conversation, notify, priority=original.priority)
         fork.transcript = [*original.as_after(step), new.fork.messages[-1]["content"], text]

@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 from cachetools import LRUCache, TTLCache
 
-from squad.catalog.entries import SKILLS_VARIABLE
 from squad.archive import Folder, open_archive
+from squad.catalog.entries import SKILLS_VARIABLE
 from squad.config import sandboxes
 from squad.config.fetch_rules import Exemption, Host
 from squad.config.worker_settings import WorkerSettings
