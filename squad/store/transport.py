@@ -6,6 +6,7 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from hashlib import sha1
 from queue import Empty
 from typing import Any
@@ -137,6 +138,13 @@ class Broker(kombu.Connection):
     def take_up_to(self, count_free_slots: Callable[[], int]) -> None:
         """Lets one round trip bring several messages."""
         self.default_channel.count_free_slots = count_free_slots
+
+    def finish_pop(self) -> None:
+        """Waits for the round trip under way. What it brings for a cancelled consumer goes back to Redis."""
+        for channel in self.transport.channels:
+            if channel._in_poll:
+                with suppress(Empty):
+                    channel._brpop_read()
 
     def hang_up(self) -> None:
         """Closing says goodbye on each connection, and would wait for each dead one in turn."""

@@ -1,5 +1,6 @@
 """A worker whose link to Redis is long, or forgets its connections."""
 
+import signal
 from contextlib import contextmanager
 
 import pytest
@@ -74,3 +75,36 @@ def test_a_far_worker_leaves_the_wake_ups_that_it_has_no_slot_for(fleet, link):
     gate.open()
     assert [agent.wait(30).text for agent in agents] == ["Done."] * 40
     assert len(fleet.model.requests) == 40
+
+
+@pytest.mark.parametrize("how", ["SIGTERM", "Flower"])
+def test_a_draining_worker_keeps_no_wake_up(fleet, link, how):
+    # With a lease this long, the sweeper replaces none.
+    worker = fleet.worker(64, SQUAD_REDIS_URL=link.url, SQUAD_LEASE_SECONDS="600", SQUAD_DRAIN_SECONDS="100")
+    gate = Gate()
+    fleet.model.script = [gate.then("Done.")]
+    squad, redis = fleet.squad(), fleet.redis.client
+    squad.start("Holds up the drain")
+    until(lambda: fleet.model.requests)
+
+    def each_queued_turn_has_its_wake_up():
+        queued = sum(redis.zcard(f"squad:queued:{lane}") for lane in ("default", "default:1"))
+        return queued and queued == sum(redis.llen(f"squad:celery:{lane}") for lane in ("default", "default:1"))
+
+    with operator(fleet) as app:
+        app.control.ping(limit=1, timeout=20)
+        link.delay = 0.2
+        for _ in range(50):
+            squad.start("Go")
+        if how == "SIGTERM":
+            worker.signal(signal.SIGTERM)
+        else:
+            app.control.shutdown()
+    until(lambda: fleet.advertised()[0]["draining"])
+    link.delay = 0
+
+    until(each_queued_turn_has_its_wake_up, timeout=10)
+    assert worker.is_alive
+    gate.open()
+    assert worker.wait() == 0
+    assert each_queued_turn_has_its_wake_up()

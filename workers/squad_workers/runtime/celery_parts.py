@@ -12,6 +12,7 @@ from celery.events.dispatcher import EventDispatcher
 from celery.utils.dispatch import Signal
 from celery.worker.consumer import Consumer
 from celery.worker.state import maybe_shutdown, reserved_requests
+from kombu.common import ignore_errors
 
 from squad.store.broker import redis_cause
 from squad.store.outages import OutageLog
@@ -28,6 +29,7 @@ class Pool(TaskPool):
     def on_stop(self) -> None:
         """This waits for every turn. After a remote shutdown or SIGQUIT, Celery has not yet said that it is ending."""
         pool_stopping.send(self)
+        self.executor.shutdown()  # Celery would drop the tasks that no thread has begun, and their wake-ups with them.
         super().on_stop()
 
     def terminate_job(self, pid: int, signal: int | None = None) -> None:
@@ -88,6 +90,12 @@ class EagerConsumer(Consumer):
         if dispatcher := self.event_dispatcher:
             dispatcher.flush()
         super().on_send_event_buffered()
+
+    def stop(self) -> None:
+        """Celery would leave the last wake-ups that it asked for unread until the drain is over."""
+        super().stop()
+        if self.connection:
+            ignore_errors(self, self.connection.finish_pop)
 
     def shutdown(self) -> None:
         if self.event_dispatcher:
