@@ -4,7 +4,7 @@ import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import pytest
 import redis
@@ -16,6 +16,7 @@ from squad.store.address import Address
 from squad.store.broker import celery_app, celery_settings
 from squad.testing import Gate, call
 from tests.harness import Fleet, RedisServer, free_port, until
+from tests.harness.link import Link
 
 PASSWORD = "s3cret p@ss:/?#%41;,&+é"
 ENCODED = quote(PASSWORD, safe="")
@@ -154,7 +155,7 @@ def closed_port(cleanup):
     return holder.getsockname()[1]
 
 
-def start_sentinel(folder, primary, cleanup):
+def start_sentinel(folder, primary, cleanup, replicas=1):
     port, settings = free_port(), folder / "sentinel.conf"
     settings.write_text(
         f"bind 127.0.0.1\nport {port}\ndir {folder}\nlogfile sentinel.log\nrequirepass watchers\n"
@@ -166,11 +167,11 @@ def start_sentinel(folder, primary, cleanup):
     cleanup.callback(process.kill)
     client = redis.Redis("127.0.0.1", port, password="watchers", protocol=2)
 
-    def knows_the_replica():
+    def knows_the_replicas():
         with suppress(redis.ConnectionError):
-            return [replica for replica in client.sentinel_slaves("main") if replica["master-link-status"] == "ok"]
+            return sum(replica["master-link-status"] == "ok" for replica in client.sentinel_slaves("main")) == replicas
 
-    until(knows_the_replica)
+    until(knows_the_replicas)
     return port
 
 
@@ -210,3 +211,36 @@ def test_a_turn_outlives_a_sentinel_failover(tmp_path):
         assert worker.is_alive
         assert "s3cret" not in fleet.logs()
         assert "watchers" not in fleet.logs()
+
+
+def linked_tls(folder, certificates, cleanup):
+    """A server, the URL that a worker has for it, and the links on the way there."""
+    server, url = tls_server(folder, certificates, "right")
+    link = cleanup.enter_context(Link(urlsplit(url).port))
+    return server, f"rediss://127.0.0.1:{urlsplit(link.url).port}/0?ssl_ca_certs={certificates}/ca.pem", [link]
+
+
+def linked_sentinel(folder, _certificates, cleanup):
+    server = RedisServer(folder / "redis", password=PASSWORD)
+    cleanup.callback(server.kill)
+    server.url = f"redis://:{ENCODED}@127.0.0.1:{server.port}/0"
+    to_server = cleanup.enter_context(Link(server.port))
+    to_sentinel = cleanup.enter_context(Link(start_sentinel(folder, urlsplit(to_server.url), cleanup, replicas=0)))
+    url = f"sentinel://:{ENCODED}@{urlsplit(to_sentinel.url).netloc}/0?master=main&sentinel_password=watchers"
+    return server, url, [to_server, to_sentinel]
+
+
+@pytest.mark.parametrize("linked", [linked_tls, linked_sentinel])
+def test_a_worker_outlasts_a_silent_drop(tmp_path, certificates, linked):
+    with ExitStack() as cleanup:
+        server, url, links = linked(tmp_path, certificates, cleanup)
+        fleet = cleanup.enter_context(Fleet(tmp_path, server, SQUAD_LEASE_SECONDS="2"))
+        worker, squad = fleet.worker(SQUAD_REDIS_URL=url), fleet.squad()
+        fleet.model.script = ["Done."]
+        assert squad.start("Before").wait(30).text == "Done."
+
+        for link in links:
+            link.forget_connections()
+
+        assert squad.start("After").wait(20).text == "Done."
+        assert worker.is_alive
