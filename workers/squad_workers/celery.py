@@ -127,4 +127,5 @@ def _close(**_: Any) -> None:
 @signals.celeryd_init.connect  # Celery warns about running as root before it sets up logging.
 @signals.setup_logging.connect
 def _configure_logs(loglevel: int | str | None = None, **_: Any) -> None:
-    logs.configure(WorkerSettings.load().log_format, loglevel or logging.INFO)
+    number = RuntimeStep.supervision.number if RuntimeStep.supervision else None
+    logs.configure(WorkerSettings.load().log_format, loglevel or logging.INFO, number)

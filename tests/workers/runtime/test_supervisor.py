@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 
 import pytest
@@ -47,6 +48,10 @@ def test_workers_are_replaced_checked_and_drained(fleet, supervise, monkeypatch)
 
     first, second = serving(squad, process, 2)
     assert first.celery_name != second.celery_name
+    assert re.findall(r"(\S+) ready\. +worker=(\d)", process.log.read_text()) == [
+        (first.celery_name, "1"),
+        (second.celery_name, "2"),
+    ]
     assert (first.concurrency, second.concurrency) == (1, 1)
     assert (check().exit_code, check(f"--pid={process.pid}").exit_code) == (0, 0)
 

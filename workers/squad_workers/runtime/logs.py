@@ -7,7 +7,8 @@ import structlog
 from structlog.typing import EventDict
 
 
-def configure(style: str, level: int | str = logging.INFO) -> None:
+def configure(style: str, level: int | str = logging.INFO, worker: int | None = None) -> None:
+    """`worker` is this process's number under a supervisor, whose log it shares with the others."""
     shared: list[structlog.typing.Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.stdlib.add_log_level,
@@ -15,6 +16,8 @@ def configure(style: str, level: int | str = logging.INFO) -> None:
         structlog.processors.TimeStamper(fmt="iso"),
         structlog.processors.format_exc_info,
     ]
+    if worker:
+        shared.append(lambda _logger, _method, record: {**record, "worker": worker})
     text: list[structlog.typing.Processor] = [_escape, structlog.dev.ConsoleRenderer(colors=False)]
     render = [structlog.processors.JSONRenderer()] if style == "json" else text
     processors = [structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render]
