@@ -24,6 +24,7 @@ from benchmarks import (
     realistic,
     scale,
     serving,
+    sizing,
     soak,
     startup,
     steps,
@@ -44,6 +45,7 @@ def rate_limits(quick):
 
 SUITE = {
     "realistic": realistic.run,
+    "sizing": sizing.run,
     "steps": steps.run,
     "providers": providers.run,
     "long": long_transcript.run,
@@ -66,8 +68,8 @@ SUITE = {
     "rate_limits": rate_limits,
 }
 PARTS = {
-    "realistic-peers": realistic.compare,
-    "realistic-sizing": realistic.size,
+    "sizing-stored": sizing.stored,
+    "sizing-running": sizing.running,
     "providers-squad": partial(providers.run, with_peers=False),
     "steps-squad": partial(steps.run, with_peers=False),
     "startup-mcp": startup.mcp_tools,

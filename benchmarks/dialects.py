@@ -95,7 +95,11 @@ class Anthropic:
             last = message["content"][-1]
             return _text(last["content"]) if isinstance(last, dict) and last["type"] == "tool_result" else None
 
-        return _place(body["messages"], result_in, lambda message: _text(message["content"]))
+        def task_in(message):
+            """The user's messages in a row are one here, as when a fork's note comes before its task."""
+            return content if isinstance(content := message["content"], str) else _text(content[-1:])
+
+        return _place(body["messages"], result_in, task_in)
 
     def whole(self, reply):
         blocks = [{"type": "text", "text": reply.text}] if reply.pieces else []

@@ -2,6 +2,7 @@
 
 steps N [P] N - 1 tool calls, then the answer. The first P calls are of `page`, and the rest of `lookup`
 read N      N - 1 times a remark and a call that reads the next source file, then the answer
+work N S    the same at a real model's pace: each call takes about S seconds, silent at first and then streaming
 talk N      N pieces of text, at a real model's pace
 child       the answer, once the parent has had time to begin waiting
 parent [P]  starts a child, of preset P if given, then ends its reply
@@ -24,6 +25,8 @@ from benchmarks.sources import numbered, sources
 from benchmarks.workload import ANSWER, CODING_STEPS, PIECES_A_SECOND, RESULT, WORD
 
 _CHILD_SECONDS = 0.03
+# Of a call at a real pace, this part is silent. Then come the pieces of text, and about this many other events.
+_SILENT_PART, _OTHER_EVENTS = 0.6, 7
 # Events that came all together would cost a client one read, and a real stream costs it one for each.
 _EVENT_SECONDS = 0.001
 _ANSWER = re.findall(r"\S+ ?", ANSWER)
@@ -52,7 +55,7 @@ class Server:
         self.traffic["all_request_bytes"] += len(raw)
         if not place.steps:
             self.opening = {"body": body, "client": request.headers.get("User-Agent"), "wire": wire}
-        if delay := _CHILD_SECONDS if script == "child" else int(request.match_info["delay"]) / 1000:
+        if delay := _silence(script, arguments) or int(request.match_info["delay"]) / 1000:
             await asyncio.sleep(delay)
         reply = self._reply(script, arguments, place.steps)
         self.counters["calls"] += 1
@@ -61,7 +64,7 @@ class Server:
         if not reply.tool:
             await self.may_answer.wait()
         if body.get("stream") or request.path.endswith(":streamGenerateContent"):
-            pause = 1 / PIECES_A_SECOND if script == "talk" else _EVENT_SECONDS
+            pause = 1 / PIECES_A_SECOND if script in ("talk", "work") else _EVENT_SECONDS
             response = await self._stream(request, dialect.events(reply), pause)
         else:
             response = web.json_response(dialect.whole(reply))
@@ -84,7 +87,7 @@ class Server:
         return web.json_response(None)
 
     def _has_right_result(self, script, place):
-        if script == "read" and place.steps:
+        if script in ("read", "work") and place.steps:
             return place.result == self.files[place.steps - 1][1]
         return place.result.startswith(RESULT)
 
@@ -103,12 +106,22 @@ class Server:
         if script == "steps" and steps_done + 1 < int(arguments[0]):
             tool = "page" if arguments[1:] and steps_done < int(arguments[1]) else "lookup"
             return Reply(id, [], tool, {"q": f"{steps_done:05} " + "ab " * 46})  # A repeated call would be stopped.
-        if script == "read" and steps_done + 1 < int(arguments[0]):
+        if script in ("read", "work") and steps_done + 1 < int(arguments[0]):
             path, _ = self.files[steps_done]
-            return Reply(id, re.findall(r"\S+ ?", _REMARK.format(path)), "read_file", {"path": path})
+            pieces = re.findall(r"\S+ ?", _REMARK.format(path))
+            if script == "work":
+                count = round(float(arguments[1]) * (1 - _SILENT_PART) * PIECES_A_SECOND) - _OTHER_EVENTS
+                pieces = list(itertools.islice(itertools.cycle(pieces), count))
+            return Reply(id, pieces, "read_file", {"path": path})
         if script == "parent" and not steps_done:
             return Reply(id, [], "start_subagent", {"task": "child", "preset": next(iter(arguments), "bench")})
         return Reply(id, [WORD] * int(arguments[0]) if script == "talk" else _ANSWER)
+
+
+def _silence(script, arguments):
+    if script == "work":
+        return float(arguments[1]) * _SILENT_PART
+    return _CHILD_SECONDS if script == "child" else 0
 
 
 def main(port):

@@ -25,6 +25,12 @@ def sources(count):
     raise ValueError(f"{_LIBRARY} has only {len(found)} files of the right size, and {count} are needed.")
 
 
+def write_sources(project, count):
+    for path, text in sources(count).items():
+        (project / path).parent.mkdir(parents=True, exist_ok=True)
+        (project / path).write_text(text)
+
+
 def numbered(text):
     """As squad's `read_file` shows it."""
     return "\n".join(f"{number}\t{line}" for number, line in enumerate(text.removesuffix("\n").split("\n"), 1))

@@ -71,12 +71,18 @@ class Stack(ExitStack):
         self.squad = self.enter_context(Squad(self.redis.url, cwd=self.project, model=MODEL))
 
     @contextmanager
-    def worker(self, model, route, concurrency=workload.CONCURRENCY, delay_ms=0):
+    def worker(self, model, route, concurrency=workload.CONCURRENCY, delay_ms=0, **settings):
         command = [SQUAD, "worker", f"--concurrency={concurrency}", "--tools=benchmarks.tools"]
         environment = route_environment(model, route, delay_ms) | {"SQUAD_REDIS_URL": self.redis.url}
-        with running(command, env=environment) as process:
-            until(lambda: self.redis.client.hlen("squad:workers"), timeout=120)
+        others = set(self.redis.client.hkeys("squad:workers"))
+        with running(command, env=environment | settings) as process:
+            until(lambda: set(self.redis.client.hkeys("squad:workers")) - others, timeout=120)
             yield process
+
+    def stored_bytes(self):
+        """Redis's memory, with every index and the allocator's rounding, without the buffers of clients and file."""
+        info = self.redis.client.info("memory")
+        return info["used_memory"] - info["mem_clients_normal"] - info["mem_aof_buffer"]
 
     def run(self, model, count, steps=workload.STEPS, concurrency=workload.CONCURRENCY):
         with model.expecting(count, steps):
