@@ -21,6 +21,7 @@ from squad.core.reports import Budget, Usage
 from squad.store.address import Address
 from squad.store.asks import NewAsk
 from squad.store.conversations import Terms
+from squad.store.fleet import WorkerInfo
 from squad.store.scripts import script
 from squad.store.sessions import NewSession
 from squad.store.store import Store
@@ -46,7 +47,7 @@ def run(quick):
 async def _measure(redis, divisor):
     store = Store(Address.parse(redis.url), patience=30)
     try:
-        for operations in (_handoffs, _files, _patches, _texts, _trees, _many_sessions):
+        for operations in (_handoffs, _files, _patches, _texts, _trees, _long_answers, _edits, _many_sessions, _fleet):
             await operations(_Stage(store, redis.client, divisor, Terms(operations.__name__.strip("_"))))
     finally:
         await store.close()
@@ -191,6 +192,52 @@ async def _trees(stage):
     await stage.delete("them")
 
 
+async def _long_answers(stage):
+    store, answer = stage.store, stage.text(_ANSWER_BYTES)
+    root = await stage.claim(id := await stage.start())
+    with stage.timing("100 subagents answer with 512 KiB each"):
+        for _ in range(limits.DELEGATED_SESSIONS):
+            await stage.say(await stage.claim(await stage.start(parent=root)), answer, answered=True)
+    with stage.timing("list that tree, follow it, and move it to another queue"):
+        await store.sessions.find(SessionQuery(tree=id))
+        await store.connection.run("want_text", session=id, descendants=True)
+        await store.edits.read(id)
+        await store.sessions.message(id, "Move", queue="other")
+    with stage.timing("its lead hears them all"):
+        await stage.say(root, "Thanks")
+    await store.sessions.cancel(id)
+    await store.turns.release(root)
+    id = await stage.start(attempts=["model"] * limits.ATTEMPTS, files=_FILES)
+    with stage.timing("20 attempts fail with 512 KiB of last words each"):
+        for _ in range(limits.ATTEMPTS):
+            await stage.say(await stage.claim(id), answer, failure={"reason": "error", "error": "No."})
+    await stage.delete("them")
+
+
+async def _edits(stage):
+    note, root = stage.store.edits.note, await stage.claim(await stage.start())
+    leases = [await stage.claim(await stage.start(parent=root)) for _ in range(limits.DELEGATED_SESSIONS)]
+    steps = max(limits.MODEL_CALLS_PER_TURN // stage.divisor, 2)
+
+    async def edit(step, together):
+        for lease in together:
+            await note(lease, "open", id=str(step), root="/project", path="'src/module.py'", is_background=False)
+            await note(lease, "before", tree=f"{step:040}")
+        for lease in together:
+            await note(lease, "after", Blob(os.urandom(100)), tree=f"{step + 1:040}", paths=["'src/module.py'"])
+
+    with stage.timing("100 subagents edit one directory at the same moment"):
+        await edit(0, leases)
+    for step in range(1, steps):
+        for lease in leases:
+            await edit(step, [lease])
+    with stage.timing(f"read their {steps} edits each, to undo them"):
+        found = await stage.store.edits.read(root["session"])
+        require(len(found.edits) == steps * len(leases), "edits are missing.")
+    with stage.timing("forget those edits"):
+        await stage.store.edits.forget(found.edits)
+
+
 async def _many_sessions(stage):
     store, count = stage.store, 5000 // stage.divisor
     metadata = json.dumps({f"key {number}": number for number in range(32)})
@@ -205,3 +252,20 @@ async def _many_sessions(stage):
     with stage.timing("give their conversation a budget"):
         await store.conversations.save_handoff(replace(stage.terms, budget=Budget(requests=1)), "a", "a")
     await stage.delete("them")
+
+
+async def _fleet(stage):
+    store, queued, running = stage.store, 20_000 // stage.divisor, 1000 // stage.divisor
+    ids = []
+    while len(ids) < queued + running:
+        ids += await asyncio.gather(*(stage.start(queue="fleet") for _ in range(10)))
+    leases = [await stage.claim("fleet") for _ in range(running)]
+    worker = WorkerInfo(id="worker", version="0", queues=("fleet",), routes=())
+    with stage.timing(f"Flower looks at {queued:,} queued and {running:,} running sessions"):
+        require((await store.fleet.survey(dict.fromkeys(ids, "queued 1"))).found, "none is running.")
+        await store.fleet.survey({})
+    with stage.timing(f"a worker renews {running:,} leases"):
+        require(not (await store.fleet.heartbeat(worker, leases, 0)).lost, "leases were lost.")
+    with stage.timing("it dies, and the sweeper recovers its turns"):
+        while (await store.fleet.sweep(600)).more:
+            pass
