@@ -26,6 +26,7 @@ from squad.store.scripts import script
 from squad.store.silence import SILENCE_SECONDS
 
 T = TypeVar("T")
+Loaded = TypeVar("Loaded")
 
 _POLL_SECONDS = 5
 _UNREMARKABLE_SECONDS = 1
@@ -118,6 +119,16 @@ class Connection:
 
     async def watch(self, channel: str, check: Callable[[], Awaitable[T | None]], timeout: float | None) -> T:
         """Call `check` now, and after every notification, until it returns something. Outages only delay it."""
+        return await self.watch_and_load(channel, check, _as_it_is, timeout)
+
+    async def watch_and_load(
+        self,
+        channel: str,
+        check: Callable[[], Awaitable[T | None]],
+        load: Callable[[T], Awaitable[Loaded]],
+        timeout: float | None,
+    ) -> Loaded:
+        """The timeout does not cut `load` short, since the answer is arriving by then. An outage begins all again."""
         if not isinstance(timeout, int | float | None) or timeout != timeout:
             raise InvalidInputError("The timeout must be a number of seconds, or None.")
         bell = Bell()
@@ -127,9 +138,10 @@ class Connection:
             while True:
                 try:
                     async with self._time_limit(deadline):
-                        if (found := await check()) is not None:
-                            return found
+                        found = await check()
                     was_allowed = True
+                    if found is not None:
+                        return await load(found)
                 except (StoreUnavailableError, SettingsError) as error:
                     if not (was_allowed if isinstance(error, SettingsError) else self._reached):
                         raise
@@ -251,3 +263,7 @@ class Connection:
             await self._evaluate("note_wait", encode({"lease": lease, "note": note or False}))
             return True
         return False
+
+
+async def _as_it_is(found: T) -> T:
+    return found

@@ -44,7 +44,12 @@ class Edits:
 
     async def read(self, session: str) -> StoredEdits:
         result, found = await self._run("edits", session=session)
-        stored = StoredEdits(result["conversation"], result["settled"], result["isolated"], set(), [], {}, [])
+        is_settled = result["settled"]
+        while result["unread"]:
+            result, page = await self._run("edits", session=session, unread=result["unread"])
+            found += page
+            is_settled &= result["settled"]
+        stored = StoredEdits(result["conversation"], is_settled, result["isolated"], set(), [], {}, [])
         for each in map(json.loads, found):
             edits = dict(each["edits"])
             if problem := edits.pop("problem", None):

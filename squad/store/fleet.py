@@ -8,6 +8,9 @@ from squad.store.captions import Caption
 from squad.store.connection import Connection
 from squad.store.turns import Lease, task_of
 
+_CORRECTIONS = 1000
+_WHEREABOUTS_IN_A_SCRIPT = 250
+
 
 class Supervision(Record):
     """A worker's place under `squad worker --processes`."""
@@ -112,17 +115,19 @@ class Fleet:
         return Sweep(result["more"], list(result["expired"]))
 
     async def whereabouts(self, session: str) -> Whereabouts | None:
-        result, _ = await self._run("whereabouts", session=session)
-        return _to_whereabouts(result["found"]) if result["found"] else None
+        return (await self._find([session]))[session]
 
     async def survey(self, believed: Mapping[str, str]) -> Survey:
         """The whereabouts of every running session, and of a batch of those that are not as believed.
 
         A belief is a status and a turn, as in `queued 2`. A session that is not named is believed to be settled.
         """
-        result, _ = await self._run("whereabouts", believed=believed)
-        found = {session: _to_whereabouts(each) if each else None for session, each in result["sessions"].items()}
-        return Survey(found, result["more"])
+        truth: dict[str, str] = {}
+        for status in ("running", "waiting", "queued"):
+            truth |= {session: f"{status} {turn}" for session, turn in (await self._turns_with(status)).items()}
+        held = dict.fromkeys(map(bytes.decode, (await self._run("list_held")).raw))
+        wrong = [id for id in {**truth, **believed} if id not in held and believed.get(id) != truth.get(id)]
+        return Survey(await self._find([*held, *wrong[:_CORRECTIONS]]), len(wrong) > _CORRECTIONS)
 
     async def state(self) -> FleetState:
         result, workers = await self._run("fleet")
@@ -136,6 +141,22 @@ class Fleet:
         live = [WorkerInfo.model_validate_json(worker) for worker in workers]
         running, delayed = result["running"], result["delayed"]
         return FleetState(live, queued, unsettled, running, delayed, counters, result.get("format"))
+
+    async def _turns_with(self, status: str) -> dict[str, str]:
+        turns: dict[str, str] = {}
+        after: str | None = ""
+        while after is not None:
+            result, _ = await self._run("list_turns", status=status, after=after)
+            turns |= result["turns"]
+            after = result.get("after")
+        return turns
+
+    async def _find(self, sessions: Sequence[str]) -> dict[str, Whereabouts | None]:
+        found = {}
+        for first in range(0, len(sessions), _WHEREABOUTS_IN_A_SCRIPT):
+            result, _ = await self._run("whereabouts", sessions=sessions[first : first + _WHEREABOUTS_IN_A_SCRIPT])
+            found |= {id: _to_whereabouts(each) if each else None for id, each in result["sessions"].items()}
+        return found
 
 
 def _to_whereabouts(found: Mapping[str, Any]) -> Whereabouts:

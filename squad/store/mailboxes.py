@@ -119,10 +119,13 @@ class Mailboxes:
             result, stored = await self._connection.run(script, mailbox=mailbox, **arguments)
             return stored if stored or not (follow or result["coming"]) else None
 
-        while stored := await self.watch(mailbox, arrived, timeout):
-            if steers := await self._load(stored):
+        async def load(stored: list[bytes]) -> tuple[list[StoredSteer], bool]:
+            return await self._load(stored), not stored
+
+        while True:
+            steers, is_over = await self._connection.watch_and_load(channel("steers", mailbox), arrived, load, timeout)
+            if steers or is_over:
                 return steers
-        return []
 
     async def _load(self, stored: Sequence[bytes]) -> list[StoredSteer]:
         """Leaves out those whose conversation has been deleted meanwhile."""

@@ -19,7 +19,7 @@ READING_SCRIPTS = {
     *("missing_blobs", "read_blob", "read_handoff", "read_message", "read_past", "settled", "spending", "steers"),
     *("transcript", "whereabouts", "workspace", "count_replies", "latest_events", "transcript_page"),
     "archive_state",
-    "read_piece",
+    *("read_piece", "list_held", "list_turns"),
 }
 """A user who may only read can run these."""
 

@@ -5,6 +5,7 @@ import secrets
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypedDict
 
 from squad.core.attachments import Attached
@@ -218,8 +219,8 @@ class Sessions:
             await self._connection.obstacle()
             return None
 
-        fields = await self._connection.watch(channel("settled", session), settled, timeout)
-        return await load_report(self._connection, fields)
+        load = partial(load_report, self._connection)
+        return await self._connection.watch_and_load(channel("settled", session), settled, load, timeout)
 
     async def of_conversation(self, conversation: str, *, patches: bool = False, whole: bool = False) -> list[Report]:
         """With neither option, an archived session's long texts are cut, and the archive is not read."""

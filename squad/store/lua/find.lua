@@ -40,7 +40,7 @@ local function tree(top)
   local places = {}
   local function add(s)
     places[#places + 1] = place(s)
-    for _, child in ipairs(children(s)) do add(session(child)) end
+    for _, child in ipairs(children(s)) do add(glance(child, 'created')) end
   end
   add(top)
   return function(below) return highest(places, below) end

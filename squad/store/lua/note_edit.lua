@@ -27,7 +27,7 @@ end
 local function tell_others(edit)
   for _, id in ipairs(call('SMEMBERS', key.editing(edit.root))) do
     local theirs = id ~= s.id and open_edit(id)
-    if theirs and not is_settled(session(id)) then
+    if theirs and not is_settled(glance(id, 'finish_reason')) then
       add_beside(theirs, {session = s.id, paths = args.paths, is_exact = edit.path ~= nil})
       save(id, 'open', theirs)
       add_beside(edit, {session = id, path = theirs.path, is_open = true})

@@ -61,7 +61,7 @@ end
 local function give_up(s)
   local reasons, lines = {}, {'No attempt passed its check.'}
   for _, id in ipairs(children(s)) do
-    local attempt = session(id)
+    local attempt = glance(id, 'label', 'model', 'finish_reason', 'error')
     reasons[attempt.finish_reason] = true
     lines[#lines + 1] = named(attempt) .. ': ' .. string.match(attempt.error or 'It passed too late.', '^[^\n]*')
   end
@@ -90,7 +90,7 @@ function attempts.advance(s)
   local winner = s.winner and session(s.winner)
   if read_unread(s) > 0 and winner then set(s, {time_left = s.time_left or s.timeout}) end
   for _, id in ipairs(winner and {winner.id} or children(s)) do
-    if winner or not is_settled(session(id)) then tell_attempt(s, session(id)) end
+    if winner or not is_settled(glance(id, 'finish_reason')) then tell_attempt(s, session(id)) end
   end
   if not winner then try_more(s) end
   if number(s.live) > 0 then return end

@@ -73,7 +73,7 @@ local function rebind(s, queue)
       count_unsettled(queue, 1)
     end
     set(s, {queue = queue})
-    if s.lane then enqueue(s) end
+    if s.lane then enqueue(session(s.id)) end
   end
-  for _, child in ipairs(children(s)) do rebind(session(child), queue) end
+  for _, child in ipairs(children(s)) do rebind(glance(child, 'queue', 'finish_reason', 'lane'), queue) end
 end
