@@ -11,6 +11,7 @@ import pytest
 from squad import ConflictError, StoreUnavailableError
 from squad.testing import Gate, call
 from tests.harness import by_task, free_port, is_alive, pid_in, refusals, until
+from tests.harness.media import noise
 
 NEW_WORK = "squad:celery:default:1"
 
@@ -217,7 +218,7 @@ def test_a_worker_rides_out_a_failover_and_reports_say_why_they_wait(fleet):
 def test_a_step_that_does_not_fit_says_so_though_smaller_writes_do(fleet):
     fleet.worker()
     client, first, second = fleet.redis.client, Gate(), Gate()
-    large = call("save_handoff", path="a.md", content="x" * 2_000_000)
+    large = call("save_handoff", path="a.md", content=noise(4_000_000))
     fleet.model.script = [first.then(large), second.then("Done.")]
     squad = fleet.squad()
     agent = squad.start("Go")

@@ -1,6 +1,7 @@
-"""Small images and PDFs."""
+"""Small images and PDFs, and text that stays large when it is stored."""
 
 import io
+import random
 
 from PIL import Image
 from pypdf import PdfWriter
@@ -19,3 +20,8 @@ def pdf(pages=1, password=None):
         writer.encrypt(password)
     writer.write(saved := io.BytesIO())
     return saved.getvalue()
+
+
+def noise(size, seed=0):
+    """Text that compresses only to half."""
+    return random.Random(seed).randbytes(size // 2).hex()

@@ -3,8 +3,10 @@ import signal
 
 from tests.harness.forks import Fork
 
+_WRITES = ("prepare", "record", "begin_call", "start", "save_handoff")
 
-def _die_after_a_write():
+
+def _die_after_a_write(scripts):
     """SIGKILL this process as soon as one of a turn's scripts has changed the store, before it reads the reply."""
     from squad.store.connection import Connection
 
@@ -14,7 +16,7 @@ def _die_after_a_write():
         reply = await evaluate(self, name, *values, **options)
         # A replayed tool call changes nothing, so dying after one would never get any further.
         is_replay = name in ("start", "save_handoff") and await self._redis.sadd("test:seen", name) == 0
-        if name in ("prepare", "record", "begin_call", "start", "save_handoff") and not is_replay:
+        if name in scripts and not is_replay:
             os.kill(os.getpid(), signal.SIGKILL)
         return reply
 
@@ -26,7 +28,7 @@ def _serve(arguments, dies_after_a_write):
     from squad_workers.llm.wires.via_litellm.preload import _ENVIRONMENT
 
     if dies_after_a_write:
-        _die_after_a_write()
+        _die_after_a_write(_WRITES if dies_after_a_write is True else [dies_after_a_write])
     os.setsid()
     # A worker sets these when it loads LiteLLM, which this one was born with.
     os.environ.update(_ENVIRONMENT | os.environ)
@@ -34,7 +36,7 @@ def _serve(arguments, dies_after_a_write):
 
 
 class Worker(Fork):
-    """A process that runs what `squad worker` runs."""
+    """A process that runs what `squad worker` runs. `dies_after_a_write` may name the one script to die after."""
 
     def __init__(self, environment, arguments, log, dies_after_a_write=False):
         self.log = log

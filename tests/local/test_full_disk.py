@@ -19,7 +19,7 @@ with squad.Squad() as client:
     client.save_handoff("before", "kept")
     fill()
     try:
-        client.save_handoff("during", "x" * 100_000)
+        client.save_handoff("during", os.urandom(100_000).hex())
     except squad.SquadError as error:
         print(error)
     print(client.diagnostics().home_problem)

@@ -11,11 +11,15 @@ from hypothesis import strategies as st
 from squad.core.messages import result_message
 from squad.core.tool import ToolResult
 from squad.store.connection import Connection
+from squad.store.conversations import Terms
 from squad.store.event_log import EventReader, latest_events
 from squad.store.packing import pack, unpack
+from squad.store.sessions import NewSession
 from squad.store.turns import new_lease
+from tests.store.players import SPEC
 
 MIB = 2**20
+TALK = Terms("talk")
 CODE = inspect.getsource(argparse).split("\n")
 LINE = st.text("019\t\r\\é ", max_size=4)
 
@@ -67,6 +71,30 @@ def test_a_result_comes_back_as_it_was_however_its_lines_are_numbered(first, num
     lines = [f"{number}\t{line}" for number, line in enumerate(["x" * 600, *numbered], first)]
     message = result("\n".join([*lines, *others]))
     assert unpack(pack(message)) == message
+
+
+@pytest.mark.parametrize("padding", ["", "x" * 9000], ids=["short", "long"])
+@pytest.mark.parametrize("start", ["", "1\t", "01\t", "\u0661\t", "999999999\t"])
+def test_odd_text_comes_back_as_it_was_but_for_lone_surrogates(start, padding):
+    odd = f"{start}\0\r\n2\t\xff\ufeff\r3\t\u2028\x85\n3\t3\t🙂\n\n4\t\\n{padding}\n5\t"
+    for text, kept in [(odd, odd), (f"{odd}\ud83d\n6\t\ude42", f"{odd}?\n6\t?")]:
+        assert unpack(pack(result(text))) == result(kept)
+        assert unpack(pack({"role": "assistant", "content": text})) == {"role": "assistant", "content": kept}
+
+
+def test_long_odd_text_comes_back_in_reports_steers_and_handoffs(play):
+    text, store = "1\t\0\r\n2\t\xffsquad:z\xfffirst_message\xff\u2028🙂\\" * 400, play.store
+    play.run(store.sessions.start(NewSession("s", text, "label", "preset", "model", SPEC, [], queue="default"), TALK))
+    play.run(
+        store.turns.record(claim(play, "s")[0], 1, [{"role": "assistant", "content": text}], text=text, answered=True)
+    )
+    play.run(store.conversations.save_handoff(TALK, "a", text))
+
+    (steer,) = play.run(store.mailboxes.receive(TALK.mailbox, 1, 0))
+    assert steer.report == play.run(store.sessions.get("s"))
+    assert (steer.report.task, steer.report.text, text in steer.text) == (text, text, True)
+    assert [message["content"] for message in play.run(store.sessions.transcript("s"))] == [text, text]
+    assert play.run(store.conversations.read_handoff(TALK.id, "a")) == text
 
 
 def test_code_takes_under_a_third_of_its_size_in_redis(play):

@@ -12,9 +12,12 @@ from squad.store.address import Address
 from squad.store.broker import Waker
 from squad.store.conversations import Terms
 from squad.store.outages import describe, diagnose
+from squad.store.sessions import NewSession
 from squad.store.store import Store
 from tests.harness import RedisServer, refusals, until
 from tests.harness.link import Link
+from tests.harness.media import noise
+from tests.store.players import SPEC
 
 pytestmark = pytest.mark.anyio
 
@@ -135,7 +138,7 @@ async def test_a_refused_wake_up_is_sent_once_redis_takes_it(server, caplog):
 @pytest.mark.slow
 @pytest.mark.parametrize("way", ["up", "down"])
 async def test_a_slow_transfer_is_no_outage_and_others_pass_it(server, open_store, way):
-    content = "x" * 1_500_000
+    content = noise(3_000_000)
     await save(open_store(server.url), content)
     with Link(server.port, rate=1_250_000) as link:
         store = open_store(link.url, patience=0, silence_seconds=0.6)
@@ -148,36 +151,38 @@ async def test_a_slow_transfer_is_no_outage_and_others_pass_it(server, open_stor
 
         assert not slow.done()
         assert await slow in ("a.md", content)
-        assert link.carried < 1.2 * len(content)
+        assert link.carried < 0.7 * len(content)
 
 
 @pytest.mark.slow
 async def test_only_its_own_long_reply_keeps_a_wait_past_its_timeout(server, open_store, monkeypatch):
     monkeypatch.setattr("squad.store.connection._LEAST_CHECK_SECONDS", 0.3)
-    content = "x" * 1_200_000
-    await save(open_store(server.url), content)
+    task = "x" * 1_000_000
+    new = NewSession("s", task, "label", "preset", "model", SPEC, [], queue="default")
+    await open_store(server.url).sessions.start(new, Terms("c"))
     with Link(server.port, rate=1_000_000) as link:
         store = open_store(link.url)
-        own = asyncio.create_task(store.connection.watch("a", lambda: store.conversations.read_handoff("c", "a.md"), 0))
+        own = asyncio.create_task(store.connection.watch("a", lambda: store.sessions.transcript("s"), 0))
         await soon(lambda: link.carried > 100_000)
 
         with pytest.raises(TimeoutError):
             await store.connection.watch("b", asyncio.Event().wait, 0)
 
         assert not own.done()
-        assert await own == content
+        assert await own == [{"role": "user", "content": task}]
 
 
 async def test_a_cancelled_write_is_not_overtaken(server, open_store):
-    with Link(server.port, rate=1_250_000) as link:
+    await save(open_store(server.url))
+    with Link(server.port, rate=125_000) as link:
         store = open_store(link.url)
-        first = save(store, "x" * 600_000)
-        await soon(lambda: link.carried > 100_000)
+        first = save(store, noise(230_000))  # Nearly the most that goes with its script, and not ahead of it in pieces.
+        await soon(lambda: link.carried > 10_000)
         first.cancel()
 
         await save(store, "Later.")
 
-        await soon(lambda: link.carried > 600_000)
+        await soon(lambda: link.carried > 120_000)
         await store.close()
     assert await open_store(server.url).conversations.read_handoff("c", "a.md") == "Later."
 

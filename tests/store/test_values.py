@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-import random
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -18,15 +18,11 @@ from squad.store.refusals import LeaseLostError
 from squad.store.sessions import NewSession
 from squad.store.turns import Checkpoint, new_lease
 from squad.store.values import PIECE_BYTES
+from tests.harness.media import noise
 from tests.store.players import SPEC
 
 TERMS = Terms("talk")
 FILES = json.dumps({"tree": "0" * 40})
-
-
-def noise(size, seed=0):
-    """Text that compresses only to half."""
-    return random.Random(seed).randbytes(size // 2).hex()
 
 
 class Wire:
@@ -123,6 +119,17 @@ def test_a_handoff_that_is_replaced_while_it_is_read_is_read_again(play, wire):
         play.run(conversations.read_handoff(TERMS.id, "a"))
 
 
+def test_a_handoff_whose_conversation_is_half_deleted_is_not_found(play):
+    conversations = play.store.conversations
+    for path in "abcde":
+        play.run(conversations.save_handoff(TERMS, path, noise(limits.HANDOFF_BYTES)))
+    assert play.run(conversations.delete_batch(TERMS.id))
+
+    for path in "abcde":
+        with pytest.raises(NotFoundError):
+            play.run(conversations.read_handoff(TERMS.id, path))
+
+
 def test_the_sweeper_removes_what_a_writer_that_died_left(play, wire):
     wire.before["save_handoff"] = crash
     with pytest.raises(asyncio.CancelledError):
@@ -199,7 +206,8 @@ def test_a_step_sends_only_what_changed_and_a_steer_keeps_the_patch_of_its_turn(
 
     # The large link is not the first, so it is sent once more when the chain is first shortened.
     for step in range(2 * MOST_LINKS):
-        assert len(save(play, lease, writer, patch := f"+{step}\n{patch}").links) <= MOST_LINKS
+        patch = f"+{step}\n{patch}"
+        assert len(save(play, lease, writer, patch).links) <= MOST_LINKS
     assert wire.sent() < len(patch)
     assert play.run(play.store.sessions.get("a")).patch == patch
 
@@ -230,6 +238,60 @@ def test_a_session_that_is_deleted_while_its_patch_is_read_is_not_found(play, wi
 
     with pytest.raises(NotFoundError):
         play.run(play.store.sessions.get("a"))
+
+
+@pytest.mark.parametrize("awaited", ["report", "steer"])
+def test_a_wait_rides_out_an_outage_that_begins_as_the_patch_is_read(play, wire, monkeypatch, awaited):
+    async def outage():
+        raise StoreUnavailableError("Redis has been away for longer than one call waits.")
+
+    monkeypatch.setattr("squad.store.connection._POLL_SECONDS", 0.01)
+    start(play, "a", files=FILES)
+    save(play, claim(play, "a"), play.store.workspaces.patch_writer(TERMS.id, ""), "+new\n", answered=True)
+    wire.before["read_blob"] = outage
+
+    if awaited == "report":
+        assert play.run(play.store.sessions.wait("a", 30)).patch == "+new\n"
+    else:
+        assert [each.report.patch for each in play.run(play.store.mailboxes.receive(TERMS.mailbox, 5, 30))] == [
+            "+new\n"
+        ]
+    assert not wire.before
+
+
+def test_the_edits_of_a_tree_come_whole_a_page_at_a_time(play, wire):
+    start(play, "root")
+    root, path = claim(play, "root"), noise(200_000)
+    for id in "abc":
+        start(play, id, actor=root | {"position": 1})
+        note = partial(play.store.edits.note, claim(play, id))
+        play.run(note("open", id="1", root="/project", path=path, is_background=False))
+        play.run(note("before", tree="old"))
+        play.run(note("after", Blob(id.encode(), id), tree="new"))
+
+    found = play.run(play.store.edits.read("root"))
+
+    assert sorted((edit.session, edit.path) for edit in found.edits) == [(id, path) for id in "abc"]
+    assert (found.layers, wire.count("edits")) == ({"root": [], "a": ["a"], "b": ["b"], "c": ["c"]}, 2)
+
+
+def test_a_large_backlog_is_surveyed_a_page_at_a_time(play, wire):
+    async def start_all():
+        await asyncio.gather(*(play.starting(id, TERMS.id) for id in ids))
+
+    ids = [f"s{number}" for number in range(1100)]
+    play.run(start_all())
+    start(play, "held")
+    claim(play, "held")
+    believed = dict.fromkeys([*ids[1:], "gone"], "queued 1") | {ids[-1]: "waiting 1"}
+
+    found, more = play.run(play.store.fleet.survey(believed))
+    statuses = {id: each and (each.status, each.worker) for id, each in found.items()}
+    queued = dict.fromkeys([ids[0], ids[-1]], ("queued", None))
+    assert (statuses, more) == ({"held": ("running", "worker"), "gone": None} | queued, False)
+
+    found, more = play.run(play.store.fleet.survey({}))
+    assert (len(found), more, wire.largest() < 50_000) == (1001, True, True)
 
 
 def test_long_tasks_and_answers_come_whole_a_page_at_a_time(play, wire):
