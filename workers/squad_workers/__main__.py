@@ -56,6 +56,11 @@ def _exiting_on_errors() -> Iterator[None]:
 def main(concurrency: int | None, queues: str, processes: int | None, place: tuple[int, int] | None) -> None:
     with _exiting_on_errors():
         settings = WorkerSettings.load()
+        if not Settings.load().hub_url():
+            raise SettingsError(
+                "A worker serves a fleet. Set SQUAD_REDIS_URL, and do not set SQUAD_MODE=local. "
+                "In local mode squad starts its own worker."
+            )
     concurrency = concurrency or settings.concurrency
     if processes:
         _supervise(settings, concurrency, queues, processes)

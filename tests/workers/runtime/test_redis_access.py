@@ -63,6 +63,15 @@ def test_a_wrong_or_missing_password_is_one_line_that_does_not_echo_it(tmp_path,
             assert "wr0ng" not in line
 
 
+@pytest.mark.parametrize("settings", [{"SQUAD_REDIS_URL": None}, {"SQUAD_MODE": "local"}])
+def test_a_worker_without_a_fleet_says_what_to_set(fleet, settings):
+    worker = fleet.worker(wait=False, **settings)
+
+    assert worker.wait() == 2
+    (line,) = worker.log.read_text().splitlines()
+    assert "Set SQUAD_REDIS_URL" in line
+
+
 @pytest.mark.parametrize(
     "url",
     [
