@@ -1,6 +1,5 @@
 """A worker whose link to Redis is long, or forgets its connections."""
 
-import signal
 from contextlib import contextmanager
 
 import pytest
@@ -77,8 +76,7 @@ def test_a_far_worker_leaves_the_wake_ups_that_it_has_no_slot_for(fleet, link):
     assert len(fleet.model.requests) == 40
 
 
-@pytest.mark.parametrize("how", ["SIGTERM", "Flower"])
-def test_a_draining_worker_keeps_no_wake_up(fleet, link, how):
+def test_a_draining_worker_keeps_no_wake_up(fleet, link):
     # With a lease this long, the sweeper replaces none.
     worker = fleet.worker(64, SQUAD_REDIS_URL=link.url, SQUAD_LEASE_SECONDS="600", SQUAD_DRAIN_SECONDS="100")
     gate = Gate()
@@ -96,10 +94,7 @@ def test_a_draining_worker_keeps_no_wake_up(fleet, link, how):
         link.delay = 0.2
         for _ in range(50):
             squad.start("Go")
-        if how == "SIGTERM":
-            worker.signal(signal.SIGTERM)
-        else:
-            app.control.shutdown()
+        app.control.shutdown()  # Unlike a signal, this always finds a round trip under way.
     until(lambda: fleet.advertised()[0]["draining"])
     link.delay = 0
 
