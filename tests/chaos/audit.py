@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from squad.core.checks import CHECK_TRIES
 from squad.testing.transcript import find_flaw
+from tests.chaos import effects
 from tests.chaos.plan import REJECTED
 
 _STEER = re.compile(r'Sub-agent "[^"]*" (?P<status>\w+) \(.*Session ID: (?P<session>\w+)', re.DOTALL)
@@ -21,6 +22,7 @@ def audit(evidence):
         "unapproved side effects": list(_unapproved_side_effects(evidence)),
         "undeserved completions": list(_undeserved_completions(evidence)),
         "invalid transcripts": list(_invalid_transcripts(evidence)),
+        "sessions with wrong spans": list(wrong_spans(evidence)),
     }
 
 
@@ -29,14 +31,23 @@ def given_up(evidence):
     return [session.name for session in evidence.sessions for ending in session.endings if ending.is_given_up]
 
 
+def wrong_spans(evidence):
+    """A turn that was cancelled before any worker had it may have none."""
+    for session in evidence.sessions:
+        ran, spans = sum(end.status != "cancelled" for end in session.endings), evidence.spans.get(session.id, 0)
+        if not ran <= spans <= len(session.endings):
+            yield f"{session.name} has {spans} span(s) for {len(session.endings)} turn(s)"
+
+
 def _lost_turns(evidence):
     yield from evidence.producer_errors
-    abandoned, prompts, effects = given_up(evidence), _prompts(evidence), set(evidence.effects)
+    abandoned, prompts, traces = set(given_up(evidence)), _prompts(evidence), set(evidence.effects)
+    stopped = evidence.cancelled | abandoned
     for name in sorted(evidence.planned - {session.name for session in evidence.sessions}):
         if not _is_under(name, abandoned):
             yield f"{name} does not exist"
     for session in evidence.sessions:
-        name, may_be_cancelled = session.name, _is_under(session.name, [*evidence.cancelled, *abandoned])
+        name, may_be_cancelled = session.name, _is_under(session.name, stopped)
         if not session.endings or session.status != session.endings[-1].status:
             yield f"{name} is still {session.status}"
         elif session.status == "completed" and not _is_answer(session.transcript[-1]):
@@ -51,8 +62,8 @@ def _lost_turns(evidence):
                 yield f"{name} ended {ending.status}: {ending.error}"
         for text in Counter(prompts[session.id]) - Counter(_heard(session)):
             yield f"{name} never got {text!r}"
-        for line, result in _commands(session):
-            if not result.startswith("Error") and line not in effects:
+        for line, result in _side_effects(session):
+            if not result.startswith("Error") and line not in traces:
                 yield f"{line} is reported as done, but left no trace"
 
 
@@ -80,7 +91,7 @@ def _doubled_steers(evidence):
 
 
 def _repeated_side_effects(evidence):
-    asked = Counter(line for session in evidence.sessions for line, _ in _commands(session))
+    asked = Counter(line for session in evidence.sessions for line, _ in _side_effects(session))
     for line, times in Counter(evidence.effects).items():
         if times > min(asked[line], 1):
             yield f"{line} ran {times} time(s), and is in the transcripts {asked[line]} time(s)"
@@ -146,26 +157,27 @@ def _steer_accounts(evidence):
 
 def _prompts(evidence):
     """The follow-ups that each session was sent, by its producer or its parent."""
+    by_id = {session.id: session for session in evidence.sessions}
     prompts = {session.id: list(evidence.accepted.get(session.name, ())) for session in evidence.sessions}
     for session in evidence.sessions:
         for arguments, result in _calls(session, "message_subagent"):
             sent = prompts.setdefault(arguments["sessionId"], [])
-            child = next((child for child in evidence.sessions if child.id == arguments["sessionId"]), None)
+            child = by_id.get(arguments["sessionId"])
             # A call that a cancel cut short may or may not have had its effect.
             if not result.startswith("Error") or (child and arguments["prompt"] in _heard(child)):
                 sent.append(arguments["prompt"])
     return prompts
 
 
-def _calls(session, tool):
+def _calls(session, *tools):
     results = {m["tool_call_id"]: m["content"] for m in session.transcript if m["role"] == "tool"}
     for call in (call for message in session.transcript for call in message.get("tool_calls") or ()):
-        if call["function"]["name"] == tool:
+        if call["function"]["name"] in tools:
             yield json.loads(call["function"]["arguments"]), results.get(call["id"], "Error")
 
 
-def _commands(session):
-    return [(arguments["command"].split()[1], result) for arguments, result in _calls(session, "run_command")]
+def _side_effects(session):
+    return [(effects.name_of(arguments), result) for arguments, result in _calls(session, *effects.TOOLS)]
 
 
 def _user_texts(session):
@@ -177,7 +189,7 @@ def _heard(session):
 
 
 def _is_under(name, ancestors):
-    return any(name.startswith(f"{ancestor}.") for ancestor in ancestors)
+    return any(name[:at] in ancestors for at, character in enumerate(name) if character == ".")
 
 
 def _is_answer(message):

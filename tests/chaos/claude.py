@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from contextlib import suppress
 
 from aiohttp import web
 
@@ -28,7 +29,12 @@ class Claude(BackgroundServer):
         request = Request({"model": NAME, "messages": messages}, http.headers)
         self._model.requests.append(request)
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
-        await response.prepare(http)
+        with suppress(ConnectionResetError):  # Its worker was killed.
+            await response.prepare(http)
+            await self._stream(request, response)
+        return response
+
+    async def _stream(self, request, response):
         start = _event("message_start", message={"role": "assistant", "content": [], "usage": {"input_tokens": 100}})
         await response.write(start + _block(0, _THOUGHT))
         reply = await play(self._model.script, request)
@@ -41,7 +47,6 @@ class Claude(BackgroundServer):
         await response.write(
             _event("message_delta", delta=ending, usage={"output_tokens": 20}) + _event("message_stop")
         )
-        return response
 
 
 def _event(kind, **fields):

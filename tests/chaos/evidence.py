@@ -57,6 +57,8 @@ class Evidence:
     producer_errors: list = field(default_factory=list)
     deliveries: list = field(default_factory=list)
     sessions: list = field(default_factory=list)
-    # From the model server and the workspace
+    # From the model server, the workspace and the receiver of traces
     requests: list = field(default_factory=list)
     effects: list = field(default_factory=list)
+    spans: dict = field(default_factory=dict)
+    """For each session's id, how many different spans of turns came."""

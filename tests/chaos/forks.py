@@ -1,4 +1,7 @@
-"""Isolated sessions that are forked as they run. A task is `fork` and a number; each step adds a line to `log`."""
+"""Isolated sessions that are forked as they run, or once they are archived.
+
+A task is `fork` and a number; each step adds a line to `log`.
+"""
 
 import asyncio
 import json
@@ -10,7 +13,7 @@ from squad.testing import call
 from squad.testing.transcript import find_flaw
 from tests.chaos import claude
 from tests.chaos.evidence import Ending
-from tests.chaos.workload import through_outages
+from tests.chaos.waiting import through_outages
 
 _STEPS = 3
 _TEXT = "You are the fork."
@@ -22,6 +25,8 @@ class Pair:
     models: tuple
     """The original's and the fork's."""
     delay: float
+    is_late: bool
+    """Whether the fork waits until the original is archived."""
     reports: tuple = ()
     transcripts: tuple = ()
     fork_ids: tuple = ()
@@ -30,7 +35,9 @@ class Pair:
 def plan_pairs(seed, count, chat_model):
     chance = random.Random(f"forks {seed}")
     models = [(chat_model, chat_model), (claude.NAME, claude.NAME), (claude.NAME, chat_model)]
-    return [Pair(f"fork {number}", models[number % 3], chance.uniform(0.5, 3)) for number in range(count)]
+    return [
+        Pair(f"fork {number}", models[number % 3], chance.uniform(0.5, 3), number % 4 == 1) for number in range(count)
+    ]
 
 
 def answer(request):
@@ -41,10 +48,10 @@ def answer(request):
     return call("run_command", command=f"echo {'fork' if is_fork else request.step} >> log; sleep 0.2")
 
 
-async def play_pair(squad, pair):
+async def play_pair(squad, archive, pair):
     options = {"key": pair.task, "preset": "anvil", "isolation": "worktree", "model": pair.models[0]}
     original = await through_outages(squad.start, pair.task, **options)
-    await asyncio.sleep(pair.delay)
+    await (archive.wait_for(original.id) if pair.is_late else asyncio.sleep(pair.delay))
     # Twice, as a producer would that never saw the reply.
     forks = [await through_outages(original.fork, _TEXT, key=f"of {pair.task}", model=pair.models[1]) for _ in range(2)]
     pair.fork_ids = tuple(fork.id for fork in forks)

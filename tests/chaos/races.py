@@ -1,6 +1,5 @@
 """Sessions of attempts, in a conversation and a repository of their own. A task is `race` and a number."""
 
-import asyncio
 import random
 from collections import Counter
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from squad import Budget
 from squad.testing import call
 from tests.chaos.evidence import Ending
-from tests.chaos.workload import through_outages
+from tests.chaos.waiting import through_outages
 
 _CHECK = "grep -q right answer"
 
@@ -20,8 +19,6 @@ class Race:
     at_once: int
     budget: int
     """Of model calls. An attempt needs at least two."""
-    pause: float
-    """The part of its round that passes before it starts."""
     report: object = None
     """As it was when it settled."""
 
@@ -34,7 +31,6 @@ def plan_races(seed, count):
             [f"openai/{chance.choice(['right', 'right', 'wrong'])}-{place}" for place in range(3)],
             chance.choice([1, 2, 3, 3]),
             chance.choice([3, 100, 100]),
-            chance.uniform(0, 0.6),
         )
         for number in range(count)
     ]
@@ -46,9 +42,8 @@ def answer(request):
     return "It passes." if has_written else call("write_file", path="answer", content=f"{request.model}\n")
 
 
-async def play(squad, race, pause):
+async def play(squad, race):
     options = {"attempts": race.models, "at_once": race.at_once, "budget": Budget(requests=race.budget)}
-    await asyncio.sleep(pause)
     agent = await through_outages(
         squad.start, race.task, key=race.task, preset="anvil", check=_CHECK, check_tries=1, **options
     )

@@ -1,142 +1,130 @@
 """One run: in each round some jobs start, and a fault strikes them."""
 
 import asyncio
+import json
+import os
 import random
-import statistics
 import time
+from collections import defaultdict, deque
 from contextlib import AsyncExitStack, closing
+from unittest.mock import patch
 
-from squad.client.async_client import AsyncSquad
-from tests.chaos import claude
-from tests.chaos.audit import audit, given_up
-from tests.chaos.evidence import Evidence
-from tests.chaos.faults import WORKERS, Faults, recoveries
-from tests.chaos.forks import audit_pairs, plan_pairs, play_pair
-from tests.chaos.plan import EFFECTS, Script, plan_jobs
-from tests.chaos.races import audit_races, plan_races, play
-from tests.chaos.workload import answer_asks, produce, read_sessions, read_steers
+from tests.chaos import claude, readers, report
+from tests.chaos.archive import Archive
+from tests.chaos.crew import Crew
+from tests.chaos.faults import Faults
+from tests.chaos.network import Namespace
+from tests.chaos.plan import Script, plan_jobs
+from tests.chaos.serving import Server
+from tests.chaos.spans import Spans
+from tests.chaos.waves import plan_waves
 from tests.harness import Fleet, RedisServer
-from tests.harness.repos import make_repo
 
-_CONVERSATIONS_ON_A_WIRE = 2
 _ROUND_SECONDS = 1.5
-_SESSIONS_FOR_EACH_RACE = 12
-_SESSIONS_FOR_EACH_FORK = 20
-_SETTLE_SECONDS = 60
-_SHOWN = 5
+_ROUNDS_FOR_A_SPARE = 6
+# Enough to fill every slot and leave a queue. More would only wait.
+_JOBS_AT_ONCE = 100
+_PROGRESS_SECONDS = 30
+_SETTINGS = {
+    "SQUAD_ARCHIVE_AFTER_SECONDS": "1",
+    "SQUAD_MODEL_FACTS": json.dumps(readers.FACTS),
+    # Only this ends a model call whose connection has gone silent for good.
+    "SQUAD_MODEL_TIMEOUT_SECONDS": "15",
+}
 
 
-def run(folder, *, seed, sessions, lease, wanted):
+def run(folder, *, seed, sessions, commands, lease, wanted, namespaces=0):
     """Prints a report, and returns whether all was well. `wanted` counts each kind of fault."""
-    began, jobs, chance = time.monotonic(), plan_jobs(seed, sessions), random.Random(seed)
-    races = plan_races(seed, sessions // _SESSIONS_FOR_EACH_RACE)
-    kinds = [kind for kind, count in wanted.items() for _ in range(count)]
-    chance.shuffle(kinds)
-    evidence = Evidence(
-        planned={agent.name for job in jobs for agent in job.certain},
-        cancelled={job.root.name for job in jobs if job.is_cancelled},
-        checked={job.root.name: job.fix for job in jobs if job.check},
-        guarded={job.root.name for job in jobs if job.asks},
-    )
-    # With `everysec`, Redis may answer before it has written, and a SIGKILL then loses what it confirmed.
-    redis = RedisServer(folder / "redis", "--appendfsync", "always")
-    with (
-        Fleet(folder, redis, SQUAD_LEASE_SECONDS=str(lease)) as fleet,
-        closing(claude.Claude(fleet.model)) as anthropic,
-    ):
-        fleet.environment["ANTHROPIC_API_BASE"] = anthropic.url
-        fleet.model.script = Script(seed, jobs)
-        faults = Faults(fleet, fleet.model.script, lease, chance)
-        (fleet.workspace / EFFECTS).touch()
-        pairs = plan_pairs(seed, sessions // _SESSIONS_FOR_EACH_FORK, fleet.model.name)
-        asyncio.run(_play(fleet, jobs, races, pairs, faults, kinds, chance, evidence))
-        evidence.requests = fleet.model.requests
-        evidence.effects = (fleet.workspace / EFFECTS).read_text().split()
-        crashed = [f"see {log}" for log in faults.crashed()]
-    print(f"seed {seed}, lease {lease:g} s, {time.monotonic() - began:.0f} s")
-    _print_work(evidence)
-    won = sum(bool(race.report) and race.report.status == "completed" for race in races)
-    print(f"sessions of attempts, besides: {len(races)} ({won} with a winner)")
-    print(f"sessions that were forked as they ran, besides: {len(pairs)}")
-    landed = [_print_faults(kind, count, faults.done, evidence, lease) for kind, count in wanted.items()]
-    findings = audit(evidence) | audit_races(races, evidence.requests) | audit_pairs(pairs)
-    findings["workers that crashed"] = crashed
-    for name, breaches in findings.items():
-        print(f"{name}: {len(breaches)}", *breaches[:_SHOWN], sep="\n    ")
-    print(f"turns given up, and reported so, after four worker deaths in a row: {len(given_up(evidence))}")
-    return all(landed) and not any(findings.values())
+    return asyncio.run(_Run(seed, lease, wanted).play(folder, sessions, commands, namespaces))
 
 
-async def _play(fleet, jobs, races, pairs, faults, kinds, chance, evidence):
-    for _ in range(WORKERS):
-        await faults.add_worker()
-    async with AsyncExitStack() as stack:
-        models = [fleet.model.name, claude.NAME] * _CONVERSATIONS_ON_A_WIRE
-        squads = [AsyncSquad(fleet.redis.url, cwd=fleet.workspace, model=model) for model in models]
-        racing = AsyncSquad(fleet.redis.url, cwd=make_repo(fleet.folder / "races", {"answer": "none\n"}))
-        for squad in (*squads, racing):
-            await stack.enter_async_context(squad)
-        finished, producers, rounds = asyncio.Event(), [], kinds or [None]
-        readers = [asyncio.create_task(read_steers(squad, chance.random(), finished, evidence)) for squad in squads]
-        readers.append(asyncio.create_task(answer_asks(squads[0], finished, evidence)))
-        for number, kind in enumerate(rounds):
-            batch = jobs[number :: len(rounds)]
-            for place, job in enumerate(batch, 1):
-                pause = _ROUND_SECONDS * place / len(batch)
-                producers.append(asyncio.create_task(produce(chance.choice(squads), job, pause, evidence)))
-            for race in races[number :: len(rounds)]:
-                producers.append(asyncio.create_task(play(racing, race, race.pause * _ROUND_SECONDS)))
-            producers += [asyncio.create_task(play_pair(racing, pair)) for pair in pairs[number :: len(rounds)]]
-            await asyncio.sleep(chance.uniform(0.5, 1) * _ROUND_SECONDS)
-            if kind:
-                await getattr(faults, kind)()
-        await _finish(producers)
-        finished.set()
-        await _finish(readers)
-        evidence.sessions = [session for squad in squads async for session in read_sessions(squad)]
+class _Run:
+    def __init__(self, seed, lease, wanted):
+        self._seed, self._lease, self._wanted, self._began = seed, lease, wanted, time.monotonic()
+        kinds = [kind for kind, count in wanted.items() for _ in range(count)]
+        random.Random(seed).shuffle(kinds)
+        self._to_strike, self._landed, self._launched = deque(kinds), defaultdict(list), 0
 
+    async def play(self, folder, sessions, commands, namespaces):
+        async with AsyncExitStack() as stack:
+            await self._set_up(stack, folder, namespaces)
+            jobs, model = plan_jobs(self._seed, sessions, commands), self._fleet.model
+            model.script = Script(self._seed, jobs)
+            waves = plan_waves(self._seed, sessions, commands, jobs, model.name)
+            stack.callback(asyncio.create_task(self._show_progress(waves)).cancel)
+            are_deleted = all(await asyncio.gather(*await self._feed(waves)))
+            findings = defaultdict(list)
+            for wave in waves:
+                for name, breaches in (await asyncio.to_thread(wave.audit)).items():
+                    findings[name] += breaches
+            findings["invalid transcripts"] += [f"{each.request.task}: {each.reason}" for each in model.refused]
+            if are_deleted:
+                findings["left behind after deletion"] = await self._archive.leftovers()
+            findings["workers that crashed"] = await self._crew.crashed()
+        print(f"seed {self._seed}, lease {self._lease:g} s, {time.monotonic() - self._began:.0f} s")
+        report.print_work(waves, model.requests, self._server, self._spans)
+        report.print_faults(self._wanted, self._landed, waves, model.script.by_task, self._lease)
+        report.print_findings(findings, waves)
+        (folder / "findings.json").write_text(json.dumps(findings, indent=1))
+        return not self._to_strike and not any(findings.values())
 
-async def _finish(tasks):
-    """Whatever a stuck task was waiting for shows in the audit."""
-    done, stuck = await asyncio.wait(tasks, timeout=_SETTLE_SECONDS)
-    for task in stuck:
-        task.cancel()
-    for task in done:
-        task.result()
+    async def _set_up(self, stack, folder, namespaces):
+        # With `everysec`, Redis may answer before it has written, and a SIGKILL then loses what it confirmed.
+        redis = RedisServer(folder / "redis", "--appendfsync", "always", *["--protected-mode", "no"] * bool(namespaces))
+        self._fleet = fleet = stack.enter_context(Fleet(folder, redis, SQUAD_LEASE_SECONDS=str(self._lease)))
+        self._archive = Archive(folder, redis.url)
+        stack.push_async_callback(self._archive.close)
+        stack.enter_context(patch.dict(os.environ, SQUAD_ARCHIVE_URL=self._archive.url))
+        self._spans = stack.enter_context(closing(Spans()))
+        fleet.environment |= _SETTINGS | {
+            "ANTHROPIC_API_BASE": stack.enter_context(closing(claude.Claude(fleet.model))).url,
+            "OTEL_EXPORTER_OTLP_ENDPOINT": self._spans.url,
+            "SQUAD_ARCHIVE_URL": self._archive.url,
+        }
+        links = [Namespace(number) for number in range(namespaces)]
+        self._crew = stack.enter_context(closing(Crew(fleet, links, bool(self._wanted.get("supervised_kills")))))
+        self._server = Server(fleet)
+        stack.push_async_callback(self._server.close)
+        await self._server.start()
+        for post in self._crew.posts:
+            await self._crew.fill(post)
+        self._faults = Faults(fleet, self._crew, self._archive, self._server, self._lease, random.Random(self._seed))
 
+    async def _feed(self, waves):
+        """A round's jobs start while its fault strikes, and the next waits for both. Returns the waves' endings."""
+        rounds = len(self._to_strike) + len(self._to_strike) // _ROUNDS_FOR_A_SPARE + 3
+        in_a_round = max(1, sum(wave.size for wave in waves) // rounds)
+        places, endings, striking = asyncio.Semaphore(_JOBS_AT_ONCE), [], asyncio.create_task(asyncio.sleep(0))
+        for wave in waves:
+            for name, producer in await wave.open(self._fleet, self._archive, self._server, self._spans):
+                await places.acquire()
+                wave.launch(name, producer).add_done_callback(lambda _: places.release())
+                self._launched += 1
+                if self._launched % in_a_round == 0:
+                    await striking
+                    striking = asyncio.create_task(self._strike())
+                await asyncio.sleep(_ROUND_SECONDS / in_a_round)
+            endings.append(asyncio.create_task(wave.close()))
+        await striking
+        return endings
 
-def _print_work(evidence):
-    sessions = evidence.sessions
-    endings = [ending.status for session in sessions for ending in session.endings]
-    results = [m["content"] for session in sessions for m in session.transcript if m["role"] == "tool"]
-    checks = [passed for session in sessions for ending in session.endings for passed in ending.checks]
-    steers = {delivery.id for delivery in evidence.deliveries}
-    on_claude = sum(request.model == claude.NAME for request in evidence.requests)
-    print(
-        f"sessions: {len(sessions)} ({sum(bool(session.parent) for session in sessions)} started by agents)",
-        f"turns: {len(endings)} ({endings.count('cancelled')} cancelled)",
-        f"follow-ups from producers: {sum(map(len, evidence.accepted.values()))}",
-        f"model calls: {len(evidence.requests)} ({on_claude} streamed on Anthropic's wire)",
-        f"side effects: {len(evidence.effects)}",
-        f"asks: {len(evidence.approved)} approved, {len(evidence.denied)} denied",
-        f"checks: {len(checks)} ({checks.count(False)} failed)",
-        f"commands cut short by a fault: {sum('worker stopped' in r or 'worker stalled' in r for r in results)}",
-        f"steers to outside readers: {len(steers)} in {len(evidence.deliveries)} deliveries",
-        sep="\n",
-    )
+    async def _strike(self):
+        """A fault that finds nothing to land on goes to the back, for one of the spare rounds."""
+        if self._to_strike:
+            kind = self._to_strike.popleft()
+            if fault := await getattr(self._faults, kind)():
+                self._landed[kind].append(fault)
+            else:
+                self._to_strike.append(kind)
 
-
-def _print_faults(kind, wanted, done, evidence, lease):
-    """Returns whether enough of them landed."""
-    landed = [fault for fault in done if fault.kind == kind and fault.interrupted]
-    calls = sum(len(fault.interrupted) for fault in landed)
-    print(f"{kind}s that landed on running work: {len(landed)} of {wanted} ({calls} model calls in flight)")
-    # A cancelled session's next call waits for its producer. One that lost several workers may wait to run apart.
-    timed = [session for session in evidence.sessions if all(end.status == "completed" for end in session.endings)]
-    for label, is_repeated in (("recovery", False), ("recovery of sessions that lost several workers", True)):
-        names = {session.name for session in timed if (session.workers_lost > 1) == is_repeated}
-        if seconds := recoveries(landed, [request for request in evidence.requests if request.task in names]):
-            late = sum(each > lease + 2 for each in seconds)
-            figures = f"p50 {statistics.median(seconds):.2f} s, max {max(seconds):.2f} s"
-            print(f"    {label}: {figures}; {late} of {len(seconds)} over the lease plus 2 s")
-    return len(landed) >= wanted
+    async def _show_progress(self, waves):
+        total = sum(wave.size for wave in waves)
+        while True:
+            await asyncio.sleep(_PROGRESS_SECONDS)
+            seconds = time.monotonic() - self._began
+            print(
+                f"{seconds:.0f} s: {self._launched} of {total} jobs started,",
+                f"{sum(len(wave.evidence.sessions) for wave in waves)} sessions read back,",
+                f"{sum(map(len, self._landed.values()))} of {sum(self._wanted.values())} faults landed;",
+                f"the last job starts in about {seconds * (total / max(self._launched, 1) - 1) / 60:.0f} min",
+            )

@@ -6,6 +6,8 @@ from copy import deepcopy
 import pytest
 
 from squad.testing import Request
+from tests.chaos import effects
+from tests.chaos.archive import left_behind, wrong_with_tree
 from tests.chaos.audit import audit, given_up
 from tests.chaos.evidence import Delivery, Ending, Evidence, Session
 
@@ -52,6 +54,7 @@ class Run(Evidence):
             sessions=[self.root, self.child],
             requests=requests_behind([self.root, self.child]),
             effects=["line"],
+            spans={"a": 1, "b": 1},
         )
 
     def end_child(self, ending):
@@ -113,6 +116,10 @@ DOCTORED = {
         "never gave": lambda run: run.requests.pop(),
         "out of order": lambda run: run.accepted["0"].reverse(),
     },
+    "sessions with wrong spans": {
+        "0.0 has 0 span": lambda run: run.spans.pop("b"),
+        "0.0 has 2 span": lambda run: run.spans.update(b=2),
+    },
 }
 
 
@@ -145,3 +152,46 @@ def test_a_cancel_that_was_asked_for_is_no_loss():
     run.end_child(Ending("cancelled"))
 
     assert not any(audit(run).values())
+
+
+def test_an_edit_that_is_repeated_shows_twice(tmp_path):
+    effects.lay_out(tmp_path, ["0.0/0/0"])
+    run, edit = Run(), json.loads(effects.by_edit("0.0/0/0").arguments)
+    run.child.transcript[1:3] = tool("c3", "edit_file", **edit)
+    file, found = tmp_path / edit["path"], []
+
+    for _ in range(3):
+        run.effects = effects.read(tmp_path, ["0.0/0/0"])
+        found.append(audit(run)["lost turns"] + audit(run)["repeated side effects"])
+        file.write_text(file.read_text().replace(edit["old_text"], edit["new_text"]))
+
+    assert found == [
+        ["0.0/0/0 is reported as done, but left no trace"],
+        [],
+        ["0.0/0/0 ran 2 time(s), and is in the transcripts 1 time(s)"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("copy", "names", "complaint"),
+    [
+        ("new", ["new-part-0", "new-report-a"], None),
+        (None, [], "a was never archived"),
+        ("new", [], "a has no objects"),
+        ("new", ["new-part-0", "old-part-0"], "a has ['old-part-0'] beside its copy new"),
+        ("new", ["new-part-0", "new-part-0#1"], "a has ['new-part-0#1'] beside its copy new"),
+    ],
+)
+def test_a_tree_must_be_archived_as_one_copy(copy, names, complaint):
+    assert wrong_with_tree("a", copy, names) == complaint
+
+
+def test_only_what_is_the_fleets_own_may_outlast_deletion():
+    keys, names = ["squad:format", "squad:ledger:20000"], ["squad-1"]
+
+    assert left_behind(keys, names) == []
+    assert left_behind([*keys, "squad:pieces:1"], [*names, "folder", "squad-2"]) == [
+        "Redis has squad:pieces:1",
+        "the archive has folder",
+        "the archive has squad-2",
+    ]

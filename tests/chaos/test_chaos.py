@@ -2,4 +2,6 @@ from tests.chaos.run import run
 
 
 def test_a_short_run_loses_and_doubles_nothing(tmp_path):
-    assert run(tmp_path, seed=1, sessions=60, lease=1.5, wanted={"kill": 2, "freeze": 1, "restart": 1, "refusal": 1})
+    wanted = {"kills": 2, "freezes": 1, "restarts": 1, "refusals": 1}
+
+    assert run(tmp_path, seed=1, sessions=60, commands=0.4, lease=1.5, wanted=wanted)

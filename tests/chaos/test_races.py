@@ -15,7 +15,7 @@ RUNNING = LOSER.model_copy(update={"status": "running", "finish_reason": None})
 
 def breaches(attempts=(WINNER, LOSER), status="completed", patch="+right-0\n", calls=3):
     report = SimpleNamespace(attempts=attempts, status=status, patch=patch)
-    race = Race("race 0", [WINNER.model, LOSER.model], at_once=2, budget=3, pause=0, report=report)
+    race = Race("race 0", [WINNER.model, LOSER.model], at_once=2, budget=3, report=report)
     return " ".join(line for lines in audit_races([race], [race] * calls).values() for line in lines)
 
 

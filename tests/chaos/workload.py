@@ -4,42 +4,35 @@ import asyncio
 import random
 from contextlib import suppress
 
-from squad import ConflictError, SettingsError, SquadError, StoreUnavailableError
+from squad import ConflictError
+from tests.chaos import effects
 from tests.chaos.evidence import Delivery, Ending, Session
+from tests.chaos.waiting import through_outages
 
 _SETTLED = ("completed", "failed", "cancelled")
 
 
-async def through_outages(operation, *arguments, **options):
-    while True:
-        try:
-            return await operation(*arguments, **options)
-        except (StoreUnavailableError, SettingsError):  # The second is for a login or a right that is refused.
-            await asyncio.sleep(0.1)
-
-
-async def produce(squad, job, pause, evidence):
+async def produce(squad, archive, job, evidence):
     name = job.root.name
     options = {"preset": job.root.preset, "label": name, "key": name, "stream": int(name) % 2 == 0}
-    options |= {"asks": True, "approve": ["run_command"]} if job.asks else {}
+    options |= {"priority": job.priority}
+    options |= {"asks": True, "approve": effects.TOOLS} if job.asks else {}
     options |= {"check": job.check} if job.check else {}
-    await asyncio.sleep(pause)
-    try:
-        subagent = await through_outages(squad.start, name, **options)
-        for number, (pause, move) in enumerate(job.moves):
-            await asyncio.sleep(pause)
-            if move == "message":
-                text = f"Follow-up {number} for {name}."
-                await through_outages(subagent.message, text, key=text)
-                evidence.accepted.setdefault(name, []).append(text)
-                # As a producer would that never saw the reply.
-                await through_outages(subagent.message, text, key=text)
-            else:
-                await through_outages(getattr(subagent, move))
-        await through_outages(squad.start, name, **options)
-        await through_outages(subagent.wait)
-    except SquadError as error:
-        evidence.producer_errors.append(f"{name}: {error}")
+    subagent = await through_outages(squad.start, name, **options)
+    for number, (pause, move) in enumerate(job.moves):
+        await asyncio.sleep(pause)
+        if move == "message":
+            text = f"Follow-up {number} for {name}."
+            await through_outages(subagent.message, text, key=text)
+            evidence.accepted.setdefault(name, []).append(text)
+            # As a producer would that never saw the reply.
+            await through_outages(subagent.message, text, key=text)
+        elif move == "archived":
+            await archive.wait_for(subagent.id)
+        else:
+            await through_outages(getattr(subagent, move))
+    await through_outages(squad.start, name, **options)
+    await through_outages(subagent.wait)
 
 
 async def read_steers(squad, seed, finished, evidence):
@@ -68,16 +61,16 @@ async def read_steers(squad, seed, finished, evidence):
 
 
 async def answer_asks(squad, finished, evidence):
-    """It denies one command in five, and gives every answer twice, as two people might."""
+    """It denies one call in five, and gives every answer twice, as two people might."""
     while not finished.is_set():
-        for ask in await through_outages(squad.asks, everywhere=True):
-            effect = ask.arguments["command"].split()[1]
+        for ask in await through_outages(squad.asks):
+            effect = effects.name_of(ask.arguments)
             approves = random.Random(effect).random() < 0.8
             (evidence.approved if approves else evidence.denied).add(effect)
             for _ in range(2):
                 with suppress(ConflictError):
                     await through_outages(ask.approve if approves else ask.deny)
-        await asyncio.sleep(0.2)
+        await asyncio.sleep(0.4)
 
 
 def _endings(events):
@@ -92,10 +85,9 @@ def _endings(events):
             checks = []
 
 
-async def read_sessions(squad):
-    for report in await squad.subagents():
-        subagent = await squad.subagent(report.id)
-        events = [event async for event in subagent.events(follow=False)]
-        endings = list(_endings(events))
-        lost = sum(event.type == "notice" and event.kind == "recovered" for event in events)
-        yield Session(report.id, report.task, report.parent, report.status, endings, await subagent.transcript(), lost)
+async def read_session(squad, report):
+    subagent = await squad.subagent(report.id)
+    events = [event async for event in subagent.events(follow=False)]
+    endings = list(_endings(events))
+    lost = sum(event.type == "notice" and event.kind == "recovered" for event in events)
+    return Session(report.id, report.task, report.parent, report.status, endings, await subagent.transcript(), lost)
