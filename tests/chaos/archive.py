@@ -12,7 +12,9 @@ from redis.asyncio import Redis
 
 from tests.chaos.waiting import PATIENCE_SECONDS
 
-_FLEETS_OWN = re.compile(r"squad:(format|counters|days|ledger:.*|archive|workers|alive|served)|.*_kombu\.binding\..*")
+_FLEETS_OWN = re.compile(
+    r"squad:(format|counters|days|ledger:.*|archive|workers|alive|served)|squad:celery:_kombu\.binding.*"
+)
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
