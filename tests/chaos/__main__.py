@@ -72,7 +72,7 @@ def main(long, seed, **given):
     gc.set_threshold(50_000, 20, 1000)
     print(f"The workers' logs, Redis's files and the archive are in {folder}")
     wanted = {kind: sizes.pop(kind) for kind in KINDS}
-    if not run(folder, seed=seed, wanted=wanted, **sizes):
+    if run(folder, seed=seed, wanted=wanted, **sizes):
         sys.exit(f"FAILED. {folder} is kept, with findings.json and the evidence of each wave that has a finding.")
     shutil.rmtree(folder)
     print("PASSED")

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from squad.core.checks import CHECK_TRIES
 from squad.testing.transcript import find_flaw
-from tests.chaos import effects
+from tests.chaos import effects, shares
 from tests.chaos.plan import REJECTED
 
 _STEER = re.compile(r'Sub-agent "[^"]*" (?P<status>\w+) \(.*Session ID: (?P<session>\w+)', re.DOTALL)
@@ -22,6 +22,7 @@ def audit(evidence):
         "unapproved side effects": list(_unapproved_side_effects(evidence)),
         "undeserved completions": list(_undeserved_completions(evidence)),
         "invalid transcripts": list(_invalid_transcripts(evidence)),
+        "turns out of order": list(shares.out_of_order(evidence.waits)),
         "sessions with wrong spans": list(wrong_spans(evidence)),
     }
 

@@ -54,6 +54,10 @@ class Evidence:
     denied: set = field(default_factory=set)
     accepted: dict = field(default_factory=dict)
     """For each root's name, the follow-ups for which `message` returned."""
+    revived: list = field(default_factory=list)
+    """The roots that got a follow-up once they were archived."""
+    archived: list = field(default_factory=list)
+    waits: list = field(default_factory=list)
     producer_errors: list = field(default_factory=list)
     deliveries: list = field(default_factory=list)
     sessions: list = field(default_factory=list)

@@ -3,8 +3,8 @@
 import asyncio
 import signal
 import time
+from collections import defaultdict
 from contextlib import ExitStack, suppress
-from itertools import cycle
 from typing import NamedTuple
 
 import psutil
@@ -36,6 +36,8 @@ class Fault(NamedTuple):
     """The model calls that were in flight on its victims."""
     since: float
     """When a worker was lost, or else when the fault was over."""
+    way: str = ""
+    """For a kind that has several."""
 
 
 def worker_of(request):
@@ -46,8 +48,13 @@ class Faults:
     def __init__(self, fleet, crew, archive, server, lease, chance):
         self._fleet, self._crew, self._archive, self._server = fleet, crew, archive, server
         self._lease, self._chance = lease, chance
-        self._refusals, self._long_losses, self._short_losses = cycle(REFUSALS), cycle(LOSSES), cycle(LOSSES)
-        self._spares_the_supervisor = cycle([True, True, True, False])
+        self.landed = defaultdict(list)
+
+    async def strike(self, kind):
+        """Returns whether it landed."""
+        if fault := await getattr(self, kind)():
+            self.landed[kind].append(fault)
+        return bool(fault)
 
     async def kills(self):
         return await self._kill(post) if (post := await self._victim(self._crew.single)) else None
@@ -77,25 +84,25 @@ class Faults:
         """Redis answers with each of its passing errors in turn, and forgets its scripts."""
         if not await self._victim(self._crew.posts):
             return None
-        interrupted = self._in_flight(*self._crew.posts)
+        interrupted, refusal = self._in_flight(*self._crew.posts), self._next_way("refusals", list(REFUSALS))
         with ExitStack() as refusing:
             self._fleet.redis.client.script_flush()
-            await asyncio.to_thread(refusing.enter_context, next(self._refusals)(self._fleet.redis))
+            await asyncio.to_thread(refusing.enter_context, refusal(self._fleet.redis))
             await self._for_leases(0.3, 1.5)
-        return _over(interrupted)
+        return _over(interrupted, refusal.__name__)
 
     async def supervised_kills(self):
         if not (post := await self._victim(self._crew.supervised)):
             return None
-        if not next(self._spares_the_supervisor):
-            return await self._kill(post)
+        if (way := self._next_way("supervised_kills", ["of a worker"] * 3 + ["of the supervisor"])) != "of a worker":
+            return await self._kill(post, way)
         # Its workers share a key, so only a call's broken connection shows whose it was. The older has more work.
         calls, since = self._in_flight(post), time.time()
         min(post.children(), key=psutil.Process.create_time).kill()
         post.children_killed += 1
         await self._for_leases(1, 1)
         interrupted = [request for request in calls if request.aborted]
-        return Fault(interrupted, since) if interrupted else None
+        return Fault(interrupted, since, way) if interrupted else None
 
     async def server_kills(self):
         answered, cut_short = self._server.answered, self._server.cut_short
@@ -132,28 +139,32 @@ class Faults:
     async def long_cuts(self):
         if not (post := await self._victim(self._crew.linked)):
             return None
-        with next(self._long_losses)(post.namespace):
-            fault = self._on(post)
+        with (loss := self._next_way("long_cuts", LOSSES))(post.namespace):
+            fault = self._on(post, loss.__name__)
             await self._for_leases(1.2, 3)
         return fault
 
     async def short_cuts(self):
         if not (post := await self._victim(self._crew.linked)):
             return None
-        with next(self._short_losses)(post.namespace):
+        with (loss := self._next_way("short_cuts", LOSSES))(post.namespace):
             interrupted = self._in_flight(post)
             await self._for_leases(0.1, 0.6)
-        return _over(interrupted)
+        return _over(interrupted, loss.__name__)
 
-    async def _kill(self, post):
+    def _next_way(self, kind, ways):
+        """Each is tried until it lands, so that none is left out."""
+        return ways[len(self.landed[kind]) % len(ways)]
+
+    async def _kill(self, post, way=""):
         post.worker.signal(signal.SIGKILL)
-        fault = self._on(post)
+        fault = self._on(post, way)
         await self._crew.fill(post)
         await self._taken_over(fault)
         return fault
 
-    def _on(self, post):
-        return _over(self._in_flight(post))
+    def _on(self, post, way=""):
+        return _over(self._in_flight(post), way)
 
     def _in_flight(self, *posts):
         keys = {post.key for post in posts}
@@ -174,8 +185,8 @@ class Faults:
             await soon(lambda: recoveries("kills", [fault], self._fleet.model.script.by_task), self._lease + 2)
 
 
-def _over(interrupted):
-    return Fault(interrupted, time.time()) if interrupted else None
+def _over(interrupted, way=""):
+    return Fault(interrupted, time.time(), way) if interrupted else None
 
 
 def recoveries(kind, faults, by_task):

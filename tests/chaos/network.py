@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 _INSIDE = "CHAOS_HAS_ITS_OWN_NETWORK"
-# The shell stays as process 1, which must reap the orphans of killed workers.
-_SETUP = 'mkdir -p /run/netns && mount -t tmpfs chaos /run/netns && ip link set lo up && "$@"; exit $?'
+# `ip` keeps its names in /run. The shell stays as process 1, which must reap the orphans of killed workers.
+_SETUP = 'mount -t tmpfs chaos /run && ip link set lo up && "$@"; exit $?'
 
 
 def move_into_namespaces():

@@ -13,6 +13,7 @@ from tests.chaos import claude, readers, report
 from tests.chaos.archive import Archive
 from tests.chaos.crew import Crew
 from tests.chaos.faults import Faults
+from tests.chaos.features import count_features
 from tests.chaos.network import Namespace
 from tests.chaos.plan import Script, plan_jobs
 from tests.chaos.serving import Server
@@ -34,7 +35,7 @@ _SETTINGS = {
 
 
 def run(folder, *, seed, sessions, commands, lease, wanted, namespaces=0):
-    """Prints a report, and returns whether all was well. `wanted` counts each kind of fault."""
+    """Prints a report, and returns the findings. `wanted` counts each kind of fault."""
     return asyncio.run(_Run(seed, lease, wanted).play(folder, sessions, commands, namespaces))
 
 
@@ -43,7 +44,7 @@ class _Run:
         self._seed, self._lease, self._wanted, self._began = seed, lease, wanted, time.monotonic()
         kinds = [kind for kind, count in wanted.items() for _ in range(count)]
         random.Random(seed).shuffle(kinds)
-        self._to_strike, self._landed, self._launched = deque(kinds), defaultdict(list), 0
+        self._to_strike, self._launched = deque(kinds), 0
 
     async def play(self, folder, sessions, commands, namespaces):
         async with AsyncExitStack() as stack:
@@ -62,11 +63,13 @@ class _Run:
                 findings["left behind after deletion"] = await self._archive.leftovers()
             findings["workers that crashed"] = await self._crew.crashed()
         print(f"seed {self._seed}, lease {self._lease:g} s, {time.monotonic() - self._began:.0f} s")
-        report.print_work(waves, model.requests, self._server, self._spans)
-        report.print_faults(self._wanted, self._landed, waves, model.script.by_task, self._lease)
+        counts = count_features(waves, model.requests, self._server, self._spans)
+        findings |= report.never_happened(counts, self._wanted, self._faults.landed)
+        report.print_features(counts)
+        report.print_faults(self._wanted, self._faults.landed, waves, model.script.by_task, self._lease)
         report.print_findings(findings, waves)
         (folder / "findings.json").write_text(json.dumps(findings, indent=1))
-        return not self._to_strike and not any(findings.values())
+        return {name: lines for name, lines in findings.items() if lines}
 
     async def _set_up(self, stack, folder, namespaces):
         # With `everysec`, Redis may answer before it has written, and a SIGKILL then loses what it confirmed.
@@ -112,9 +115,7 @@ class _Run:
         """A fault that finds nothing to land on goes to the back, for one of the spare rounds."""
         if self._to_strike:
             kind = self._to_strike.popleft()
-            if fault := await getattr(self._faults, kind)():
-                self._landed[kind].append(fault)
-            else:
+            if not await self._faults.strike(kind):
                 self._to_strike.append(kind)
 
     async def _show_progress(self, waves):
@@ -125,6 +126,6 @@ class _Run:
             print(
                 f"{seconds:.0f} s: {self._launched} of {total} jobs started,",
                 f"{sum(len(wave.evidence.sessions) for wave in waves)} sessions read back,",
-                f"{sum(map(len, self._landed.values()))} of {sum(self._wanted.values())} faults landed;",
+                f"{sum(map(len, self._faults.landed.values()))} of {sum(self._wanted.values())} faults landed;",
                 f"the last job starts in about {seconds * (total / max(self._launched, 1) - 1) / 60:.0f} min",
             )

@@ -10,6 +10,8 @@ from tests.chaos import effects
 from tests.chaos.archive import left_behind, wrong_with_tree
 from tests.chaos.audit import audit, given_up
 from tests.chaos.evidence import Delivery, Ending, Evidence, Session
+from tests.chaos.report import never_happened
+from tests.chaos.shares import Wait, ahead_by_priority, ahead_by_share, out_of_order
 
 DIED = Ending("failed", "The worker died 4 times in a row while it ran this turn, so squad gave it up.")
 
@@ -53,6 +55,7 @@ class Run(Evidence):
             deliveries=[Delivery("a-1", "a", steer("a"), False), Delivery("a-1", "a", steer("a"), True)],
             sessions=[self.root, self.child],
             requests=requests_behind([self.root, self.child]),
+            waits=[Wait("0", "ours", "normal", 1, 4)],
             effects=["line"],
             spans={"a": 1, "b": 1},
         )
@@ -115,6 +118,9 @@ DOCTORED = {
         "not the stored one": lambda run: run.child.transcript[2].update(content="Rewritten"),
         "never gave": lambda run: run.requests.pop(),
         "out of order": lambda run: run.accepted["0"].reverse(),
+    },
+    "turns out of order": {
+        "1 went before 0": lambda run: run.waits.append(Wait("1", "ours", "normal", 2, 3)),
     },
     "sessions with wrong spans": {
         "0.0 has 0 span": lambda run: run.spans.pop("b"),
@@ -195,3 +201,22 @@ def test_only_what_is_the_fleets_own_may_outlast_deletion():
         "the archive has folder",
         "the archive has squad-2",
     ]
+
+
+def test_a_slot_that_came_early_is_put_down_to_its_cause():
+    waits = [
+        Wait("first", "ours", "normal", 1, 8),
+        Wait("urgent", "ours", "high", 2, 3),
+        Wait("a colleague's", "theirs", "normal", 4, 5),
+        Wait("last", "theirs", "high", 6, 9),
+    ]
+
+    assert ahead_by_priority(waits) == {"urgent"}
+    assert ahead_by_share(waits) == {"a colleague's"}
+    assert not list(out_of_order(waits))
+
+
+def test_what_never_happened_is_a_finding():
+    found = never_happened({"turns": 3, "spans": 0}, {"kills": 2, "freezes": 1}, {"kills": ["a"], "freezes": ["b"]})
+
+    assert list(found.values()) == [["spans"], ["1 of 2 SIGKILLs of a worker"]]

@@ -18,6 +18,7 @@ from tests.chaos.evidence import Evidence
 from tests.chaos.forks import audit_pairs, plan_pairs, play_pair
 from tests.chaos.races import audit_races, plan_races, play
 from tests.chaos.serving import HttpSquad
+from tests.chaos.shares import first_wait
 from tests.chaos.waiting import PATIENCE_SECONDS, soon, through_outages
 from tests.chaos.workload import answer_asks, produce, read_session, read_steers
 from tests.chaos.writers import audit_writers, inspect_writer, plan_writers, play_writer
@@ -148,11 +149,17 @@ class Wave:
     async def _read_back(self):
         """Everything is read once it is in the archive, so what the audit sees has been there and back."""
         listed = [await through_outages(squad.subagents, patches=False) for squad in (*self._squads, self._apart)]
-        self._unfinished = await self._archive.unfinished([r.id for each in listed for r in each if not r.parent])
+        roots = [report.id for each in listed for report in each if not report.parent]
+        self._unfinished = await self._archive.unfinished(roots)
+        self.evidence.archived = [] if self._unfinished else roots
+        priorities = {job.root.name: job.priority for job in self.jobs}
         places = asyncio.Semaphore(_READ_AT_ONCE)
 
         async def read(squad, report):
-            self.evidence.sessions.append(await through_outages(read_session, squad, report))
+            session, events = await through_outages(read_session, squad, report)
+            self.evidence.sessions.append(session)
+            if not report.parent and (wait := first_wait(report, events, priorities[report.task])):
+                self.evidence.waits.append(wait)
 
         async def in_turn(name, reading, *arguments):
             async with places:

@@ -27,6 +27,8 @@ async def produce(squad, archive, job, evidence):
             evidence.accepted.setdefault(name, []).append(text)
             # As a producer would that never saw the reply.
             await through_outages(subagent.message, text, key=text)
+            if number and job.moves[number - 1][1] == "archived":
+                evidence.revived.append(name)
         elif move == "archived":
             await archive.wait_for(subagent.id)
         else:
@@ -86,8 +88,10 @@ def _endings(events):
 
 
 async def read_session(squad, report):
+    """Returns it with its events."""
     subagent = await squad.subagent(report.id)
     events = [event async for event in subagent.events(follow=False)]
     endings = list(_endings(events))
     lost = sum(event.type == "notice" and event.kind == "recovered" for event in events)
-    return Session(report.id, report.task, report.parent, report.status, endings, await subagent.transcript(), lost)
+    transcript = await subagent.transcript()
+    return Session(report.id, report.task, report.parent, report.status, endings, transcript, lost), events
