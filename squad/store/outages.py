@@ -32,7 +32,7 @@ RIGHTS = Outage("denies this user a right that squad needs", "`squad doctor` che
 _FAILOVER = "A failover ends by itself. If this lasts, point SQUAD_REDIS_URL at the primary."
 _REPLIES = {
     "OOM": FULL,
-    "WRONGPASS|NOAUTH": LOGIN,
+    "WRONGPASS|NOAUTH|Protocol error: unauthenticated": LOGIN,
     "NOPERM|ACL failure in script|The user executing the script": RIGHTS,
     "READONLY": Outage("is a read-only replica", _FAILOVER),
     "MASTERDOWN": Outage("is a replica that has lost its primary", _FAILOVER),

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import random
 from dataclasses import replace
 
 import pytest
@@ -82,6 +83,7 @@ async def test_a_call_says_what_it_waits_for_and_then_goes_through(server, open_
         ("UNBLOCKED force unblock from blocking operation, instance state changed", "being reconfigured"),
         ("NOSCRIPT No matching script. Please use EVAL.", "forgetting"),
         ("WRONGPASS invalid username-password pair or user is disabled.", "refused the login"),
+        ("ERR Protocol error: unauthenticated multibulk length", "refused the login"),
         ("ERR ACL failure in script: No permissions to access a channel", "denies this user"),
         (f"{IN_REDIS_6}-OOM command not allowed when used memory > 'maxmemory'.", "out of memory"),
         (f"{IN_REDIS_6}-READONLY You can't write against a read only replica.", "read-only"),
@@ -97,6 +99,20 @@ def test_replies_of_other_versions_and_setups(reply, said):
 
     assert bool(diagnose(error)) == bool(said)
     assert (said or "refused a request") in describe(Address.parse("redis://127.0.0.1"), error)
+
+
+async def test_a_long_request_outlasts_a_new_password(server, open_store, caplog, monkeypatch):
+    """Redis has another error for a request of over 16 kB from a client that has not logged in."""
+    monkeypatch.setattr("squad.store.connection._UNREMARKABLE_SECONDS", 0)
+    store, content = open_store(server.url), random.Random(0).randbytes(30_000).hex()
+    await save(store)
+
+    with refusals.locked(server):
+        saving = save(store, content)
+        await soon(lambda: saving.done() or "refused the login" in caplog.text)
+    await saving
+
+    assert await store.conversations.read_handoff("c", "a.md") == content
 
 
 async def test_a_producer_gives_up_with_the_cause(server, open_store):
