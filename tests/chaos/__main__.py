@@ -1,4 +1,5 @@
 import gc
+import logging
 import os
 import shutil
 import sys
@@ -68,9 +69,11 @@ def main(long, seed, **given):
         del os.environ[name]
     os.environ.update(SQUAD_HOME=str(folder / "home"), CLINE_DATA_DIR=str(folder / "cline"))
     sys.stdout.reconfigure(line_buffering=True)
+    # The producers' warnings about each outage would bury the progress.
+    logging.basicConfig(filename=folder / "producers.log", format="%(asctime)s %(name)s %(message)s")
     # The model's log only grows, and looking through it for garbage would hold up the model.
     gc.set_threshold(50_000, 20, 1000)
-    print(f"The workers' logs, Redis's files and the archive are in {folder}")
+    print(f"The logs, Redis's files and the archive are in {folder}")
     wanted = {kind: sizes.pop(kind) for kind in KINDS}
     if run(folder, seed=seed, wanted=wanted, **sizes):
         sys.exit(f"FAILED. {folder} is kept, with findings.json and the evidence of each wave that has a finding.")

@@ -16,7 +16,9 @@ def print_features(counts):
 
 def print_faults(wanted, landed, waves, by_task, lease):
     # A cancelled session's next call waits for its producer. One that lost several workers may wait to run apart.
-    sessions = [session for wave in waves for session in wave.evidence.sessions]
+    # One of low priority waits for everybody else.
+    low = {job.root.name for wave in waves for job in wave.jobs if job.priority == "low"}
+    sessions = [each for wave in waves for each in wave.evidence.sessions if each.name.partition(".")[0] not in low]
     timed = [session for session in sessions if all(end.status == "completed" for end in session.endings)]
     for kind in filter(wanted.get, wanted):
         calls = sum(len(fault.interrupted) for fault in landed[kind])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import aiohttp
 
 from squad import SquadError, StoreUnavailableError
+from tests.chaos.waiting import through_outages
 from tests.harness import free_port
 from tests.harness.forks import Fork, squad_command
 
@@ -74,5 +75,5 @@ class HttpSubagent:
         await self.server.request("POST", f"/sessions/{self.id}/cancel")
 
     async def wait(self):
-        while not (await self.server.request("GET", f"/sessions/{self.id}?wait=10"))["finish_reason"]:
+        while not (await through_outages(self.server.request, "GET", f"/sessions/{self.id}?wait=10"))["finish_reason"]:
             pass

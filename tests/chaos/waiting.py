@@ -17,12 +17,14 @@ async def soon(condition, seconds):
 
 
 async def through_outages(operation, *arguments, **options):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    """Its patience runs from the first failure, since a wait may rightly be long."""
+    deadline = None
     while True:
         try:
             return await operation(*arguments, **options)
         # The second is for a login or a right that is refused.
         except (StoreUnavailableError, SettingsError, ArchiveError):
+            deadline = deadline or time.monotonic() + PATIENCE_SECONDS
             if time.monotonic() > deadline:
                 raise
             await asyncio.sleep(0.2)

@@ -28,6 +28,8 @@ _SESSIONS = 1000
 _CONVERSATIONS_ON_A_WIRE = 2
 _READ_AT_ONCE = 8
 _SPAN_SECONDS = 40
+# A tree of low priority may wait long for each of its turns.
+_JOB_SECONDS = 600
 # For each of these, so many sessions that run commands.
 _RACE, _FORK, _READER, _WRITER = 12, 20, 40, 100
 
@@ -97,7 +99,7 @@ class Wave:
         return producers
 
     def launch(self, name, producer):
-        self._producers.append(asyncio.create_task(self._noting_errors(name, producer(), 2 * PATIENCE_SECONDS)))
+        self._producers.append(asyncio.create_task(self._noting_errors(name, producer(), _JOB_SECONDS)))
         return self._producers[-1]
 
     async def close(self):
@@ -151,7 +153,7 @@ class Wave:
         listed = [await through_outages(squad.subagents, patches=False) for squad in (*self._squads, self._apart)]
         roots = [report.id for each in listed for report in each if not report.parent]
         self._unfinished = await self._archive.unfinished(roots)
-        self.evidence.archived = [] if self._unfinished else roots
+        self.evidence.archived = [root for root in roots if root not in str(self._unfinished)]
         priorities = {job.root.name: job.priority for job in self.jobs}
         places = asyncio.Semaphore(_READ_AT_ONCE)
 
