@@ -26,6 +26,8 @@ pool_stopping = Signal(name="pool_stopping")
 
 
 class Pool(TaskPool):
+    executor: ThreadPoolExecutor
+
     def on_stop(self) -> None:
         """This waits for every turn. After a remote shutdown or SIGQUIT, Celery has not yet said that it is ending."""
         pool_stopping.send(self)
@@ -95,7 +97,7 @@ class EagerConsumer(Consumer):
         """Celery would leave the last wake-ups that it asked for unread until the drain is over."""
         super().stop()
         if self.connection:
-            ignore_errors(self, self.connection.finish_pop)
+            ignore_errors(self.connection, self.connection.finish_pop)
 
     def shutdown(self) -> None:
         if self.event_dispatcher:
