@@ -61,7 +61,7 @@ class _Stage:
     def timing(self, what):
         self.client.slowlog_reset()
         yield
-        log = self.client.slowlog_get(-1)
+        log = [entry for entry in self.client.slowlog_get(-1) if not entry["command"].startswith(b"SLOWLOG")]
         slowest = max(log, key=lambda entry: entry["duration"], default={"duration": 0, "command": b""})
         show(what, slowest["duration"] / 1000, "ms", under=MOST_MS, detail=_named(slowest["command"]))
 
@@ -186,9 +186,12 @@ async def _trees(stage):
     with stage.timing("cancel that tree, whose last words are 64 kB each"):
         await store.sessions.cancel(root["session"])
         require((await store.sessions.wait(root["session"], 10)).status == "cancelled", "it was not cancelled.")
-    with stage.timing("start and cancel 20 attempts at a 1 MiB task"):
+    with stage.timing("start, claim and cancel 20 attempts at a 1 MiB task"):
         id = await stage.start(stage.text(limits.TEXT_BYTES), attempts=["model"] * limits.ATTEMPTS, files=_FILES)
+        leases = [await stage.claim(id) for _ in range(limits.ATTEMPTS)]
         await store.sessions.cancel(id)
+        for lease in leases:
+            await store.turns.release(lease)
     await stage.delete("them")
 
 

@@ -24,7 +24,8 @@ def finished(agent):
 
 def stored(hub, agent):
     client = hub.redis.client
-    return {key: client.dump(key) for key in client.keys(f"squad:*:{agent.id}")}
+    keys = client.keys(f"squad:*:{agent.id}")
+    return {key: client.dump(key) for key in keys if not key.startswith(b"squad:forks:")}
 
 
 def notices(agent):

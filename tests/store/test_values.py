@@ -312,6 +312,16 @@ def test_long_tasks_and_answers_come_whole_a_page_at_a_time(play, wire):
     assert wire.largest() < 450_000
 
 
+def test_attempts_at_a_very_long_task_begin_a_few_at_a_time_and_all_run_at_once(play):
+    start(play, "a", task := "x" * limits.TEXT_BYTES, attempts=["model"] * 10, at_once=9, files=FILES)
+    assert len(play.run(play.store.sessions.get("a")).attempts) == 4
+
+    assert [bool(claim(play, "a")) for _ in range(10)] == [True] * 9 + [False]
+    attempts = play.run(play.store.sessions.get("a")).attempts
+    assert [attempt.status for attempt in attempts] == ["running"] * 9
+    assert play.run(play.store.sessions.transcript(attempts[-1].id)) == [{"role": "user", "content": task}]
+
+
 @pytest.mark.parametrize("character", ["a", "é", "🙂"])
 def test_a_steer_is_cut_after_exactly_its_limit(play, character):
     whole = character * limits.STEER_CHARACTERS

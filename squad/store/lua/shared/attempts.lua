@@ -44,12 +44,14 @@ local function new_attempt(s, ordinal, model)
   return attempt
 end
 
+-- Each gets a copy of the task. If that is very long, a script begins only a few, and their claims begin the rest.
 local function try_more(s)
-  local models, begun = cjson.decode(s.attempt_models), children(s)
-  while number(s.live) < number(s.at_once) and number(s.tried) < #models do
+  local models, begun, room = cjson.decode(s.attempt_models), children(s), 16 * PAGE_BYTES
+  while number(s.live) < number(s.at_once) and number(s.tried) < #models and room > 0 do
     local ordinal = number(s.tried) + 1
     set(s, {tried = ordinal})
     local attempt = begun[ordinal] and session(begun[ordinal]) or new_attempt(s, ordinal, models[ordinal])
+    for _, message in ipairs(news_for(s, attempt)) do room = room - #message end
     tell_attempt(s, attempt, not s.parent and not s.started)
   end
 end
@@ -129,6 +131,7 @@ end
 
 -- Its timeout runs from the first claim of an attempt, so that a backlog does not use it up.
 function attempts.claimed(s)
+  if not (is_settled(s) or s.stop or s.winner) then try_more(s) end
   if is_settled(s) or s.started then return end
   set(s, {started = now})
   set_waiting_clock(s)
