@@ -5,7 +5,9 @@ import hashlib
 import os
 import re
 import shutil
+import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
@@ -22,6 +24,16 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _SEAL_BYTES = 32
+_THREADS = 32
+# A caller is waiting, and obstore's own patience is three minutes.
+_CONNECT_SECONDS, _SILENCE_SECONDS, _LONGEST_SECONDS = 3, 10, 600
+_LARGE_BYTES = 1024 * 1024
+_REST_SECONDS = 1
+_NETWORK_FAULTS = {
+    "ConnectionRefused": "the connection was refused",
+    "TimedOut": "it did not answer",
+    "dns error": "its host's name is unknown",
+}
 
 
 class ArchiveError(StoreError):
@@ -42,6 +54,9 @@ def _seal(name: str, data: bytes) -> bytes:
 class Archive:
     def __init__(self, url: str, options: Mapping[str, str]) -> None:
         self.url, self._options = url, dict(options)
+        # Its own, so that an archive that hangs takes none from other work.
+        self._threads = ThreadPoolExecutor(_THREADS, "squad-objects")
+        self._slow_failure, self._rest_until = "", 0.0
 
     async def put(self, name: str, data: bytes) -> None:
         """Returns once the object has been read back unchanged."""
@@ -81,19 +96,30 @@ class Archive:
 
     @cached_property
     def _store(self) -> "ObjectStore":
+        return self._open(_SILENCE_SECONDS)
+
+    @cached_property
+    def _store_for_large_writes(self) -> "ObjectStore":
+        """The time that an upload takes counts as the server's silence."""
+        return self._open(_LONGEST_SECONDS)
+
+    def _open(self, silence_seconds: int) -> "ObjectStore":
         from obstore.store import from_url
 
         is_plain = any("endpoint" in name and value.startswith("http://") for name, value in self._options.items())
-        # A caller is waiting, and obstore's own patience is three minutes.
-        client: Any = {"connect_timeout": "3s", "read_timeout": "20s", "timeout": "10m"}
-        retries: Any = {"max_retries": 2, "retry_timeout": timedelta(seconds=10)}
-        config: Any = self._options
-        client |= {"allow_http": True} if is_plain else {}
+        limits = {"connect_timeout": _CONNECT_SECONDS, "read_timeout": silence_seconds, "timeout": _LONGEST_SECONDS}
+        client: Any = {name: timedelta(seconds=seconds) for name, seconds in limits.items()}
+        retries: Any = {"max_retries": 2, "retry_timeout": timedelta(seconds=_SILENCE_SECONDS / 2)}
+        config: Any = dict(self._options)
+        # Other tools take this among the store's options, where obstore does not.
+        if config.pop("allow_http", "") == "true" or is_plain:
+            client["allow_http"] = True
         return from_url(self.url, config=config, client_options=client, retry_config=retries)
 
     def _write(self, name: str, data: bytes) -> None:
+        store = self._store if len(data) < _LARGE_BYTES else self._store_for_large_writes
         # An upload in parts that is cut short would stay in the bucket, unlisted.
-        self._store.put(name, data, use_multipart=False)
+        store.put(name, data, use_multipart=False)
 
     def _list(self, folder: str) -> list[str]:
         return [each["path"] for each in self._store.list(folder).collect()]
@@ -110,19 +136,31 @@ class Archive:
         def guarded() -> T:
             from obstore.exceptions import BaseError
 
+            # Those who waited behind a call that hung do not each wait as long again.
+            if (began := time.monotonic()) < self._rest_until:
+                raise ArchiveError(self._slow_failure)
             try:
                 return action()
-            except (BaseError, OSError, ValueError) as error:
-                raise ArchiveError(
+            except BaseException as error:
+                # obstore panics at some settings, and the class of that error cannot be imported.
+                if not isinstance(error, BaseError | OSError | ValueError) and type(error).__name__ != "PanicException":
+                    raise
+                failure = (
                     f"The archive at {self.url} cannot be used ({self._cause(error)}). Check that it is up, and that "
                     "SQUAD_ARCHIVE_URL and SQUAD_ARCHIVE_OPTIONS are right. Work in progress does not need it."
-                ) from None
+                )
+            if time.monotonic() - began >= min(_CONNECT_SECONDS, _SILENCE_SECONDS):
+                self._slow_failure, self._rest_until = failure, time.monotonic() + _REST_SECONDS
+            raise ArchiveError(failure)
 
-        return await asyncio.to_thread(guarded)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, guarded)
 
     def _cause(self, error: Exception) -> str:
         """A server's refusal may quote the login."""
-        text = str(error).partition("\n\nDebug source")[0]
+        text, _, details = str(error).partition("\n\nDebug source")
+        for sign, meaning in _NETWORK_FAULTS.items():
+            text = text.replace("error sending request", meaning) if sign in details else text
+        text = re.sub(r"(?<=://)[^/\s]*@", "", text)
         text = re.sub(r"(<Message>.*?</Message>).*|\?\S+=\S+", r"\1", text, flags=re.DOTALL)
         for name, value in self._options.items():
             if value and re.search("key|secret|token", name, re.IGNORECASE):
@@ -140,8 +178,7 @@ class Folder(Archive):
     async def tidy(self, folder: str) -> None:
         await self.delete([name for name in await self.names(folder) if "#" in name])
 
-    @cached_property
-    def _store(self) -> "ObjectStore":
+    def _open(self, silence_seconds: int) -> "ObjectStore":
         from obstore.store import LocalStore
 
         self.path.stat()

@@ -243,13 +243,13 @@ class AsyncSquad:
         """A handle to a session of any conversation."""
         limits.check_type("session id", id, str)
         subagent = AsyncSubagent(self._producer, id, output)
-        await subagent.get()
+        await (await self._producer.store()).sessions.conversation(id)  # It must exist.
         return subagent
 
     async def subagents(self, *, patches: bool = True) -> list[Report]:
         """This conversation's sessions, descendants included, oldest first. It is quicker without `patches`."""
         store = await self._producer.store()
-        return answerable_in(await store.sessions.of_conversation(self.conversation, patches=patches, whole=True), self)
+        return answerable_in(await store.sessions.of_conversation(self.conversation, patches=patches), self)
 
     async def recent(self, limit: int = 20, *, patches: bool = False) -> list[Report]:
         """The latest sessions of all conversations, newest first. Their patches are left out unless asked for."""
@@ -284,7 +284,7 @@ class AsyncSquad:
         limits.check_type("id", id, str)
         store = await self._producer.store()
         with suppress(NotFoundError):
-            return (await store.sessions.get(id)).conversation
+            return await store.sessions.conversation(id)
         if await store.conversations.exists(id):
             return id
         shown = limits.shorten(id, 80)

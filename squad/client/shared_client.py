@@ -112,7 +112,7 @@ class SharedClient:
 
     async def attachment(self, session: str, digest: str) -> bytes:
         store = await self._producer.store()
-        conversation = (await store.sessions.get(session)).conversation
+        conversation = await store.sessions.conversation(session)
         await store.transcripts.page(session, 0, 1)  # If it is archived, its files come back with it.
         if await store.workspaces.missing_layers(conversation, [digest]):
             raise NotFoundError(f"Session {session} has no such file. Its transcript gives each file's digest.")

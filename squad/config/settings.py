@@ -70,6 +70,14 @@ class Settings(Environment):
             raise ValueError("give file:///folder, or s3://, gs:// or az:// and a bucket, with no login in it")
         return url
 
+    @field_validator("archive_options")
+    @classmethod
+    def _usable_options(cls, options: dict[str, str]) -> dict[str, str]:
+        for name, value in options.items():
+            if "endpoint" in name.lower() and not re.fullmatch(r"https?://[^/@?#\s]+(/[^?#\s]*)?", value):
+                raise ValueError(f"give {name} as https://host or http://host:port, with no login in it")
+        return options
+
     @field_validator("home")
     @classmethod
     def _absolute(cls, home: Path) -> Path:

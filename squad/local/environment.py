@@ -22,14 +22,18 @@ _SETTINGS = {
     *("SQUAD_LEASE_SECONDS", "SQUAD_ARCHIVE_URL", "SQUAD_ARCHIVE_OPTIONS"),
     *(f"SQUAD_{field.upper()}" for field in WorkerSettings.model_fields),
 }
+# What obstore reads for each kind of bucket. Without them, a worker would write elsewhere than its client reads.
+_BUCKET_PREFIXES = {"s3": "AWS_", "gs": "GOOGLE_", "az": "AZURE_"}
 # `squad down` should not keep anyone waiting for a long model call.
 _DEFAULTS = {"SQUAD_DRAIN_SECONDS": "3"}
 
 
 def worker_environment(environ: Mapping[str, str], settings: WorkerSettings) -> dict[str, str]:
+    of_the_bucket = _BUCKET_PREFIXES.get(environ.get("SQUAD_ARCHIVE_URL", "").partition(":")[0], ())
+
     def is_inherited(name: str) -> bool:
         is_named = name in _SETTINGS or name in (*settings.command_env, *settings.tool_env) or name.upper() in _NETWORK
-        return is_named or is_provider_variable(name) or is_toolchain_variable(name)
+        return is_named or name.startswith(of_the_bucket) or is_provider_variable(name) or is_toolchain_variable(name)
 
     inherited = {name: value for name, value in environ.items() if value and is_inherited(name)}
     return _DEFAULTS | inherited | trace_variables(environ) | own_tools_environment(settings)

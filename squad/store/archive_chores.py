@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from squad.archive import Archive, ArchiveError, MissingObjectError
 from squad.core.errors import NotFoundError, SquadError
 from squad.core.json_bytes import encode
-from squad.store.archive_copies import Copy, Piece, blob_folder, blob_object, possible_blobs, summary, to_part
+from squad.store.archive_copies import Copy, Piece, blob_folder, blob_object, possible_blobs, to_part
+from squad.store.archive_summaries import LONG_FIELDS, summary
 from squad.store.connection import Connection, Outcome
 from squad.store.packing import compress
 from squad.store.refusals import MissingValueError
@@ -22,7 +23,6 @@ from squad.store.values import few_at_once, off_the_loop, read_blobs
 Chore = dict[str, Any]
 
 _PART_BYTES = 4 * 1024 * 1024
-_LONG_FIELDS = ("first_message", "text", "error", "output", "check", "attempts", "patch")
 
 
 class ArchiveState(NamedTuple):
@@ -97,6 +97,8 @@ class Chores:
         except _ChoreLostError:
             return
         except (NotFoundError, MissingValueError, ArchiveError):
+            if chore["kind"] == "fetch":  # Its reader is told, and no longer waits.
+                await self._run("archive_done", chore=chore)
             # Deleting the conversation takes away what was being read, and what was just written.
             if "conversation" in chore and "lost" in (await self._run("archive_hold", chore=chore)).result:
                 return
@@ -146,9 +148,9 @@ class Chores:
         for session in chore["sessions"]:
             report = (await self._run("get", session=session)).result["report"]
             await add_patches(self._connection, [report])
-            summaries.append(kept := summary(report))
+            summaries.append(kept := await asyncio.to_thread(summary, report))
             if "shortened" in kept and copy.report(session) not in present:
-                whole = encode({name: report[name] for name in _LONG_FIELDS if name in report})
+                whole = encode({name: report[name] for name in LONG_FIELDS if name in report})
                 await self._archive.put(copy.report(session), frame := await off_the_loop(len(whole), compress, whole))
                 size += len(frame)
         made = {"name": copy.name, "parts": parts, "version": chore["version"]}

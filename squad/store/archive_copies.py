@@ -13,13 +13,10 @@ from typing import Any, NamedTuple
 from squad.core.json_bytes import encode
 from squad.store.packing import compress, decompress, unpack
 
-Fields = dict[str, Any]
-
 # A digest, or a name from squad/snapshots/files.py.
 _BLOB_NAME = re.compile(rb"[0-9a-f]{32,64}(?:(?:-|\.\.\.)(?:[0-9a-f]{40,64}|whole))?")
 _ATTACHED = re.compile(rb'"digest": ?"([0-9a-f]{32})"')
 _NAMES_BLOBS = {"session", "layers", "edits", "outbox", "unread", "later"}
-_SHOWN_BYTES = {"task": 300, "text": 400, "error": 200, "check": 80}
 
 
 class Piece(NamedTuple):
@@ -91,32 +88,3 @@ def possible_blobs(labels: Sequence[Sequence[Any]], values: Sequence[bytes]) -> 
                 yield from _BLOB_NAME.findall(value)
 
     return [name.decode() for name in set(found())]
-
-
-def summary(report: Fields) -> Fields:
-    """What stays in Redis of a report's long fields. It is `shortened` unless the whole report can be made from it."""
-    task = json.loads(report["first_message"])["content"]
-    kept = {name: _cut(report[name], _SHOWN_BYTES[name]) for name in ("text", "error") if name in report}
-    if "output" in report and len(encode(report["output"])) <= _SHOWN_BYTES["text"]:
-        kept["output"] = report["output"]
-    is_whole = all(kept.get(name) == report.get(name) for name in ("text", "error", "output"))
-    kept["first_message"] = encode({"content": (shown := _cut(task, _SHOWN_BYTES["task"]))}).decode()
-    if "check" in report:
-        check = json.loads(report["check"])
-        cut = {name: _cut(check[name], _SHOWN_BYTES["check"]) for name in ("command", "output") if name in check}
-        kept["check"] = encode(check | cut).decode()
-    if "attempts" in report:
-        kept["attempt_models"] = "[]"
-    if report["delegated"] != "{}":
-        kept["delegated"] = report["delegated"]
-    if not is_whole or shown != task or report.keys() & {"patch", "check", "attempts"}:
-        kept["shortened"] = "1"
-    return kept
-
-
-def _cut(text: str, most_bytes: int) -> str:
-    """Measured as JSON, in which one character can take six bytes."""
-    shown = text[:most_bytes]
-    while len(encode(shown)) > most_bytes + 2:
-        shown = shown[: len(shown) * 9 // 10]
-    return text if shown == text else f"{shown}…"

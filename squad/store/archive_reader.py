@@ -11,10 +11,10 @@ from weakref import WeakValueDictionary
 
 from squad.archive import Archive, ArchiveError, MissingObjectError
 from squad.core.errors import NotFoundError
-from squad.store.archive_copies import Copy, Fields, Piece, blob_object, from_part
+from squad.store.archive_copies import Copy, Piece, blob_object, from_part
 from squad.store.connection import Connection
 from squad.store.packing import decompress
-from squad.store.reports import add_patches
+from squad.store.reports import Fields, add_patches
 from squad.store.values import commit, few_at_once, off_the_loop, read_blobs
 
 # How long the next piece may take, before a worker clears away those so far.

@@ -22,13 +22,13 @@ _END_OF_TIME = 10**13 - 1
 
 def indexed_metadata(stored: str | None) -> str:
     """A session's `indexed` field, for its stored metadata."""
-    digests = _digests(json.loads(stored)) if stored else []
+    digests = entry_digests(json.loads(stored)) if stored else []
     return " ".join(digests) if len(digests) <= INDEXED_ENTRIES else _MANY_ENTRIES
 
 
 async def find(connection: Connection, query: SessionQuery) -> SessionPage:
     reports: list[Report] = []
-    cursor, entries = query.cursor, _digests(query.metadata or {})
+    cursor, entries = query.cursor, entry_digests(query.metadata or {})
     until = _place(query.until) if query.until else str(_END_OF_TIME)
     while len(reports) < query.limit:
         result, _ = await connection.run(
@@ -43,7 +43,8 @@ async def find(connection: Connection, query: SessionQuery) -> SessionPage:
             patches=query.patches,
         )
         page = await load_reports(connection, result["reports"])
-        reports += [report for report in page if _passes(report, query, entries)]
+        cut = {fields["id"]: fields.get("cut_entries", "").split() for fields in result["reports"]}
+        reports += [report for report in page if _passes(report, query, set(entries).difference(cut[report.id]))]
         if (cursor := result.get("cursor")) is None:
             break
     return SessionPage(reports=reports, next_cursor=cursor)
@@ -63,7 +64,7 @@ def _index_groups(query: SessionQuery, entries: list[str]) -> list[list[str]]:
     return groups
 
 
-def _passes(report: Report, query: SessionQuery, entries: list[str]) -> bool:
+def _passes(report: Report, query: SessionQuery, entries: set[str]) -> bool:
     """The script also returns what no index can rule out: sessions with much metadata, or all before the migration."""
     return (
         report.status in query.statuses
@@ -72,7 +73,7 @@ def _passes(report: Report, query: SessionQuery, entries: list[str]) -> bool:
         and query.preset in (None, report.preset)
         and not (query.roots and report.parent)
         and (not query.search or _has_words(report, query.search))
-        and (not entries or set(entries) <= set(_digests(report.metadata)))
+        and (not entries or entries <= set(entry_digests(report.metadata)))
     )
 
 
@@ -81,7 +82,7 @@ def _has_words(report: Report, search: str) -> bool:
     return all(word in text for word in search.lower().split())
 
 
-def _digests(metadata: Mapping[str, Any]) -> list[str]:
+def entry_digests(metadata: Mapping[str, Any]) -> list[str]:
     """One for each entry. Equal values have the same one, so 1.0 is 1 and the order of keys does not count."""
     plain = json.loads(json.dumps(metadata), parse_float=_whole_if_possible)
     return [hashlib.sha256(json.dumps(entry, sort_keys=True).encode()).hexdigest()[:24] for entry in plain.items()]

@@ -207,8 +207,12 @@ class Sessions:
         return report
 
     async def root(self, session: str) -> str:
-        result, _ = await self._run("get", session=session)
+        result, _ = await self._run("get", session=session, brief=True)
         return str(result["report"]["root"])
+
+    async def conversation(self, session: str) -> str:
+        result, _ = await self._run("get", session=session, brief=True)
+        return str(result["report"]["conversation"])
 
     async def wait(self, session: str, timeout: float | None) -> Report:
         async def settled() -> dict[str, Any] | None:
@@ -222,13 +226,12 @@ class Sessions:
         load = partial(load_report, self._connection)
         return await self._connection.watch_and_load(channel("settled", session), settled, load, timeout)
 
-    async def of_conversation(self, conversation: str, *, patches: bool = False, whole: bool = False) -> list[Report]:
-        """With neither option, an archived session's long texts are cut, and the archive is not read."""
+    async def of_conversation(self, conversation: str, *, patches: bool = False) -> list[Report]:
+        """Without `patches`, an archived session's long texts are cut, and the archive is not read."""
         reports: list[Report] = []
         offset, more = 0, True
         while more:
-            page = {"offset": offset, "count": _PAGE, "patches": patches, "whole": whole}
-            result, _ = await self._run("list", conversation=conversation, **page)
+            result, _ = await self._run("list", conversation=conversation, offset=offset, count=_PAGE, patches=patches)
             reports += await load_reports(self._connection, result["reports"])
             offset, more = offset + result["looked_at"], result["more"]
         return await self._with_obstacle(reports)

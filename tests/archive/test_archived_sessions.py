@@ -14,6 +14,13 @@ from tests.harness.repos import make_repo
 from tests.harness.s3_server import SECRET, S3Server
 from tests.release.store_dump import DIRECTORY, FIXTURES, restore
 
+# A new kind of key belongs here, or else in ARCHIVED_KEYS.
+KINDS_THAT_STAY = {
+    *("format", "workers", "alive", "served", "counters", "ledger", "days", "celery", "archive", "lanes", "shares"),
+    *("recent", "index", "expiry", "retries", "conversation", "members", "retry-keys", "steers"),
+    *("session", "summary", "copy", "children", "outbox"),
+}
+
 
 def noise(size, seed=0):
     return random.Random(seed).randbytes(size // 2).hex()
@@ -33,14 +40,14 @@ def script(request):
 def everything(squad):
     agents = [squad.subagent(report.id) for report in squad.subagents()]
     return {
-        "listed": [squad.subagents(), squad.subagents(patches=False), squad.sessions(patches=True, limit=99).reports],
+        "listed": [squad.subagents(), squad.sessions(patches=True, limit=99).reports],
         "reports": [(agent.get(), agent.wait(5), agent.cancel()) for agent in agents],
         "histories": [(agent.transcript(), list(agent.events(follow=False)), agent.diff()) for agent in agents],
     }
 
 
 def stored_bytes(client):
-    of_the_fleet = {b"workers", b"alive", b"served", b"counters", b"ledger", b"days", b"celery", b"archive", b"format"}
+    of_the_fleet = b"workers alive served counters ledger days celery archive format".split()
     keys = [key for key in client.scan_iter("squad:*") if key.split(b":")[1] not in of_the_fleet]
     return sum(client.memory_usage(key, samples=0) or 0 for key in keys)
 
@@ -90,7 +97,7 @@ def test_every_call_works_as_before_and_deleting_leaves_nothing(fleet, any_archi
     objects = archivist.objects()
 
     assert stored_bytes(client) < 4000 * len(before["reports"])
-    assert not [key for key in fleet.redis.all_keys() if key.split(":")[1] in ("blobs", "pieces", "transcript")]
+    assert {key.split(":")[1] for key in fleet.redis.all_keys()} <= KINDS_THAT_STAY
     assert (squad.subagents(), squad.usage()) == (before["listed"][0], usage)
     assert all(archivist.has(agent.id) for agent in agents.values()), "reports are read without bringing trees back"
     assert everything(squad) == before
@@ -135,12 +142,34 @@ def test_the_largest_stub_alone_in_its_conversation_is_under_4_kb(fleet, archivi
     fleet.worker()
     check = f"python3 -c 'print(\"é\" * 50000); exit(1)' # {noise(2000)}"
     options = {"preset": "anvil", "isolation": "worktree", "check": check, "check_tries": 1, "key": "k"}
-    report = fleet.squad().start("edit " + "\x01🙂" * 9000, **options).wait(60)
+    squad = fleet.squad()
+    report = squad.start("edit " + "\x01🙂" * 9000, label=noise(200), **options).wait(60)
     assert report.finish_reason == "check"
 
     archivist.archive_all()
 
     assert stored_bytes(fleet.redis.client) < 4000
+    assert [found.id for found in squad.sessions(label=report.label, search=report.label[-9:]).reports] == [report.id]
+    assert squad.subagents() == [report]
+
+
+def test_long_metadata_leaves_too_and_filters_still_know_it(fleet, archivist):
+    fleet.model.script = script
+    fleet.worker()
+    squad = fleet.squad(conversation="c" * 60)
+    given = [{"row": n, "batch": "b", "body": noise(30_000, n), "all": [noise(30_000, n)]} for n in range(5)]
+    reports = [squad.start("long " + noise(9000), metadata=metadata).wait(30) for metadata in given]
+
+    archivist.archive_all()
+
+    assert stored_bytes(fleet.redis.client) < 4000 * len(given)
+    (listed,) = squad.sessions(metadata=given[2]).reports
+    assert (listed.id, listed.metadata) == (reports[2].id, {"row": 2, "batch": "b", "body": "…", "all": "…"})
+    assert not squad.sessions(metadata={"row": 2, "body": "…"}).reports
+    assert squad.subagents() == reports
+    assert squad.subagent(listed.id).transcript() and squad.sessions(metadata=given[2]).reports == [reports[2]]
+    squad.delete()
+    assert not fleet.redis.client.keys("squad:index:*") + fleet.redis.client.keys("squad:steers:*")
 
 
 def test_without_the_archive_work_and_listings_go_on_and_reading_says_why(fleet, archivist, folder):
@@ -153,7 +182,9 @@ def test_without_the_archive_work_and_listings_go_on_and_reading_says_why(fleet,
     assert (listed.total_usage, listed.finished_at, squad.usage()) == (lead.total_usage, lead.finished_at, usage)
     assert (listed.task[-1], listed.text[-1]) == ("…", "…")
     assert lead.task.startswith(listed.task[:-1]) and lead.text.startswith(listed.text[:-1])
-    assert [attempt.won for attempt in squad.sessions(tree=agents["race"].id, roots=True).reports[0].attempts] == [True]
+    (attempt,) = squad.sessions(tree=agents["race"].id, roots=True).reports[0].attempts
+    assert (attempt.won, attempt.check.passed) == (True, True)
+    assert {agent.id for agent in agents.values()} < {report.id for report in squad.subagents(patches=False)}
     assert agents["short"].get().text == "Done."
     for read in (
         agents["lead"].get,

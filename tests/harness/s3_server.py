@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -38,7 +39,7 @@ class S3Server:
         with (folder / "log").open("w") as log:
             command = [program, "server", *(f"-{name}={value}" for name, value in flags.items())]
             self.process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
-        self._log = folder / "log"
+        self._log, self._ports = folder / "log", ports.values()
         self.options = {
             "endpoint": f"http://127.0.0.1:{ports['s3.port']}",
             "access_key_id": KEY,
@@ -54,8 +55,13 @@ class S3Server:
             with suppress(ArchiveError):
                 return run(open_archive("s3://squad", self.options).put("ready", b"")) is None
 
-        until(takes_objects, timeout=90)
+        # After its first object, a new server often takes no other for 15 s.
+        for _ in range(2):
+            until(takes_objects, timeout=90)
 
     def kill(self):
         self.process.kill()
         self.process.wait()
+        for port in self._ports:
+            for socket in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                socket.unlink()

@@ -14,6 +14,7 @@ from squad.cli.option_flags import json_value, optional
 from squad.cli.output import can_redraw, say, show, show_json
 from squad.client.async_client import AsyncSquad
 from squad.core.errors import NotFoundError
+from squad.core.limits import DELEGATED_SESSIONS
 from squad.core.queries import SessionPage
 from squad.core.reports import Report, Status
 
@@ -57,7 +58,7 @@ async def ls(id: str | None, limit: int, cursor: str | None, watch: bool, as_jso
             joined = await clients.enter_async_context(squad.join(filters["conversation"]))
             read = partial(_whole_conversation, joined, as_json)
         else:
-            read = partial(_oldest_first, read) if filters else partial(_with_ancestors, squad, read)
+            read = partial(_oldest_first, read) if filters else partial(_with_ancestors, squad, read, as_json)
         nothing = "No session passes these filters." if filters or cursor else session_list.NOTHING
         if not watch:
             _print((page := await read()).reports, as_json, nothing)
@@ -112,12 +113,18 @@ async def _oldest_first(read: Read) -> SessionPage:
     return page.model_copy(update={"reports": page.reports[::-1]})
 
 
-async def _with_ancestors(squad: AsyncSquad, read: Read) -> SessionPage:
+async def _with_ancestors(squad: AsyncSquad, read: Read, is_whole: bool) -> SessionPage:
     page = await _oldest_first(read)
     found = {report.id: report for report in page.reports}
     for report in page.reports:
         with suppress(NotFoundError):  # It is being deleted.
             while report.parent and report.parent not in found:
-                report = await (await squad.subagent(report.parent)).get()
+                report = await _parent(squad, report.parent, is_whole)
                 found[report.id] = report
     return page.model_copy(update={"reports": sorted(found.values(), key=lambda report: report.created_at)})
+
+
+async def _parent(squad: AsyncSquad, id: str, is_whole: bool) -> Report:
+    """A listing never needs the archive, as a whole report may."""
+    tree = [] if is_whole else (await squad.sessions(tree=id, limit=DELEGATED_SESSIONS + 1)).reports
+    return next((report for report in tree if report.id == id), None) or await (await squad.subagent(id)).get()

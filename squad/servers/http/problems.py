@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
+from squad.archive import ArchiveError
 from squad.core import errors
 from squad.core.limits import shorten
 from squad.core.reports import Record
@@ -25,6 +26,7 @@ _KINDS: dict[type[errors.SquadError], tuple[int, str]] = {
     errors.NoRouteError: (409, "no_route"),
     errors.SettingsError: (503, "settings"),
     errors.StoreUnavailableError: (503, "store_unavailable"),
+    ArchiveError: (503, "archive"),
     errors.StoreError: (503, "store"),
     errors.SquadError: (409, "conflict"),
 }

@@ -1,5 +1,6 @@
 -- Leave only stubs of a tree whose verified `copy` is as it is now. The raw values are its sessions' summaries.
 -- Without a copy, clear away what a return that was cut short has put back.
+local PACKED_BYTES = 64 -- One longer value makes a hash take four times the memory.
 local chore, copy = args.chore, args.copy
 if not holds(chore) then return reply({lost = true}) end
 local root, ids = chore.root, tree_of(chore.root)
@@ -14,10 +15,18 @@ else
   count('archived_bytes', args.bytes)
 end
 
+note_fork(glance(root, 'past'), 'SREM')
 for i, id in ipairs(ids) do
   local stub, steers = {'archived', chore.token}, call('HKEYS', key.outbox(id))
-  for j, value in ipairs(call('HMGET', key.session(id), unpack(STUB))) do
-    if value then stub[#stub + 1], stub[#stub + 2] = STUB[j], value end
+  local summary = is_archived and {} or cjson.decode(ARGV[i + 1])
+  for _, fields in ipairs({STUB, CHANGING}) do
+    for j, value in ipairs(call('HMGET', key.session(id), unpack(fields))) do
+      if value and #value > PACKED_BYTES and fields == STUB then
+        summary[fields[j]] = value
+      elseif value then
+        stub[#stub + 1], stub[#stub + 2] = fields[j], value
+      end
+    end
   end
   local names = {}
   for j, archived in ipairs(ARCHIVED_KEYS) do names[j] = key[archived[1]](id) end
@@ -25,9 +34,8 @@ for i, id in ipairs(ids) do
   call('UNLINK', unpack(names))
   call('HSET', key.session(id), unpack(stub))
   for _, steer in ipairs(steers) do call('HSET', key.outbox(id), steer, '') end
-  if not is_archived then call('SET', key.summary(id), ARGV[i + 1]) end
+  if not is_archived then call('SET', key.summary(id), cjson.encode(summary)) end
 end
-note_fork({id = root, past = field_of(root, 'past')}, 'SREM')
 call('HINCRBY', key.conversation(chore.conversation), 'archived', #ids)
 if is_all_archived(chore.conversation) then call('ZADD', key.chores, now, 'blobs ' .. chore.conversation) end
 return reply()

@@ -5,7 +5,7 @@ local chore, at = args.chore, args.at
 if not holds(chore) then return reply({lost = true}) end
 
 local labels, values, bytes, stays = {}, {}, 0, {}
-for _, field in ipairs(STUB) do stays[field] = true end
+for _, field in ipairs(CHANGING) do stays[field] = true end
 
 -- Returns whether the piece is full.
 local function add(id, name, field, value)

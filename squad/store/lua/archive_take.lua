@@ -32,7 +32,7 @@ end
 local prepare, looked_at = {}, 0
 
 function prepare.tree(chore, root)
-  local conversation = field_of(root, 'conversation')
+  local conversation = (glance(root, 'conversation') or {}).conversation
   if not conversation or is_being_deleted(conversation) then return end
   local ids, copy = tree_of(root), read_hash(key.copy(root))
   looked_at = looked_at + #ids

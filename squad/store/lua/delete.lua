@@ -29,9 +29,9 @@ end
 
 local is_early
 for _, member in ipairs(call('RPOP', key.members(id), BATCH) or {}) do
-  local mailbox, span, ended = unpack(call('HMGET', key.session(member), 'mailbox', 'span', 'ended_spans'))
-  if drop_spans({id = member, span = span, ended_spans = ended}) then
-    remove(member, mailbox)
+  local s = glance(member, 'mailbox', 'span', 'ended_spans') or {id = member}
+  if drop_spans(s) then
+    remove(member, s.mailbox)
   else
     call('LPUSH', key.members(id), member)
     is_early = true

@@ -58,13 +58,13 @@ end
 -- Reading a task counts as seeks, so that a search gives way to other callers as often as any query does.
 local function has_pieces(at)
   local id = string.sub(at, TIME_DIGITS + 1)
-  local fields = call('HMGET', key.session(id), 'label', 'past', 'archived')
-  if not fields[1] then return false end
-  local task = fields[3] and session(id).first_message or message_at({id = id, past = fields[2]}, 0) or ''
+  local s = glance(id, 'label', 'past')
+  if not s then return false end
+  local task = s.first_message or message_at(s, 0) or ''
   seeks = seeks + 2 + #task / 250
   -- The caller searches what is found again, so it can be left the longest tasks.
   if #task > PAGE_BYTES then return true end
-  local text = string.lower(id .. ' ' .. fields[1] .. ' ' .. task)
+  local text = string.lower(id .. ' ' .. s.label .. ' ' .. task)
   for _, piece in ipairs(args.pieces) do
     if not string.find(text, piece, 1, true) then return false end
   end

@@ -3,10 +3,10 @@
 local CHUNK, MOST_IN_A_TREE, MOST_BYTES = 10, 2000, 512 * 1024
 local wanted, trees = {}, {}
 for _, id in ipairs(args.sessions) do
-  local root, conversation = unpack(call('HMGET', key.session(id), 'root', 'conversation'))
-  if root and not wanted[id] and not is_being_deleted(conversation) then
-    wanted[id], trees[root] = true, trees[root] or {}
-    table.insert(trees[root], id)
+  local s = glance(id, 'root', 'conversation')
+  if s and not wanted[id] and not is_being_deleted(s.conversation) then
+    wanted[id], trees[s.root] = true, trees[s.root] or {}
+    table.insert(trees[s.root], id)
   end
 end
 

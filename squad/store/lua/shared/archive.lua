@@ -16,12 +16,16 @@ local ARCHIVED_KEYS = {
   {'calls', 'set'}, {'always', 'set'}, {'patch', 'string'},
 }
 
--- The fields that stay: what listings, totals and deletion read, and what may change while it is archived.
+-- The fields that stay: what listings, totals and deletion read. A long one moves to the summary, so they are read
+-- through `session` or `glance`.
 local STUB = {
   'id', 'conversation', 'parent', 'root', 'label', 'preset', 'model', 'queue', 'status', 'finish_reason', 'turn',
   'created', 'started', 'finished', 'requests', 'input_tokens', 'output_tokens', 'cached_tokens', 'nanodollars',
-  'unpriced', 'metadata', 'indexed', 'mailbox', 'past', 'winner', 'asked', 'max_steps', 'span', 'ended_spans',
+  'unpriced', 'indexed', 'mailbox', 'past', 'winner', 'asked',
 }
+
+-- These may change while it is archived, so they stay in its hash and are not copied.
+local CHANGING = {'max_steps', 'span', 'ended_spans'}
 
 local function field_of(id, field)
   return call('HGET', key.session(id), field)

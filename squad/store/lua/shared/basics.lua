@@ -97,8 +97,9 @@ end
 local function glance(id, ...)
   if loaded[id] ~= nil then return loaded[id] end
   local s = {}
-  local fields = {'id', ...}
+  local fields = {'id', 'archived', ...}
   for i, value in ipairs(call('HMGET', key.session(id), unpack(fields))) do s[fields[i]] = value or nil end
+  if s.archived then return session(id) end
   return s.id and s
 end
 

@@ -15,9 +15,7 @@ local function add_to_indexes(s)
 end
 
 local function remove_from_indexes(id)
-  local s = {id = id}
-  s.indexed, s.created, s.conversation, s.preset, s.label, s.status, s.parent =
-    unpack(call('HMGET', key.session(id), 'indexed', 'created', 'conversation', 'preset', 'label', 'status', 'parent'))
+  local s = glance(id, 'indexed', 'created', 'conversation', 'preset', 'label', 'status', 'parent') or {}
   for _, name in ipairs(s.indexed and indexes_of(s) or {}) do call('ZREM', key.index(name), place(s)) end
 end
 

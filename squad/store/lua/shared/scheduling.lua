@@ -23,7 +23,7 @@ end
 
 -- The top of a subagent's tree, for Flower to show.
 local function lead_of(id, root)
-  if root ~= id then return {session = root, label = call('HGET', key.session(root), 'label') or ''} end
+  if root ~= id then return {session = root, label = (glance(root, 'label') or {}).label or ''} end
 end
 
 local function wake_up(s)

@@ -4,9 +4,10 @@ const PATIENCE_MS = 60_000;
 
 export class Problem extends Error {
   /** `status` is 0 if the server did not answer. */
-  constructor(status, detail) {
+  constructor(status, detail, code = undefined) {
     super(detail);
     this.status = status;
+    this.code = code;
   }
 }
 
@@ -52,7 +53,7 @@ export async function request(method, path, { query = {}, body, key, signal } = 
   if (reply.ok) return reply;
   if (reply.status === 401) dispatchEvent(new Event("unauthorized"));
   const problem = await reply.json().catch(() => ({}));
-  throw new Problem(reply.status, problem.detail ?? `The server answered ${reply.status}.`);
+  throw new Problem(reply.status, problem.detail ?? `The server answered ${reply.status}.`, problem.code);
 }
 
 /** It gives up in the end, or a connection that died while a laptop slept would stop a view for good. */

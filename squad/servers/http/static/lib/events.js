@@ -1,5 +1,5 @@
 // A session's server-sent events. EventSource would not do, since it cannot send the token in a header.
-import { request } from "./api.js";
+import { Problem, request } from "./api.js";
 
 /** Yields them in batches, as they arrive. */
 export async function* events(id, query, signal) {
@@ -19,6 +19,8 @@ export async function* events(id, query, signal) {
 function parse(block) {
   const lines = block.split("\n");
   const data = lines.find((line) => line.startsWith("data:"));
-  if (!data || lines.some((line) => line.startsWith("event:"))) return null;
-  return JSON.parse(data.slice("data:".length));
+  if (!data) return null;
+  const value = JSON.parse(data.slice("data:".length));
+  if (lines.includes("event: problem")) throw new Problem(value.status, value.detail, value.code);
+  return lines.some((line) => line.startsWith("event:")) ? null : value;
 }

@@ -13,8 +13,8 @@ async function whileVisible(signal, work) {
   }
 }
 
-/** Lost connections are left to the banner, and tried again. */
-const isPassing = (error) => [0, 401, 502, 503, 504].includes(error.status);
+/** Lost connections are left to the banner, and tried again. The banner does not know of the archive. */
+const isPassing = (error) => [0, 401, 502, 503, 504].includes(error.status) && error.code !== "archive";
 
 /** Runs `refresh` now and then every `ms`, never two at once. Returns a function that brings the next one forward. */
 export function poll(signal, ms, refresh, onError = reportError) {
@@ -38,7 +38,7 @@ export function poll(signal, ms, refresh, onError = reportError) {
 }
 
 /** Hands batches of events to `receive`, resuming after any break. It connects only while `isWanted()`. */
-export function follow(signal, id, query, receive, isWanted) {
+export function follow(signal, id, query, receive, isWanted, onProblem = () => {}) {
   let after = query.after;
   whileVisible(signal, async () => {
     if (!isWanted()) return pause(100);
@@ -53,6 +53,7 @@ export function follow(signal, id, query, receive, isWanted) {
     } catch (error) {
       // A stream that is cut raises a TypeError.
       if (!(error instanceof Problem || error instanceof TypeError || either.aborted)) throw error;
+      if (error instanceof Problem && !isPassing(error)) onProblem(error);
     } finally {
       hidden.abort();
     }

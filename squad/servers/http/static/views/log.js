@@ -13,7 +13,7 @@ function toneOf(event) {
 export function logTab(signal, id) {
   const element = h(".card.events");
   const labels = new Map();
-  let report, readAt;
+  let report, readAt, problem;
 
   function line(event) {
     if (event.type === "created") labels.set(event.session_id, event.label);
@@ -26,15 +26,21 @@ export function logTab(signal, id) {
   }
 
   function receive(events) {
+    problem = null;
     element.append(h(".batch", events.map(line)));
     readAt = events.findLast((event) => event.session_id === id && event.finish_reason)?.at ?? readAt;
   }
 
   function update(fresh) {
     report = fresh;
+    if (problem) throw problem;
+  }
+
+  function noteProblem(error) {
+    problem = error;
   }
 
   const hasReadAll = () => isSettled(report) && Date.parse(readAt) >= Date.parse(report.finished_at);
-  follow(signal, id, { descendants: true }, receive, () => report && !hasReadAll());
+  follow(signal, id, { descendants: true }, receive, () => report && !hasReadAll(), noteProblem);
   return { element, update };
 }
