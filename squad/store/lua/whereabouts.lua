@@ -2,9 +2,9 @@
 local FIELDS = {'turn', 'preset', 'label', 'root', 'status', 'stop', 'finish_reason', 'started', 'owner', 'worker'}
 
 local function read(id)
-  local s, values = {session = id}, call('HMGET', key.session(id), unpack(FIELDS))
-  if not values[1] then return false end
-  for i, field in ipairs(FIELDS) do s[field] = values[i] or nil end
+  local s, stored = {session = id}, glance(id, unpack(FIELDS))
+  if not (stored and stored.turn) then return false end
+  for _, field in ipairs(FIELDS) do s[field] = stored[field] end
   if s.owner and number(call('ZSCORE', key.leases, id)) < now then s.owner, s.worker = nil, nil end
   s.lead = lead_of(id, s.root)
   return s
