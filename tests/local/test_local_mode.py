@@ -63,6 +63,20 @@ def test_racing_commands_share_one_stack_and_each_environment_gets_its_own_worke
     assert (len(processes(home, "-server")), len(processes(home, "-m squad_workers"))) == (1, 2)
 
 
+def test_a_higher_priority_goes_first(home, model, monkeypatch):
+    monkeypatch.setenv("SQUAD_CONCURRENCY", "1")
+    gate = Gate()
+    model.script = [gate.then("Done.")]
+    with Squad() as squad:
+        squad.start("busy")
+        model.wait_for(lambda request: True, timeout=60)
+        low, *_ = [squad.start(priority, priority=priority) for priority in ("low", "normal", "high")]
+        assert low.get().note == "It waits for a free slot, behind 2 turns of higher priority."
+        gate.open()
+        low.wait(30)
+    assert [request.task for request in model.requests] == ["busy", "high", "normal", "low"]
+
+
 def test_the_stack_outlives_its_producer_restarts_what_dies_and_retires_when_idle(home, model, monkeypatch):
     monkeypatch.setenv("SQUAD_IDLE_SECONDS", "0.3")
     monkeypatch.setenv("SQUAD_LEASE_SECONDS", "2")

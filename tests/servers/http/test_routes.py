@@ -73,6 +73,16 @@ def test_every_argument_has_a_field():
     assert arguments(AsyncSquad.sessions) == arguments(list_sessions) - {"shared"}
 
 
+def test_a_priority_is_stored_and_another_word_is_refused(api, model, hub):
+    model.script = ["Done."]
+
+    report = api.run(priority="high")
+
+    assert hub.redis.client.hget(f"squad:session:{report['id']}", "priority") == b"high"
+    refused = api.post("/sessions", json={"task": "Go", "priority": "urgent"})
+    assert refused.is_client_error and "'low', 'normal' or 'high'" in refused.text
+
+
 def test_a_report_is_pythons_as_json(api, model, squad):
     model.script = ['{"ok": true}']
     schema = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}

@@ -126,6 +126,36 @@ def test_the_broker_page_counts_both_lanes_and_revoke_cancels_with_no_worker_at_
     assert [subagent.get().status for subagent in (new, revoked, resumed)] == ["queued", "cancelled", "queued"]
 
 
+def test_a_task_that_runs_another_turn_shows_as_that_one_and_each_revoke_hits_its_own(fleet, flower, request):
+    fleet.model.script = by_task(quick=["Done."], slow=[Hang()])
+    squad = fleet.squad()
+    dropped, passed, last = (squad.start("slow", queue="shared") for _ in range(3))
+    quick, slow = (squad.start(task, queue="shared", priority="high", preset="oracle") for task in ("quick", "slow"))
+    sent = [until(lambda each=each: [t for t in tasks_of(flower, each) if t["sent"]])[0] for each in (dropped, passed)]
+    revoke(flower, sent[0])
+    worker = fleet.worker(concurrency=1, queues="shared")
+    until(lambda: slow.get().status == "running")
+
+    running = task_of(flower, slow, "STARTED")
+    assert (running["uuid"], running["name"]) == (f"{sent[1]['uuid']}-{slow.id}", "squad.oracle")
+    assert task_of(flower, quick, "SUCCESS")["result"] == "completed"
+    shown = [["REVOKED"], ["PENDING"], ["PENDING"], ["SUCCESS"], ["STARTED"]]
+    everyone = (dropped, passed, last, quick, slow)
+    until(lambda: [[task["state"] for task in tasks_of(flower, each)] for each in everyone] == shown)
+    revoke(flower, sent[1], terminate=True)
+    assert (passed.get().status, slow.get().status) == ("cancelled", "running")
+
+    celery = celery_app("operator", set_as_current=False)
+    celery.conf.update(celery_settings(Address.parse(fleet.redis.url)))
+    request.addfinalizer(celery.close)
+    celery.control.revoke(sent[1]["uuid"], terminate=True)
+    assert slow.wait(30).status == "cancelled"
+    revoke(flower, task_of(flower, last, "STARTED"), terminate=True)
+    assert last.wait(30).status == "cancelled"
+    worker.signal(signal.SIGTERM)
+    worker.wait()
+
+
 def test_revoking_an_earlier_turns_task_leaves_a_later_turn_alone(fleet, flower, request):
     slots, later = Gate(), Gate()
     fleet.model.script = by_task(busy=[slots.then("Done.")], finished=["One.", later.then("Two.")], stale=["Two."])

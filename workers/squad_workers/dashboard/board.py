@@ -2,6 +2,9 @@
 
 Celery's events give it a history, but they get lost, and miss what began before Flower or ended with a worker.
 So the store is asked before anything is shown, and each unsettled session then has exactly one open row.
+
+A task runs its queue's next turn, which may not be the one that it was sent for. That run gets a row and an id of its
+own, so that an id never comes to name another session, which a revoke would then cancel.
 """
 
 import asyncio
@@ -13,7 +16,7 @@ from weakref import WeakValueDictionary
 from celery import states
 
 from squad.core.errors import SquadError
-from squad.store.captions import Caption
+from squad.store.captions import CLAIMED_EVENT, Caption
 from squad.store.fleet import FleetState, Whereabouts, WorkerInfo
 from squad.store.store import Store
 from squad_workers.dashboard.rows import WAITING, Row, fields_of, outcome, retold, stand_in_id
@@ -41,6 +44,10 @@ class Board:
         """The sessions with an event that may be newer than the store's answer."""
         self._leadless = WeakValueDictionary[str, Row]()
         """The rows that an earlier release sent."""
+        self._sent = WeakValueDictionary[str, Row]()
+        """By a turn's stand-in id, the row of the task that was last sent for it."""
+        self._diverted = WeakValueDictionary[str, Row]()
+        """By a task's id, the row of the other turn that it runs."""
         state.Task = Row
         for restored in self._rows.values():  # With FLOWER_PERSISTENT.
             restored.__class__ = Row
@@ -49,6 +56,13 @@ class Board:
         if not event["type"].startswith("task-"):
             self._state.event({name: value for name, value in event.items() if name != "active"})
             return
+        if event["type"] == CLAIMED_EVENT:
+            if caption := Caption.parse(event.get("args"), event.get("kwargs")):
+                self._divert(event["uuid"], caption, event["hostname"])
+            return
+        if diverted := self._diverted.get(event["uuid"]):
+            event = {name: value for name, value in event.items() if name not in ("name", "args", "kwargs")}
+            event["uuid"] = diverted.uuid
         row, told = self._rows.get(event["uuid"]), retold(event)
         if not (row or "name" in event):
             return
@@ -67,8 +81,27 @@ class Board:
                 self._heard.add(caption.session)
             if "name" in event:
                 self._forget(stand_in_id(caption))
+                self._sent[stand_in_id(caption)] = row
             if row.kwargs != caption.kwargs:
                 self._leadless[row.uuid] = row
+
+    def _divert(self, task: str, caption: Caption, worker: str) -> None:
+        """Show a task as running `caption`'s turn. The turn that it was sent for is still queued."""
+        own = self._rows.get(task)
+        if task in self._diverted or (own and own.session == caption.session):
+            return
+        row = self._diverted[task] = self._row(f"{task}-{caption.session}")
+        holder, _ = self._state.get_or_create_worker(worker)
+        began = (own and own.started) or time.time()
+        self._update(row, state=states.STARTED, worker=holder, received=began, started=began, **fields_of(caption))
+        self._heard.add(caption.session)
+        self._forget(stand_in_id(caption))
+        if (unused := self._sent.pop(stand_in_id(caption), None)) and unused.state == states.PENDING:
+            self._forget(unused.uuid)
+        if own and not own.sent:  # Its turn has another row, or gets a stand-in.
+            self._forget(task)
+        elif own and own.is_open:
+            self._update(own, state=states.PENDING, worker=None, received=None, started=None)
 
     def find(self, task_id: str) -> Row | None:
         """A stand-in's id goes on naming its turn after a task has taken its place."""
@@ -137,19 +170,22 @@ class Board:
 
     def _correct(self, rows: list[Row], found: Whereabouts | None, worker: str | None) -> None:
         """`rows` are the open ones of one session."""
-        present = None
+        present, rows = None, [row for row in rows if row.uuid in self._rows]
         if found and found.worker:
             present = self._show_running(rows, found, worker or found.worker)
         elif found and found.status in ("queued", "running", "waiting"):
             present = self._show_resting(rows, found)
         for row in rows:
-            if row is not present:
+            if row is not present and row.uuid in self._rows:
                 self._close(row, found)
 
     def _show_running(self, rows: list[Row], found: Whereabouts, worker: str) -> Row:
         # The lease of an earlier release names no task.
         guess = next((row.uuid for row in reversed(rows) if _worker_of(row) == worker), stand_in_id(found.caption))
-        row = self._row(found.task or guess)
+        task = found.task or guess
+        if task in self._rows:
+            self._divert(task, found.caption, worker)
+        row = self._row(diverted.uuid if (diverted := self._diverted.get(task)) else task)
         if row.state != states.STARTED or row.worker is None:
             holder, _ = self._state.get_or_create_worker(worker)
             since = {"received": row.received or found.started, "started": row.started or found.started}
