@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from squad.core.scheduling import Priority
+
 
 @dataclass(frozen=True)
 class OutsideParent:
@@ -13,3 +15,5 @@ class OutsideParent:
     """Whether its host passes a result on without cutting it."""
     patience: float | None = None
     """How many seconds it can wait for the local worker to start. After that its work is queued all the same."""
+    priority: Priority = "normal"
+    """That of the subagents that it starts."""

@@ -159,8 +159,8 @@ class Producer:
         return await asyncio.to_thread(load_catalog, cwd, lineage.project_files, wanted, within)
 
     async def start(self, task: str, options: Options, key: str | None = None) -> Started:
-        if options.by_model and self._parent.asks:
-            options = options.model_copy(update={"asks": True})
+        if options.by_model:
+            options = options.model_copy(update={"asks": self._parent.asks, "priority": self._parent.priority})
         planned = self.plan(task, options, await self.catalog(options.preset))
         cwd, pin = self.origin.cwd, self.origin.lineage.pinned_model
         # `squad run` turns asks on by itself on a terminal, and the same command elsewhere must find its session.

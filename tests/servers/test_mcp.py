@@ -199,6 +199,16 @@ def test_a_wait_ends_at_the_cap_whatever_is_asked(hub, squad):
     assert [each["result"]["structuredContent"] for each in answers] == [{"steers": [], "running": 1}] * 3
 
 
+def test_the_flag_sets_the_priority_and_the_hosts_model_cannot(hub, squad, model):
+    model.script = ["Done."]
+
+    with wire(hub, squad.conversation, "--priority", "low") as server:
+        session = server.call(1, "start_subagent", task="Go")["structuredContent"]["sessionId"]
+        assert server.call(2, "start_subagent", task="Go", priority="high")["isError"]
+
+    assert hub.redis.client.hget(f"squad:session:{session}", "priority") == b"low"
+
+
 @pytest.mark.parametrize("missing", ["key", "redis"])
 def test_it_starts_without_a_key_or_redis_and_says_what_is_missing(hub, tmp_path, missing):
     if missing == "redis":

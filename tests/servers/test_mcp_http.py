@@ -216,13 +216,13 @@ def test_a_host_is_known_by_the_name_that_it_gave_once(url, model, squad):
     assert opencode.steers() == []
 
 
-def test_the_url_sets_the_directory_the_model_and_the_longest_wait(url, root, model):
+def test_the_url_sets_the_directory_the_model_the_priority_and_the_longest_wait(url, root, model, hub):
     model.script = [Hang()]
     (root / "shop").mkdir()
-    host = Host(url, cwd="shop", model=f"{model.name}-chosen", max_wait=0.5)
+    host = Host(url, cwd="shop", model=f"{model.name}-chosen", max_wait=0.5, priority="high")
     assert host.conversation != Host(url, host.name).conversation
 
-    host.start()
+    assert hub.redis.client.hget(f"squad:session:{host.start()}", "priority") == b"high"
     assert shown(host.call("wait_subagents", timeoutSeconds=3600)) == {"steers": [], "running": 1}
     request = until(lambda: model.requests)[0]
     assert (request.model.endswith("-chosen"), str(root / "shop") in request.system) == (True, True)
@@ -264,7 +264,8 @@ def test_the_read_token_and_bad_requests_change_nothing(url, squad, model):
     assert post(headers={"Authorization": f"Bearer {READ_TOKEN}"}).status_code == 403
     assert post(headers={"Authorization": "Bearer wrong"}).status_code == 401
     assert "It takes: conversation" in post({"converzation": "x"}).json()["detail"]
-    assert [post(query).status_code for query in ({"max_wait": "nan"}, {"conversation": "x" * 999})] == [400, 400]
+    for query in ({"max_wait": "nan"}, {"conversation": "x" * 999}, {"priority": "urgent"}):
+        assert post(query).status_code == 400
     for body in (b"{", b"[]", b"[" * 100_000, b"\xff", b'{"method": "initialize", "params": 1}'):
         assert post(headers={"Content-Type": "application/json"}, content=body).status_code == 400
     assert httpx2.get(url, headers=host.headers).status_code == 405

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from squad import StoreUnavailableError
+from squad.store.admission import Wait
 from squad.store.fleet import WorkerInfo
 from tests.store import raw
 from tests.store.players import HOUR
@@ -94,6 +95,24 @@ def test_a_note_says_what_a_session_waits_behind(play):
     take(play, 2)
     assert note(play, other) == "It waits for a free slot. It shares the slots with 1 other conversation."
     assert note(play, urgent) is None
+
+
+def test_a_priority_passes_others_in_a_rate_limits_line_but_not_those_that_have_waited_long(play):
+    def place(session):
+        # Each caller ahead adds half of the time between two requests.
+        limits = [{"name": "provider", "ms_per_request": 1000 * HOUR}]
+        verdict = play.run(
+            play.store.admission.ask(session.lease, input=1, output=1, expected=1, price=None, limits=limits)
+        )
+        return round(verdict.seconds / HOUR * 2) - 2 if isinstance(verdict, Wait) else None
+
+    admitted, low, normal, high = (start(play, "a", priority=each) for each in ("normal", "low", "normal", "high"))
+    take(play, 4)
+
+    assert [place(session) for session in (admitted, low, normal, high)] == [None, 0, 0, 0]
+    assert [place(session) for session in (low, normal, high)] == [2, 1, 0]
+    play.client.zincrby("squad:line:limit provider", -21 * 60_000, low.id)
+    assert [place(session) for session in (low, normal, high)] == [0, 2, 1]
 
 
 def test_a_lease_is_renewed_before_its_worker_knows_which_session_it_got(play):

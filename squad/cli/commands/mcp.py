@@ -1,6 +1,6 @@
 import signal
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -9,6 +9,7 @@ from squad.cli.connect import connect
 from squad.cli.option_flags import Finite
 from squad.cli.output import say
 from squad.config.settings import Settings
+from squad.core.scheduling import Priority
 from squad.servers.mcp.conversation import free_conversation
 from squad.servers.mcp.opening import Opening
 
@@ -21,8 +22,14 @@ from squad.servers.mcp.opening import Opening
     metavar="SECONDS",
     help="The longest that wait_subagents takes. Keep it under the host's timeout. Default: 50.",
 )
+@click.option(
+    "--priority",
+    type=click.Choice(get_args(Priority)),
+    default="normal",
+    help="Whose turns go first when workers are busy. It applies to all the host's subagents.",
+)
 @flags.asynchronous
-async def mcp(max_wait: float | None, **given: Any) -> None:
+async def mcp(max_wait: float | None, priority: Priority, **given: Any) -> None:
     """Serve squad's tools to an MCP host, over stdio."""
     # Nothing can interrupt a read of standard input.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -39,4 +46,4 @@ async def mcp(max_wait: float | None, **given: Any) -> None:
             # Only now, because the SDK is slow to import.
             from squad.servers.mcp.stdio import serve
 
-            await serve(squad, opening, host_name, max_wait)
+            await serve(squad, opening, host_name, max_wait, priority)

@@ -1,4 +1,4 @@
-"""/mcp, whose URL says for which conversation, directory and model a host calls."""
+"""/mcp, whose URL says for which conversation, directory, model and priority a host calls."""
 
 import asyncio
 from importlib import import_module
@@ -13,6 +13,7 @@ from squad.client.shared_client import SharedClient
 from squad.client.working_directory import move_to
 from squad.core.errors import InvalidInputError
 from squad.core.limits import shorten
+from squad.core.scheduling import Priority
 from squad.core.tool import describe
 from squad.servers.mcp.conversation import conversation_for
 
@@ -30,6 +31,7 @@ class _Query(BaseModel):
     cwd: str | None = None
     model: str | None = None
     max_wait: float | None = Field(None, ge=0.5, le=3600)
+    priority: Priority = "normal"
 
 
 class _Endpoint:
@@ -48,7 +50,7 @@ class _Endpoint:
 
         request = Request(scope, receive)
         query, posted = _query_of(request), Posted.read(await request.body(), request.headers)
-        exchange = Exchange(self._client(query, posted.host_name), posted, query.max_wait)
+        exchange = Exchange(self._client(query, posted.host_name), posted, query.max_wait, query.priority)
         answering = asyncio.create_task(exchange.answer(scope, receive, send))
         try:
             await asyncio.shield(answering)

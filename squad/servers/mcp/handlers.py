@@ -14,6 +14,7 @@ from squad.client.async_client import AsyncSquad
 from squad.client.outside_parent import OutsideParent
 from squad.client.receipts import Delivery
 from squad.core.errors import SquadError
+from squad.core.scheduling import Priority
 from squad.servers.mcp.elicitation import Context, Elicitation, host_has_forms
 from squad.servers.mcp.hosts import host_named
 from squad.servers.mcp.introduction import SERVER_INFO, instructions, listed_tools
@@ -30,9 +31,9 @@ _WORKER_START_SECONDS = 2
 class Handlers(ABC):
     """One conversation's. A transport says how a wait's steers are delivered."""
 
-    def __init__(self, squad: AsyncSquad, host_name: str, longest_wait: float | None) -> None:
+    def __init__(self, squad: AsyncSquad, host_name: str, longest_wait: float | None, priority: Priority) -> None:
         self._squad, self._tools, self._elicitation = squad, squad.tools(), Elicitation(squad)
-        self._host = host_named(host_name)
+        self._host, self._priority = host_named(host_name), priority
         self._longest_wait = longest_wait or LONGEST_WAIT_SECONDS
 
     @property
@@ -76,7 +77,7 @@ class Handlers(ABC):
         """Whatever steers this request has taken, the host will never see."""
 
     def _parent(self, context: Context) -> OutsideParent:
-        return OutsideParent(host_has_forms(context), self._host.sees_whole, _WORKER_START_SECONDS)
+        return OutsideParent(host_has_forms(context), self._host.sees_whole, _WORKER_START_SECONDS, self._priority)
 
     async def _wait_and_elicit(
         self, context: Context, call: types.CallToolRequestParams

@@ -21,6 +21,7 @@ from starlette.types import Message, Receive, Scope, Send
 from squad.client.async_client import AsyncSquad
 from squad.client.receipts import Delivery
 from squad.core.errors import SquadError, StoreUnavailableError
+from squad.core.scheduling import Priority
 from squad.servers.mcp.elicitation import Context
 from squad.servers.mcp.handlers import Handlers
 from squad.servers.mcp.introduction import at, host_name
@@ -66,8 +67,8 @@ class Posted:
 class Exchange(Handlers):
     """One request and its answer. A steer counts as delivered once it has been written to an open connection."""
 
-    def __init__(self, squad: AsyncSquad, posted: Posted, longest_wait: float | None) -> None:
-        super().__init__(squad, posted.host_name, longest_wait)
+    def __init__(self, squad: AsyncSquad, posted: Posted, longest_wait: float | None, priority: Priority) -> None:
+        super().__init__(squad, posted.host_name, longest_wait, priority)
         self._posted, self._stopping = posted, asyncio.Event()
         self._loan = self._tools._loan(posted.wait_name(squad.conversation, at(posted.message, "id")))
         self._host_has_left = self._was_sent = False

@@ -14,6 +14,7 @@ from mcp.server.stdio import stdio_server
 from squad.client.async_client import AsyncSquad
 from squad.client.receipts import Delivery, Receipts
 from squad.core.errors import SquadError
+from squad.core.scheduling import Priority
 from squad.servers.mcp.elicitation import Context
 from squad.servers.mcp.handlers import Handlers
 from squad.servers.mcp.opening import Opening
@@ -21,9 +22,11 @@ from squad.servers.mcp.opening import Opening
 _FAREWELL_SECONDS = 1
 
 
-async def serve(squad: AsyncSquad, opening: Opening, host_name: str, longest_wait: float | None) -> None:
+async def serve(
+    squad: AsyncSquad, opening: Opening, host_name: str, longest_wait: float | None, priority: Priority
+) -> None:
     """Until the host closes standard input, or signals."""
-    handlers = _StdioHandlers(squad, host_name, longest_wait)
+    handlers = _StdioHandlers(squad, host_name, longest_wait, priority)
     server = handlers.server()
     server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, handlers.cancelled)
     stopping = asyncio.create_task(_stop_at_signal(handlers))
@@ -46,8 +49,8 @@ async def _stop_at_signal(handlers: "_StdioHandlers") -> None:
 
 
 class _StdioHandlers(Handlers):
-    def __init__(self, squad: AsyncSquad, host_name: str, longest_wait: float | None) -> None:
-        super().__init__(squad, host_name, longest_wait)
+    def __init__(self, squad: AsyncSquad, host_name: str, longest_wait: float | None, priority: Priority) -> None:
+        super().__init__(squad, host_name, longest_wait, priority)
         self._receipts = Receipts()
         self._latest_wait = ("", 0.0)
 

@@ -7,6 +7,8 @@ local LEAST_OUTPUT = 16
 local POLL_MS = 25
 -- Time that was left unused may be made up for this long, so that a caller who is a little late wastes none.
 local SLACK_MS = 250
+-- In a line, a priority counts as having come this much earlier. So it passes others, but not for ever.
+local HEAD_START_MS = {high = 600000, normal = 0, low = -600000}
 
 local budgets, price = budgets_of(s), args.price
 
@@ -69,7 +71,7 @@ local line, wait, gap = obstacle(reservation)
 if line then
   -- A place in line only spreads out the times at which callers ask again, so an absent one blocks nobody.
   if s.line ~= line then leave_line(s) end
-  call('ZADD', key.line(line), 'NX', now, s.id)
+  call('ZADD', key.line(line), 'NX', now - HEAD_START_MS[priority_of(s)], s.id)
   set(s, {line = line})
   return reply({wait_ms = wait + call('ZRANK', key.line(line), s.id) * gap, waits_for = string.match(line, '%S+')})
 end

@@ -24,7 +24,7 @@ def session_shown(page, squad, other_than=None):
     return squad.subagent(page.url.rpartition("/")[2]).wait(30)
 
 
-def test_the_form_has_every_option_and_starts_after_a_refusal(page, squad, model, repo):
+def test_the_form_has_every_option_and_starts_after_a_refusal(page, squad, model, repo, site):
     page.may_be_refused = True
     model.script = ['{"ok": true}']
     page.goto("/new")
@@ -36,7 +36,7 @@ def test_the_form_has_every_option_and_starts_after_a_refusal(page, squad, model
     page.get_by_text("More options").click()
     fields = {"label": "mine", "cwd": str(repo), "check": "true", "budget.requests": "lots", "conversation": "ours"}
     fields |= {"metadata": '{"ticket": 7}', "model_options": '{"temperature": 0.5}', "instructions": "Be brief."}
-    for name, value in (fields | {"output_schema": '{"type": "object"}'}).items():
+    for name, value in (fields | {"output_schema": '{"type": "object"}', "priority": "high"}).items():
         page.locator(f"[name='{name}']").fill(value)
     page.reload()
     expect(page.locator("[name=preset]")).to_have_value("anvil")
@@ -55,6 +55,7 @@ def test_the_form_has_every_option_and_starts_after_a_refusal(page, squad, model
         "",
         {"ok": True},
     )
+    assert site.fleet.redis.client.hget(f"squad:session:{report.id}", "priority") == b"high"
     [request] = model.requests
     assert (request.body["temperature"], "Be brief." in request.system, "ask_user" in request.tools) == (
         0.5,

@@ -68,7 +68,7 @@ local key = {
   editing = under('editing'),           -- set, for a repository's path: sessions with an open edit there
 
   calling = under('calling'),           -- set, for a rate limit: sessions whose call is under way
-  line = under('line'),                 -- zset, for a limit or budget: waiting session -> when it came
+  line = under('line'),                 -- zset, for a limit or budget: waiting session -> when it came, by priority
 
   spans = under('spans'),               -- zset, for a queue: a span's name -> when to look at it, or 0 if just ended
 
