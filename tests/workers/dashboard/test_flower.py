@@ -131,13 +131,17 @@ def test_a_task_that_runs_another_turn_shows_as_that_one_and_each_revoke_hits_it
     squad = fleet.squad()
     dropped, passed, last = (squad.start("slow", queue="shared") for _ in range(3))
     quick, slow = (squad.start(task, queue="shared", priority="high", preset="oracle") for task in ("quick", "slow"))
-    sent = [until(lambda each=each: [t for t in tasks_of(flower, each) if t["sent"]])[0] for each in (dropped, passed)]
+    sent = [
+        until(lambda each=each: [task for task in tasks_of(flower, each) if task["sent"]])[0]
+        for each in (dropped, passed, slow)
+    ]
     revoke(flower, sent[0])
     worker = fleet.worker(concurrency=1, queues="shared")
     until(lambda: slow.get().status == "running")
 
     running = task_of(flower, slow, "STARTED")
     assert (running["uuid"], running["name"]) == (f"{sent[1]['uuid']}-{slow.id}", "squad.oracle")
+    assert flower.json(f"/api/task/info/{sent[2]['uuid']}")["uuid"] == running["uuid"]
     assert task_of(flower, quick, "SUCCESS")["result"] == "completed"
     shown = [["REVOKED"], ["PENDING"], ["PENDING"], ["SUCCESS"], ["STARTED"]]
     everyone = (dropped, passed, last, quick, slow)
@@ -154,6 +158,19 @@ def test_a_task_that_runs_another_turn_shows_as_that_one_and_each_revoke_hits_it
     assert last.wait(30).status == "cancelled"
     worker.signal(signal.SIGTERM)
     worker.wait()
+
+
+def test_each_turn_of_a_reordered_backlog_ends_with_one_row_and_its_own_outcome(fleet, flower):
+    fleet.model.script = by_task(low=["Done."], normal=["Done."], high=[Fault(400)])
+    squad = fleet.squad()
+    started = {squad.start(each, priority=each).id: each for each in ("low", "normal", "high") * 15}
+
+    def shown():
+        tasks = [task for task in flower.json("/api/tasks").values() if task["session"] in started]
+        return sorted((task["session"], task["result"] or "") for task in tasks)
+
+    outcomes = sorted((id, "error" if task == "high" else "completed") for id, task in started.items())
+    until(lambda: shown() == outcomes)
 
 
 def test_revoking_an_earlier_turns_task_leaves_a_later_turn_alone(fleet, flower, request):

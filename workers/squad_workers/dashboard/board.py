@@ -47,7 +47,9 @@ class Board:
         self._sent = WeakValueDictionary[str, Row]()
         """By a turn's stand-in id, the row of the task that was last sent for it."""
         self._diverted = WeakValueDictionary[str, Row]()
-        """By a task's id, the row of the other turn that it runs."""
+        """By a task's id, the row of the turn that it runs, whichever its own events name."""
+        self._overtaken = WeakValueDictionary[str, Row]()
+        """By a task's id, the row in which another task runs the turn that it was sent for."""
         state.Task = Row
         for restored in self._rows.values():  # With FLOWER_PERSISTENT.
             restored.__class__ = Row
@@ -81,12 +83,13 @@ class Board:
                 self._heard.add(caption.session)
             if "name" in event:
                 self._forget(stand_in_id(caption))
+            if event["type"] == "task-sent" and not diverted:
                 self._sent[stand_in_id(caption)] = row
             if row.kwargs != caption.kwargs:
                 self._leadless[row.uuid] = row
 
     def _divert(self, task: str, caption: Caption, worker: str) -> None:
-        """Show a task as running `caption`'s turn. The turn that it was sent for is still queued."""
+        """Show a task as running `caption`'s turn. The turn that it was sent for keeps one row."""
         own = self._rows.get(task)
         if task in self._diverted or (own and own.session == caption.session):
             return
@@ -96,17 +99,19 @@ class Board:
         self._update(row, state=states.STARTED, worker=holder, received=began, started=began, **fields_of(caption))
         self._heard.add(caption.session)
         self._forget(stand_in_id(caption))
-        if (unused := self._sent.pop(stand_in_id(caption), None)) and unused.state == states.PENDING:
-            self._forget(unused.uuid)
-        if own and not own.sent:  # Its turn has another row, or gets a stand-in.
-            self._forget(task)
+        if unused := self._sent.pop(stand_in_id(caption), None):
+            self._overtaken[unused.uuid] = row
+            if not unused.worker:
+                self._forget(unused.uuid)
+        if own and own.caption and self._sent.get(stand_in_id(own.caption)) is not own:
+            self._forget(task)  # Its turn has another row, or gets a stand-in.
         elif own and own.is_open:
             self._update(own, state=states.PENDING, worker=None, received=None, started=None)
 
     def find(self, task_id: str) -> Row | None:
-        """A stand-in's id goes on naming its turn after a task has taken its place."""
-        if task_id in self._rows:
-            return self._rows[task_id]  # type: ignore[no-any-return]
+        """An id goes on naming its turn after another row has taken its place."""
+        if row := self._rows.get(task_id) or self._overtaken.get(task_id):
+            return row
         return max(self._rows_of(task_id), key=lambda row: (row.is_open, row.timestamp), default=None)
 
     def open_row_of(self, caption: Caption) -> Row | None:
@@ -183,8 +188,10 @@ class Board:
         # The lease of an earlier release names no task.
         guess = next((row.uuid for row in reversed(rows) if _worker_of(row) == worker), stand_in_id(found.caption))
         task = found.task or guess
-        if task in self._rows:
+        if task in self._rows or task in self._overtaken:
             self._divert(task, found.caption, worker)
+        elif found.task and task not in self._diverted:  # Its events are yet to come, and may name another turn.
+            self._diverted[task] = self._row(task)
         row = self._row(diverted.uuid if (diverted := self._diverted.get(task)) else task)
         if row.state != states.STARTED or row.worker is None:
             holder, _ = self._state.get_or_create_worker(worker)
