@@ -14,6 +14,7 @@ from squad.config.worker_settings import WorkerSettings
 from squad.core.errors import SquadError
 from squad.store.broker import TASK_NAME, celery_app, celery_settings
 from squad.store.captions import CLAIMED_EVENT, Caption
+from squad.store.refusals import LeaseLostError
 from squad_workers.runtime import logs, older_workers
 from squad_workers.runtime.celery_parts import DiscreetStats, pool_stopping
 from squad_workers.runtime.redis_address import store_address
@@ -85,7 +86,10 @@ app.steps["consumer"].add(DiscreetStats)
 @app.task(name=TASK_NAME, throws=(TurnFailedError,), shared=False)
 def run_turn(session: str, lane: str, sent: int) -> str:
     task = run_turn.request.id or ""
-    report = RuntimeStep.runtime.run_turn(session, lane, sent, task, partial(_retitle, task))
+    try:
+        report = RuntimeStep.runtime.run_turn(session, lane, sent, task, partial(_retitle, task))
+    except LeaseLostError:
+        return "ended"  # Only the store knows how.
     if not report:
         return "skipped"
     ending = RuntimeStep.runtime.ending(report)

@@ -1,3 +1,4 @@
+import asyncio
 import re
 import signal
 import subprocess
@@ -14,6 +15,7 @@ from squad.local.redis_server import find_program
 from squad.local.stack import LocalStack
 from squad.store.address import Address
 from squad.store.broker import celery_app, celery_settings
+from squad.store.store import Store
 from squad.testing import Fault, Gate, Hang, ScriptedModel, call
 from tests.harness import Fleet, RedisServer, by_task, clean_environment, free_port, is_alive, until
 from tests.workers.dashboard.driving import revoke, task_of, tasks_of, watching
@@ -171,6 +173,26 @@ def test_each_turn_of_a_reordered_backlog_ends_with_one_row_and_its_own_outcome(
 
     outcomes = sorted((id, "error" if task == "high" else "completed") for id, task in started.items())
     until(lambda: shown() == outcomes)
+
+
+def test_a_turn_whose_end_the_heartbeat_learns_first_shows_how_it_ended(fleet, flower):
+    fleet.model.script = by_task(hanging=[Hang()], next=["Done."])
+    worker, squad = fleet.worker(concurrency=1, queues="raced"), fleet.squad()
+    raced = squad.start("hanging", queue="raced")
+    fleet.model.wait_for(lambda request: request.task == "hanging")
+
+    async def fail_as_its_worker():
+        store = Store(Address.parse(fleet.redis.url), patience=5)
+        token = fleet.redis.client.hget(f"squad:session:{raced.id}", "owner")
+        await store.turns.release({"session": raced.id, "token": token.decode()}, {"reason": "error", "error": "No."})
+        await store.close()
+
+    asyncio.run(fail_as_its_worker())
+
+    squad.start("next", queue="raced").wait(30)
+    assert [(task["state"], task["result"]) for task in tasks_of(flower, raced)] == [("FAILURE", "error")]
+    worker.signal(signal.SIGTERM)
+    worker.wait()
 
 
 def test_revoking_an_earlier_turns_task_leaves_a_later_turn_alone(fleet, flower, request):

@@ -68,8 +68,8 @@ class Board:
         row, told = self._rows.get(event["uuid"]), retold(event)
         if not (row or "name" in event):
             return
-        # Celery also says these of a task whose turn goes on, so it is for the store to tell.
-        is_doubtful = event["type"] in ("task-revoked", "task-cancelled")
+        # These are also said of a task whose turn goes on, so it is for the store to tell.
+        is_doubtful = event["type"] in ("task-revoked", "task-cancelled") or told.get("result") == "ended"
         if row and (is_doubtful or (not row.is_open and told.get("result") == "skipped")):
             self._state.metrics.observe_task(event["hostname"], event, row)
             return

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 
 import structlog
 
@@ -33,9 +33,10 @@ async def run_stretch(
 ) -> Report | None:
     """Runs the queue's next turn, which need not be that of the session that the wake-up names.
 
-    Returns the state in which it left the session, or None if no turn was, or is any longer, this worker's.
+    Returns the state in which it left the session, or None if it got no turn. It raises `LeaseLostError` if the
+    turn was taken from it, or if the heartbeat learnt of the turn's end before the work did.
     """
-    with services.leases.hold(named, task) as holding, suppress(LeaseLostError):
+    with services.leases.hold(named, task) as holding:
         claim = await services.store.turns.claim(
             holding.lease,
             worker=services.info.id,
