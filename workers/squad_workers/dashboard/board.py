@@ -178,6 +178,7 @@ class Board:
         present, rows = None, [row for row in rows if row.uuid in self._rows]
         if found and found.worker:
             present = self._show_running(rows, found, worker or found.worker)
+            self._overtaken.update({row.uuid: present for row in rows if _is_spare(row, found.caption)})
         elif found and found.status in ("queued", "running", "waiting"):
             present = self._show_resting(rows, found)
         for row in rows:
@@ -214,7 +215,7 @@ class Board:
     def _close(self, row: Row, found: Whereabouts | None) -> None:
         is_latest = bool(found and row.caption and row.caption.turn == found.caption.turn)
         ending = found.ending if found and is_latest else None
-        if row.is_stand_in and not ending:
+        if row.uuid in self._overtaken or (row.is_stand_in and not ending):
             self._forget(row.uuid)
         elif ending == "cancelled":
             self._update(row, **outcome(ending))
@@ -280,6 +281,11 @@ def _belief(rows: list[Row]) -> str:
         case [row] if row.state in _STATUS and (caption := row.caption):
             return f"{_STATUS[row.state]} {caption.turn}"
     return _UNSURE
+
+
+def _is_spare(row: Row, running: Caption) -> bool:
+    """A task for a turn that runs without it."""
+    return row.state == states.PENDING and row.caption == running and not row.is_stand_in
 
 
 def _may_yet_claim(row: Row, caption: Caption) -> bool:
