@@ -98,6 +98,8 @@ def test_rows_appear_by_themselves_name_their_lead_and_lead_to_terminate_and_rev
     assert queued.get().status == "cancelled"
 
     page.get_by_role("link", name="Tasks").click()
+    # Until the page has restored its last filter, the buttons do nothing.
+    expect(page.locator(".task-state-filter.active")).to_have_text("Queued")
     page.get_by_role("button", name="Started").click()
     expect(page.locator("#tasks-table .badge")).to_have_text(["STARTED"])
     child.get_by_role("link", name="the child").click()
