@@ -195,7 +195,12 @@ class Folder(Archive):
                 os.close(descriptor)
 
     def _list(self, folder: str) -> list[str]:
-        found = (Path(at, name) for at, _, files in os.walk(self.path / folder) for name in files)
+        def unless_absent(error: OSError) -> None:
+            if not isinstance(error, FileNotFoundError):
+                raise error
+
+        walk = os.walk(self.path / folder, onerror=unless_absent)
+        found = (Path(at, name) for at, _, files in walk for name in files)
         return [str(path.relative_to(self.path)) for path in found]
 
     def _delete(self, names: Sequence[str]) -> None:

@@ -105,7 +105,12 @@ class Chores:
             raise
         finally:
             keeping.cancel()
+        await self._confirm()
         await self._run("archive_done", chore=chore)
+
+    async def _confirm(self) -> None:
+        """A disk may be unmounted at any time, and what was then done in its place must not count."""
+        await check_identity(self._connection, self._archive)
 
     async def _keep(self, chore: Chore) -> None:
         with suppress(_ChoreLostError):
@@ -154,6 +159,7 @@ class Chores:
                 await self._archive.put(copy.report(session), frame := await off_the_loop(len(whole), compress, whole))
                 size += len(frame)
         made = {"name": copy.name, "parts": parts, "version": chore["version"]}
+        await self._confirm()
         await self._step("archive_drop", chore, *map(encode, summaries), copy=made, bytes=size)
 
     async def _parts(self, chore: Chore) -> AsyncIterator[bytes]:
@@ -192,3 +198,4 @@ class Chores:
         while found := (await self._step("archive_blobs", chore, copied=copied, bytes=size)).raw:
             copied = [digest.decode() for digest in found]
             size = sum(await few_at_once(copy, copied))
+            await self._confirm()

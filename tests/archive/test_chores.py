@@ -3,6 +3,7 @@
 import itertools
 import random
 import shutil
+from contextlib import suppress
 
 import pytest
 
@@ -107,6 +108,41 @@ def test_a_worker_may_die_after_any_step(fleet, rig, folder):
         if not has_died:
             break
     assert step > 15
+
+
+def test_the_disk_may_be_unmounted_after_any_step(fleet, rig, folder, tmp_path):
+    archivist, interruptions = rig
+
+    def archive_while_it_can():
+        with suppress(StoreError):
+            archivist.archive_all()
+
+    for step in itertools.count(1):
+        squad, agent, _ = settled(fleet)
+        archivist.archive_all()
+        agent.message(LONG[::-1])
+        agent.wait(30)
+        before = seen(agent)
+        if has_gone := interruptions.during(archive_while_it_can, step, lambda: folder.rename(tmp_path / "away")):
+            shutil.rmtree(folder, ignore_errors=True)
+            (tmp_path / "away").rename(folder)
+
+        archivist.archive_all()
+
+        assert len(copies(archivist)) == 1
+        assert seen(agent) == before
+        squad.delete()
+        archivist.archive_all()
+        if not has_gone:
+            break
+    assert step > 10
+
+
+def test_a_folder_that_cannot_be_listed_does_not_pass_for_empty(archivist, folder):
+    folder.write_text("Not a folder.")
+
+    with pytest.raises(StoreError, match="cannot be used"):
+        archivist.objects()
 
 
 def test_a_reader_may_die_after_any_step_of_a_return(fleet, rig):
