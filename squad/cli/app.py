@@ -45,6 +45,7 @@ COMMANDS = {
     "doctor": "doctor",
     "flower": "flower",
     "metrics": "metrics",
+    "backup": "backup",
     "down": "down",
     "demo": "demo",
 }

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from squad.monitoring.findings import Finding, ok, problem, problem_from, warning
+from squad.monitoring.memory import Memory
 from squad.store.rights import lack
 
 Info = Mapping[str, Any]
 
 _OLDEST = (6, 2)
-_NEARLY_FULL = 0.9
+_NEARLY_FULL = 0.8
 _MANAGED_PERSISTENCE = "On a managed Redis, turn on its persistence, or else add a replica with automatic failover."
 
 
@@ -50,15 +51,26 @@ def persistence(info: Info) -> Finding:
 
 
 def eviction(info: Info) -> Finding:
-    policy, limit = info.get("maxmemory_policy"), info.get("maxmemory")
+    policy = info.get("maxmemory_policy")
     remedy = "Set `maxmemory-policy noeviction` in Redis. On a managed Redis, it is in the console or parameter group."
     if policy is None:
         return warning("The server does not give its eviction policy.", remedy)
     if policy != "noeviction":
         return problem(f"The policy {policy} may delete parts of live sessions.", remedy)
-    if limit and (share := info.get("used_memory", 0) / limit) >= _NEARLY_FULL:
-        report = problem if share >= 1 else warning
-        return report(
-            f"Memory is {share:.0%} full.", "Give Redis more memory, or delete conversations with `squad rm`."
-        )
     return ok("Nothing is evicted.")
+
+
+def memory(info: Info, has_archive: bool) -> Finding:
+    if not (found := Memory.of(info)):
+        return warning("The server does not say how much memory it may use.", "Set `maxmemory`, or watch its console.")
+    share, sizes = found.used / found.limit, f"{found.used / 2**20:,.0f} of {found.limit / 2**20:,.0f} MiB"
+    text = f"Memory is {share:.0%} full: {sizes}."
+    if not found.is_enforced:
+        text += " That is half of its machine's, as no lower `maxmemory` is set. A container may have less."
+    if share < _NEARLY_FULL:
+        return ok(text)
+    sooner = "lower SQUAD_ARCHIVE_AFTER_SECONDS" if has_archive else "give the workers a SQUAD_ARCHIVE_URL"
+    remedy = f"Give Redis more memory and a higher `maxmemory`, {sooner}, or delete conversations with `squad rm`."
+    if found.is_enforced and share >= 1:
+        return problem(f"{text} New work is refused, and running turns wait.", remedy)
+    return warning(text, remedy)
