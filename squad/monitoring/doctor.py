@@ -38,6 +38,7 @@ def _examine_redis(facts: Diagnostics) -> Checks:
         "redis": [where, redis_checks.version(facts.server)],
         "persistence": [redis_checks.persistence(facts.server)],
         "eviction": [redis_checks.eviction(facts.server)],
+        "memory": [redis_checks.memory(facts.server, has_archive=bool(facts.archive and facts.archive.is_used))],
     }
     if facts.error and not facts.missing_rights:
         checks["format"] = [problem_from(facts.error)]

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -10,7 +11,9 @@ from prometheus_client.registry import Collector
 
 from squad.core.errors import SquadError
 from squad.core.reports import FinishReason
+from squad.monitoring.memory import Memory
 from squad.store.address import Address
+from squad.store.archive_chores import ArchiveState, archive_state
 from squad.store.broker import DEFAULT_QUEUE
 from squad.store.fleet import Backlog, FleetState
 from squad.store.store import Store
@@ -24,17 +27,18 @@ class FleetCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         """Without Redis there is only `up`: a zero would tell an autoscaler that no work is left."""
-        state = asyncio.run(self._read())
-        yield GaugeMetricFamily("squad_redis_up", "Whether this scrape could read the store.", state is not None)
-        if state:
-            yield from _queues(state)
-            yield from _capacity(state)
-            yield from _totals(state.counters)
+        found = asyncio.run(self._read())
+        yield GaugeMetricFamily("squad_redis_up", "Whether this scrape could read the store.", found is not None)
+        yield from found or ()
 
-    async def _read(self) -> FleetState | None:
+    async def _read(self) -> list[Metric] | None:
         store = Store(self._address, patience=0)
         try:
-            return await store.fleet.state()
+            state, archive = await store.fleet.state(), await archive_state(store.connection)
+            found = [*_queues(state), *_capacity(state), *_totals(state.counters), *_archive(archive, state.counters)]
+            with suppress(SquadError):  # This user may not be allowed INFO.
+                found += _memory(Memory.of(await store.connection.server_facts()))
+            return found
         except SquadError as error:
             log.warning("%s", error)
             return None
@@ -62,6 +66,27 @@ def _capacity(state: FleetState) -> Iterator[Metric]:
     yield GaugeMetricFamily("squad_slots", "Turns that the live workers can run at once.", slots)
 
 
+def _memory(memory: Memory | None) -> Iterator[Metric]:
+    if memory:
+        yield GaugeMetricFamily("squad_redis_used_bytes", "The memory that Redis uses.", memory.used)
+        yield GaugeMetricFamily("squad_redis_limit_bytes", "Its maxmemory, or half of its machine's.", memory.limit)
+
+
+def _archive(state: ArchiveState, counters: Mapping[str, int]) -> Iterator[Metric]:
+    if not state.is_used:
+        return
+    is_up = state.is_served and not state.problem
+    yield GaugeMetricFamily("squad_archive_up", "Whether a live worker has the archive, and can use it.", is_up)
+    yield GaugeMetricFamily("squad_archive_lag_seconds", "How far behind archiving is.", state.lag_seconds)
+    for name, meaning in (
+        ("archived_sessions", "Sessions that moved to the archive."),
+        ("archived_bytes", "What was written there."),
+        ("returned_sessions", "Sessions that were brought back."),
+        ("archive_failures", "Times that a worker could not use it."),
+    ):
+        yield CounterMetricFamily(f"squad_{name}", meaning, counters.get(name, 0))
+
+
 def _totals(counters: Mapping[str, int]) -> Iterator[Metric]:
     def total(name: str) -> int:
         return counters.get(name, 0)
@@ -79,7 +104,3 @@ def _totals(counters: Mapping[str, int]) -> Iterator[Metric]:
     yield CounterMetricFamily("squad_unpriced_requests", "Those of them with no known price.", total("unpriced"))
     yield CounterMetricFamily("squad_cost_dollars", "The cost of the others.", total("nanodollars") / 1e9)
     yield CounterMetricFamily("squad_recoveries", "Turns taken back from a silent worker.", total("recoveries"))
-    yield CounterMetricFamily("squad_archived_sessions", "Sessions moved to the archive.", total("archived_sessions"))
-    yield CounterMetricFamily("squad_returned_sessions", "Sessions brought back from it.", total("returned_sessions"))
-    yield CounterMetricFamily("squad_archived_bytes", "Bytes written to it.", total("archived_bytes"))
-    yield CounterMetricFamily("squad_archive_failures", "Workers' uses of it that failed.", total("archive_failures"))

@@ -116,8 +116,6 @@ def test_local_mode_uses_this_environments_keys_and_starts_no_worker(fleet, monk
         (redis_checks.persistence, {}, "warning"),
         (redis_checks.persistence, {"aof_enabled": 1, "aof_last_write_status": "err"}, "problem"),
         (redis_checks.eviction, {}, "warning"),
-        (redis_checks.eviction, {"maxmemory_policy": "noeviction", "maxmemory": 100, "used_memory": 95}, "warning"),
-        (redis_checks.eviction, {"maxmemory_policy": "noeviction", "maxmemory": 100, "used_memory": 101}, "problem"),
     ],
 )
 def test_servers_that_are_not_at_hand(check, info, status):

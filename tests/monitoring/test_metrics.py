@@ -7,6 +7,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from squad.testing import Fault, Gate, Hang, Reply
 from tests.harness import by_task, until
 
+MEMORY = ("redis_used_bytes", "redis_limit_bytes")
+
 
 def scrape(exporter):
     families = text_string_to_metric_families(exporter.text("/metrics"))
@@ -27,7 +29,7 @@ def test_the_values_follow_a_run_from_no_workers_through_a_crash_to_an_outage(fl
     prices = {"SQUAD_MODEL_FACTS": json.dumps({fleet.model.name: {"input_price": 2, "output_price": 10}})}
     exporter, squad = serve(fleet.environment, "metrics", "--port=0"), fleet.squad()
     assert exporter.url.startswith("http://127.0.0.1:")
-    assert {name for name, value in scrape(exporter).items() if value} == {"redis_up"}
+    assert {name for name, value in scrape(exporter).items() if value} == {"redis_up", *MEMORY}
 
     slow, quick, bad = (squad.start(task) for task in ("slow", "quick", "bad"))
     unserved = squad.start("stuck", queue="gpu")
@@ -47,7 +49,7 @@ def test_the_values_follow_a_run_from_no_workers_through_a_crash_to_an_outage(fl
     assert slow.wait(30).status == "completed"
     squad.start("later")
     shows(exporter, {"turns_delayed": 1, "workers": 1, "turns_running": 0})
-    assert {name: value for name, value in scrape(exporter).items() if value} == {
+    assert {name: value for name, value in scrape(exporter).items() if value and name not in MEMORY} == {
         "redis_up": 1,
         "workers": 1,
         "slots": 2,

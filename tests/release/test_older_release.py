@@ -132,7 +132,7 @@ def test_format_2_with_work_under_way_opens_whole_finishes_and_is_archived(fleet
     assert [key for kind in ("transcript", "patch", "events") for key in client.keys(f"squad:{kind}:*")] == []
 
     stored = everything_stored(fleet)
-    assert REFUSAL in older.command("rm", "work", "--yes").stderr
+    assert REFUSAL in older.command("rm", "work").stderr
     with older.worker() as refused:
         assert (refused.wait(60), REFUSAL in older.log.read_text()) == (2, True)
     assert everything_stored(fleet) == stored
