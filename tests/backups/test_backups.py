@@ -61,7 +61,7 @@ def test_a_live_fleet_goes_back_to_its_backup_and_unfinished_work_goes_on(fleet,
     isolated = squad.start("isolated", preset="anvil", isolation="worktree")
     queued = squad.start("done", queue="other")
     fleet.model.wait_for(lambda request: request.task == "isolated" and request.step == 1)
-    until(lambda: is_archived(client, continued) and is_archived(client, deleted))
+    until(lambda: is_archived(client, continued) and not client.exists(f"squad:blobs:{doomed.conversation}"))
 
     # Each copy of the archive is needed: a session arrives there before the snapshot, and others leave after it.
     lines = BACK_UP.splitlines()
@@ -134,7 +134,7 @@ def test_local_mode_goes_back_to_its_backup(fleet, local, tmp_path):
         assert squad.subagent(slow.id).wait(60).text == "Late."
     (backup,) = (tmp_path / "backups").iterdir()
     assert backup.stat().st_mode & 0o077 == 0
-    assert not list(home.with_suffix(".old").rglob("*.rdb"))
+    assert not list(home.with_suffix(".old").rglob("dump.rdb"))
 
 
 def test_a_backup_that_cannot_be_made_says_why_and_leaves_nothing(fleet, local, tmp_path):

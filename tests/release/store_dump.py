@@ -2,9 +2,11 @@
 
 import base64
 import json
+import random
 import socket
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 from squad import Budget
 from squad.store.scripts import FORMAT
@@ -15,6 +17,8 @@ from tests.harness.repos import make_repo
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 # Sessions name their directory, so it has to exist on every machine.
 DIRECTORY = "/"
+LINES = "".join(f"line {number}: é\n" for number in range(200))
+NOISE = random.Random(0).randbytes(3000).hex()
 
 _READERS = {
     "string": lambda client, key: client.get(key),
@@ -44,7 +48,7 @@ def _as_lua_spells(path):
     return str(path).replace("/", r"\\/")
 
 
-def restore(client, path, edited=None):
+def restore(client, path, edited=None, archive=None):
     """Returns what the release that wrote it reported. `edited` stands in for the directory that sessions changed."""
     text = path.read_text()
     if edited:
@@ -52,12 +56,41 @@ def restore(client, path, edited=None):
     dump = json.loads(text, object_hook=lambda o: base64.b64decode(o["base64"]) if "base64" in o else o)
     for key, (kind, value) in dump["keys"].items():
         _WRITERS[kind](client, key, value)
+    for name, content in dump["archive"].items() if archive else ():
+        (archive / name).parent.mkdir(parents=True, exist_ok=True)
+        (archive / name).write_bytes(base64.b64decode(content))
     return dump["expected"]
 
 
-def _fill(fleet):
+def _add_packed_work(fleet, repo, conversation):
+    """Compressed messages, a handoff in pieces, and a lead whose child's patch is a chain. The steer is unread."""
+    fleet.model.script = by_task(
+        lead=[call("start_subagent", task="chained", preset="anvil"), "Waiting.", LINES],
+        chained=[
+            call("write_file", path="lines.txt", content=LINES),
+            call("read_file", path="lines.txt"),
+            call("write_file", path="a.txt", content="chained\n"),
+            "Chained.",
+        ],
+    )
+    squad = fleet.squad(cwd=repo, conversation=conversation, retention=1e10)
+    # A reader does not know how large a piece is, so small ones can stand for them.
+    with patch.multiple("squad.store.values", PIECE_BYTES=1024, _INLINE_BYTES=1024):
+        squad.save_handoff("noise.txt", NOISE)
+    squad.start("lead", preset="lead", isolation="worktree").wait(30)
+    return _describe(squad)
+
+
+def _add_archived_work(fleet, repo, archive):
+    expected = _add_packed_work(fleet, repo, "archived")
+    archiver = fleet.worker(queues="none", SQUAD_ARCHIVE_URL=archive.as_uri(), SQUAD_ARCHIVE_AFTER_SECONDS="0.1")
+    until(lambda: not fleet.redis.client.exists("squad:blobs:archived", "squad:chores"))
+    archiver.kill()
+    return expected
+
+
+def _fill(fleet, repo):
     """Sessions in every state, left behind by a killed worker."""
-    worker = fleet.worker()
     fleet.model.script = by_task(
         done=[call("save_handoff", path="notes/a.md", content="Noted: é"), "Finished."],
         failed=[Fault(402, "No credit")],
@@ -70,7 +103,6 @@ def _fill(fleet):
     )
     squad = fleet.squad(cwd=DIRECTORY, conversation="fixture", retention=1e10)
     squad.start("done", key="first").wait(30)
-    repo = make_repo(fleet.workspace, {"a.txt": "before\n"})
     extras = {"inbox": "reviews", "metadata": {"row": 1}, "output": dict[str, int], "budget": Budget(requests=2)}
     squad.start("isolated", preset="anvil", cwd=repo, isolation="worktree", **extras).wait(30)
     list(squad.map(["done too"], key="batch"))
@@ -87,10 +119,22 @@ def _fill(fleet):
     until(lambda: parent.get().status == "waiting")
     child = squad.subagents()[-1].id
     until(lambda: fleet.redis.client.hexists(f"squad:session:{child}", "begun"))
-    worker.kill()
+    fleet.workers[0].kill()
     squad.subagent(child).message("An unread message")
     squad.start("queued")
-    return squad
+    ranked = fleet.squad(cwd=DIRECTORY, conversation="ranked", retention=1e10)
+    for priority in ("low", "normal", "high"):
+        ranked.start(priority, priority=priority, queue="ranked")
+    return _describe(squad)
+
+
+def _describe(squad):
+    agents = [squad.subagent(report.id) for report in squad.subagents()]
+    return {
+        "reports": [agent.get().model_dump(mode="json", exclude={"note"}) for agent in agents],
+        "transcripts": [agent.transcript() for agent in agents],
+        "events": [[event.model_dump(mode="json") for event in agent.events(follow=False)] for agent in agents],
+    }
 
 
 def _add_checked_work(squad, repo):
@@ -104,17 +148,18 @@ def _add_checked_work(squad, repo):
 
 def main():
     with tempfile.TemporaryDirectory() as folder, Fleet(Path(folder), SQUAD_SANDBOX="off") as fleet:
-        squad, client = _fill(fleet), fleet.redis.client
-        agents = [squad.subagent(report.id) for report in squad.subagents()]
-        expected = {
-            "reports": [agent.get().model_dump(mode="json", exclude={"note"}) for agent in agents],
-            "transcripts": [agent.transcript() for agent in agents],
-            "events": [[event.model_dump(mode="json") for event in agent.events(follow=False)] for agent in agents],
-        }
+        client, archive = fleet.redis.client, Path(folder, "archive")
+        repo = make_repo(fleet.workspace, {"a.txt": "before\n"})
+        fleet.worker()
+        expected = {"archived": _add_archived_work(fleet, repo, archive)}
+        expected |= {"packed": _add_packed_work(fleet, repo, "packed")} | _fill(fleet, repo)
+        files = sorted(path for path in archive.rglob("*") if path.is_file())
+        objects = {str(path.relative_to(archive)): base64.b64encode(path.read_bytes()).decode() for path in files}
         # Without Celery's keys, which are not the store's: the sweeper must do without them.
         kinds = {key: client.type(key).decode() for key in fleet.redis.all_keys() if ":celery:" not in key}
         keys = {key: [kind, _READERS[kind](client, key)] for key, kind in kinds.items()}
-        text = json.dumps({"keys": keys, "expected": expected}, default=_as_json, indent=1, ensure_ascii=False)
+        dump = {"keys": keys, "archive": objects, "expected": expected}
+        text = json.dumps(dump, default=_as_json, indent=1, ensure_ascii=False)
     FIXTURES.mkdir(exist_ok=True)
     text = text.replace(f"{socket.gethostname()}-", "host-").replace(folder, "").replace(_as_lua_spells(folder), "")
     (FIXTURES / f"store-format-{FORMAT}.json").write_text(text + "\n")

@@ -1,6 +1,7 @@
 """Earlier releases, run from this repository's history, meet this one."""
 
 import json
+import socket
 import subprocess
 import sys
 from collections import Counter
@@ -9,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from squad.store.address import Address
+from squad.store.broker import celery_app, celery_settings
 from squad.store.scripts import FORMAT
 from squad.testing import Gate, call
 from tests.harness import by_task, until
@@ -51,12 +54,19 @@ class Release:
             worker.wait()
 
 
+def queues_of(fleet, worker):
+    with celery_app("test", set_as_current=False) as app:
+        app.conf.update(celery_settings(Address.parse(fleet.redis.url)))
+        name = f"squad-{worker.pid}@{socket.gethostname()}"
+        return (app.control.inspect([name]).active_queues() or {}).get(name)
+
+
 @pytest.mark.parametrize("stored_format", COMMITS)
 def test_its_work_goes_on_and_its_processes_are_shut_out(fleet, stored_format):
     older = Release(stored_format, fleet)
     log, client = older.log, fleet.redis.client
     fleet.model.script = ["Done."]
-    with older.worker():
+    with older.worker() as worker:
         queued = older.command("start", "Go", "--model", fleet.model.name, "--queue", "other").stdout.strip()
         until(lambda: " ready." in log.read_text(), timeout=90)
         squad = fleet.squad()
@@ -65,7 +75,7 @@ def test_its_work_goes_on_and_its_processes_are_shut_out(fleet, stored_format):
         eaten = squad.start("Go")
         until(lambda: "raised unexpected" in log.read_text())
         fleet.worker(queues="default,other")
-        until(lambda: "Canceling queue default" in log.read_text())
+        until(lambda: queues_of(fleet, worker) == [])
         refusals = log.read_text().count("raised unexpected")
         agents = [squad.subagent(queued), eaten, *(squad.start("Go") for _ in range(8))]
 

@@ -6,9 +6,10 @@ from pydantic_core import to_jsonable_python
 
 from squad import StoreError
 from squad.store.scripts import FORMAT
+from squad.testing import call
 from tests.harness import until
 from tests.harness.repos import make_repo
-from tests.release.store_dump import DIRECTORY, FIXTURES, restore
+from tests.release.store_dump import DIRECTORY, FIXTURES, LINES, NOISE, restore
 
 
 def as_then(now, then):
@@ -20,16 +21,22 @@ def as_then(now, then):
     return to_jsonable_python(now)
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_a_released_store_opens_whole_and_its_work_goes_on(fleet, version):
-    expected = restore(fleet.redis.client, FIXTURES / f"store-format-{version}.json")
-    squad = fleet.squad(cwd=DIRECTORY, conversation="fixture")
+def opened(squad, expected):
+    """The conversation's sessions, once they are seen to be as the release described them."""
     agents = [squad.subagent(report.id) for report in squad.subagents()]
-
     assert [as_then(a.get(), old) for a, old in zip(agents, expected["reports"], strict=True)] == expected["reports"]
     assert [agent.transcript() for agent in agents] == expected["transcripts"]
     for agent, events in zip(agents, expected["events"], strict=True):
         assert [as_then(new, old) for new, old in zip(agent.events(follow=False), events, strict=True)] == events
+    return agents
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_released_store_opens_whole_and_its_work_goes_on(fleet, version):
+    expected = restore(fleet.redis.client, FIXTURES / f"store-format-{version}.json")
+    squad = fleet.squad(cwd=DIRECTORY, conversation="fixture")
+    agents = opened(squad, expected)
+
     assert squad.read_handoff("notes/a.md") == "Noted: é"
     assert squad.start("done", key="first").id == agents[0].id
     assert [report.id for report in squad.map(["done too"], key="batch")] == [agents[2].id]
@@ -73,6 +80,37 @@ def test_released_attempts_forks_and_edits_go_on(fleet, version):
     for agent in (race, fork.fork("More", step=1)):
         report = agent.wait(60)
         assert (report.status, report.text, report.check.output.strip()) == ("completed", "Resumed.", "fixed")
+
+
+@pytest.mark.parametrize("version", range(3, FORMAT + 1))
+def test_released_packed_values_archives_and_priorities_go_on(fleet, version, tmp_path, monkeypatch):
+    client, archive, repo = fleet.redis.client, tmp_path / "archive", make_repo(fleet.workspace, {"a.txt": "before\n"})
+    expected = restore(client, FIXTURES / f"store-format-{version}.json", edited=repo, archive=archive)
+    monkeypatch.setenv("SQUAD_ARCHIVE_URL", archive.as_uri())
+    child = expected["packed"]["reports"][1]["id"]
+    shapes = {
+        "compressed": {item[:1] for item in client.lrange(f"squad:transcript:{child}", 0, -1)} == {b"{", b"a", b"t"},
+        "in pieces": max(map(client.hlen, client.keys("squad:pieces:*"))) > 1,
+        "chained": b" " in client.hget(f"squad:session:{child}", "patch_chain"),
+        "archived": not client.exists("squad:blobs:archived"),
+    }
+    assert all(shapes.values()), shapes
+
+    add = call("write_file", path="more.txt", content="more\n")
+    fleet.model.script = lambda request: add if request.last == "More" else "Resumed."
+    fleet.worker(1, "ranked")
+    assert len(list(fleet.squad(conversation="ranked").steers(timeout=30))) == 3
+    assert [request.task for request in fleet.model.requests] == ["high", "normal", "low"]
+
+    fleet.worker()
+    for conversation in ("packed", "archived"):
+        squad = fleet.squad(conversation=conversation)
+        lead, child = opened(squad, expected[conversation])
+        assert [steer.report.text for steer in squad.steers()] == [lead.get().text] == [LINES]
+        assert squad.read_handoff("noise.txt") == NOISE
+        child.message("More")
+        patch = child.wait(30).patch
+        assert [line in patch for line in ("+line 199: é", "+chained", "+more")] == [True] * 3
 
 
 def test_format_1_is_searched_as_it_is_and_a_worker_indexes_it(fleet, caplog):
