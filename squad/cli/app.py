@@ -46,6 +46,7 @@ COMMANDS = {
     "flower": "flower",
     "metrics": "metrics",
     "backup": "backup",
+    "restore": "backup",
     "down": "down",
     "demo": "demo",
 }

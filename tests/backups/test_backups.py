@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -19,11 +20,29 @@ from tests.harness.repos import make_repo
 PAGE = (Path(__file__).parents[2] / "docs/backups.md").read_text(encoding="utf-8")
 BACK_UP_LOCAL, RESTORE_LOCAL, BACK_UP, RESTORE = (t.content for t in MarkdownIt().parse(PAGE) if t.type == "fence")
 
+needs_programs = pytest.mark.skipif(
+    not all(map(shutil.which, ("rclone", "redis-check-rdb"))), reason="needs rclone and Redis's own programs"
+)
 
-def shell(commands, environment):
+
+def shell(commands, environment, succeeds=True):
+    """As when they are pasted in a terminal, where a line that fails does not stop the next."""
     path = {"PATH": f"{Path(sys.executable).parent}:{environment['PATH']}"}
-    done = subprocess.run(["sh", "-ec", commands], env=environment | path, capture_output=True, text=True, timeout=60)
-    assert done.returncode == 0, done.stdout + done.stderr
+    done = subprocess.run(["sh", "-c", commands], env=environment | path, capture_output=True, text=True, timeout=60)
+    assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def operator(fleet, tmp_path):
+    """The environment for the page's commands, with the Redis user that it describes."""
+    fleet.redis.client.config_set("repl-diskless-sync-delay", 0)
+    fleet.redis.client.execute_command(*re.search("`(ACL SETUSER .*?)`", PAGE)[1].split())
+    places = {name: str(tmp_path / name) for name in ("ARCHIVE", "BACKUP", "NEW_DATA", "NEW_ARCHIVE")}
+    return fleet.environment | places | {"REDIS": f"redis://backup:PASSWORD@127.0.0.1:{fleet.redis.port}"}
 
 
 def is_archived(client, agent):
@@ -34,14 +53,10 @@ def contents(agent):
     return agent.get(), agent.transcript(), list(agent.events(follow=False))
 
 
-@pytest.mark.skipif(not shutil.which("redis-check-rdb"), reason="needs Redis's own programs")
-def test_a_live_fleet_goes_back_to_its_backup_and_unfinished_work_goes_on(fleet, tmp_path, monkeypatch):
-    places = {name: str(tmp_path / name) for name in ("ARCHIVE", "BACKUP", "NEW_DATA", "NEW_ARCHIVE")}
+@needs_programs
+def test_a_live_fleet_goes_back_to_its_backup_and_unfinished_work_goes_on(fleet, operator, tmp_path, monkeypatch):
     client, gate, effects = fleet.redis.client, Gate(), fleet.workspace / "effects"
-    client.config_set("repl-diskless-sync-delay", 0)
-    client.execute_command(*re.search("`(ACL SETUSER .*?)`", PAGE)[1].split())
-    environment = fleet.environment | places | {"REDIS": f"redis://backup:PASSWORD@127.0.0.1:{fleet.redis.port}"}
-    monkeypatch.setenv("SQUAD_ARCHIVE_URL", archive := Path(places["ARCHIVE"]).as_uri())
+    monkeypatch.setenv("SQUAD_ARCHIVE_URL", archive := Path(operator["ARCHIVE"]).as_uri())
     fleet.model.script = by_task(
         done=["Done.", "Done again."],
         shared=[gate.then(call("run_command", command="echo sent >> effects")), "Sent."],
@@ -64,26 +79,26 @@ def test_a_live_fleet_goes_back_to_its_backup_and_unfinished_work_goes_on(fleet,
     until(lambda: is_archived(client, continued) and not client.exists(f"squad:blobs:{doomed.conversation}"))
 
     # Each copy of the archive is needed: a session arrives there before the snapshot, and others leave after it.
-    lines = BACK_UP.splitlines()
-    shell("\n".join(lines[:2]), environment)
+    lines = [line.removesuffix(" &&") for line in BACK_UP.splitlines()]
+    shell(" && ".join(lines[:2]), operator)
     between = squad.start("done")
     until(lambda: is_archived(client, between))
-    shell(lines[2], environment)
+    shell(lines[2], operator)
     doomed.delete()
     continued.message("More")
     assert continued.wait(30).text == "Done again."
     gate.open()
     later = squad.start("done")
     until(lambda: all(is_archived(client, agent) for agent in (continued, shared, isolated, later)))
-    shell("\n".join(lines[3:]), environment)
+    shell(" && ".join(lines[3:]), operator)
     worker.kill()
     fleet.redis.kill()
 
-    shell(RESTORE, environment)
-    with Fleet(tmp_path / "new", RedisServer(Path(places["NEW_DATA"]))) as new:
+    shell(RESTORE, operator)
+    with Fleet(tmp_path / "new", RedisServer(Path(operator["NEW_DATA"]))) as new:
         with pytest.raises(StoreError, match=r"lacks .* from a backup"):
             new.squad().subagent(deleted.id).transcript()
-        monkeypatch.setenv("SQUAD_ARCHIVE_URL", archive := Path(places["NEW_ARCHIVE"]).as_uri())
+        monkeypatch.setenv("SQUAD_ARCHIVE_URL", archive := Path(operator["NEW_ARCHIVE"]).as_uri())
         squad = new.squad()
         assert [contents(squad.subagent(agent.id)) for agent in (continued, deleted)] == before
         assert squad.subagent(between.id).transcript()[-1]["content"] == "Done."
@@ -100,6 +115,29 @@ def test_a_live_fleet_goes_back_to_its_backup_and_unfinished_work_goes_on(fleet,
         new.redis.start()
         assert unfinished[1].apply(cwd=repo) == ["a.txt"]
         assert ((repo / "a.txt").read_text(), effects.read_text()) == ("before\none\ntwo\n", "sent\nsent\n")
+
+
+@needs_programs
+def test_a_fleets_commands_stop_at_a_mistake_and_overwrite_nothing(fleet, operator, tmp_path):
+    archive, backup, data = (Path(operator[name]) for name in ("ARCHIVE", "BACKUP", "NEW_DATA"))
+    archive.mkdir()
+    (archive / "object").write_text("Kept")
+    for name, wrong in {"REDIS": operator["REDIS"].replace("PASSWORD", "wrong"), "ARCHIVE": f"{archive}-not"}.items():
+        shell(BACK_UP, operator | {name: wrong, "BACKUP": str(tmp_path / f"wrong-{name}")}, succeeds=False)
+    assert not list(tmp_path.glob("wrong-*/redis.rdb"))
+
+    shell(BACK_UP, operator)
+    made = files_in(backup)
+    fleet.squad().start("Later")
+    shell(BACK_UP, operator, succeeds=False)
+    assert files_in(backup) == made
+
+    shell(RESTORE, operator | {"NEW_DATA": str(fleet.redis.folder)}, succeeds=False)
+    assert not Path(operator["NEW_ARCHIVE"]).exists()
+    for content in (made[backup / "redis.rdb"][:-4], b"", b"Not a snapshot"):
+        (backup / "redis.rdb").write_bytes(content)
+        shell(RESTORE, operator, succeeds=False)
+        assert not data.exists()
 
 
 @pytest.fixture
@@ -137,14 +175,16 @@ def test_local_mode_goes_back_to_its_backup(fleet, local, tmp_path):
     assert not list(home.with_suffix(".old").rglob("dump.rdb"))
 
 
-def test_a_backup_that_cannot_be_made_says_why_and_leaves_nothing(fleet, local, tmp_path):
-    def refusal(folder, **settings):
-        done = fleet.command("backup", folder, **local | settings)
-        assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
-        return done.stderr
+def refused(fleet, environment, *arguments, **settings):
+    done = fleet.command(*arguments, **environment | settings)
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+    return done.stderr
 
+
+def test_a_backup_that_cannot_be_made_says_why_and_leaves_nothing(fleet, local, tmp_path):
+    refusal = partial(refused, fleet, local, "backup")
     home, folder = Path(local["SQUAD_HOME"]), tmp_path / "backups" / "new"
-    assert "redis-cli --rdb" in refusal(folder, SQUAD_MODE="hub")
+    assert "names a fleet" in refusal(folder, SQUAD_MODE="hub")
     assert "Nothing is stored" in refusal(folder)
     (home / "redis" / "dump.rdb").mkdir(parents=True)
     (tmp_path / "file").touch()
@@ -153,3 +193,25 @@ def test_a_backup_that_cannot_be_made_says_why_and_leaves_nothing(fleet, local, 
     assert "Name a writable place" in refusal(tmp_path / "file" / "new")
     assert "could not write its snapshot" in refusal(folder)
     assert list(folder.parent.iterdir()) == []
+
+
+def test_a_restore_refuses_a_home_in_use_and_a_backup_that_is_not_whole(fleet, local, tmp_path):
+    home, backup, new = Path(local["SQUAD_HOME"]), tmp_path / "backup", tmp_path / "new"
+    for name in ("redis", "archive"):
+        (home / name).mkdir(parents=True)
+    (home / "archive" / "object").write_text("Kept")
+    made = fleet.command("backup", backup, **local | {"SQUAD_ARCHIVE_URL": (tmp_path / "elsewhere").as_uri()})
+    assert "SQUAD_ARCHIVE_URL names is not in it" in made.stderr
+
+    assert "is not empty" in refused(fleet, local, "restore", backup)
+    refusal = partial(refused, fleet, local, "restore", SQUAD_HOME=str(new))
+    assert "names a fleet" in refusal(backup, SQUAD_MODE="hub")
+    for wrong in (home, backup / "redis.rdb"):
+        assert "that `squad backup` made" in refusal(wrong)
+    for path, content in files_in(backup).items():
+        path.write_bytes(content[:-1])
+        assert path.name in refusal(backup)
+        path.write_bytes(content)
+    (backup / "archive" / "object").unlink()
+    assert "object is missing" in refusal(backup)
+    assert not new.exists()

@@ -27,6 +27,7 @@ def main(model):
     edited = squad.start("edited", label="edited", **isolated)
     squad.start("asking", label="asking", asks=True)
     squad.start("racing", label="racing", preset="anvil", attempts=2, check="grep fixed c.txt")
+    lead = squad.start("lead", label="lead", preset="lead")
     edited.wait(60)
     fork = edited.fork("Go on", label="fork")
     for number in range(5):
@@ -39,6 +40,8 @@ def main(model):
 
     until(lambda: is_held(long, 40) and is_held(editing, 1) and squad.asks() and fork.get().status == "running")
     until(lambda: sum(report.task == "racing" and bool(report.patch) for report in squad.subagents()) == 2)
+    until(lambda: lead.get().status == "waiting")
+    until(lambda: any((report.task, report.status) == ("child", "running") for report in squad.subagents()))
     print(json.dumps({report.id: describe(squad.subagent(report.id)) for report in squad.recent(100)}))
 
 

@@ -104,6 +104,8 @@ def test_format_2_with_work_under_way_opens_whole_finishes_and_is_archived(fleet
         ],
         edited=[call("write_file", path="b.txt", content="whole\n"), "Wrote.", gate.then("Forked.")],
         asking=[call("ask_user", question="Which?"), lambda request: request.last],
+        lead=[call("start_subagent", task="child"), "Waiting.", "Led."],
+        child=[gate.then("Helped.")],
         racing=[call("write_file", path="c.txt", content="fixed\n"), gate.then("Fixed.")],
     )
     with older.worker():
@@ -127,9 +129,11 @@ def test_format_2_with_work_under_way_opens_whole_finishes_and_is_archived(fleet
     ask.answer("That one.")
     reports = {id: agent.wait(60) for id, agent in agents.items()}
     answers = {"long": "Read.", "editing": "Edited.", "asking": "That one.", "racing": "Fixed.", "fork": "Forked."}
+    answers["lead"] = "Led."
     assert {label: reports[labelled[label].id].text for label in answers} == answers
     asked = [request.task.split()[1:] for request in fleet.model.requests if request.task.startswith("queued")]
     assert sorted(asked, key=lambda task: task[0]) == [[team, str(n)] for team in "abc" for n in range(5)]
+    assert json.dumps(labelled["lead"].transcript()).count("Helped.") == 1
     resumed = Counter(request.task for request in fleet.model.requests[asked_then:])
     assert (resumed["long"], resumed["editing"], resumed["edited"]) == (2, 2, 1)
 
