@@ -81,10 +81,21 @@ def _add_packed_work(fleet, repo, conversation):
     return _describe(squad)
 
 
+def _add_unfinished_patch(fleet, repo):
+    """It runs until its worker is killed."""
+    fleet.model.script = [*(call("write_file", path=name, content=LINES) for name in ("one.txt", "two.txt")), Hang()]
+    squad = fleet.squad(cwd=repo, conversation="midway", retention=1e10)
+    squad.start("midway", preset="anvil", isolation="worktree")
+    fleet.model.wait_for(lambda request: request.step == 2)
+    return _describe(squad)
+
+
 def _add_archived_work(fleet, repo, archive):
     expected = _add_packed_work(fleet, repo, "archived")
     archiver = fleet.worker(queues="none", SQUAD_ARCHIVE_URL=archive.as_uri(), SQUAD_ARCHIVE_AFTER_SECONDS="0.1")
-    until(lambda: not fleet.redis.client.exists("squad:blobs:archived", "squad:chores"))
+    client = fleet.redis.client
+    # The one chore that is left is for the session that still runs.
+    until(lambda: not client.exists("squad:blobs:archived") and client.zcard("squad:chores") == 1)
     archiver.kill()
     return expected
 
@@ -151,7 +162,7 @@ def main():
         client, archive = fleet.redis.client, Path(folder, "archive")
         repo = make_repo(fleet.workspace, {"a.txt": "before\n"})
         fleet.worker()
-        expected = {"archived": _add_archived_work(fleet, repo, archive)}
+        expected = {"midway": _add_unfinished_patch(fleet, repo), "archived": _add_archived_work(fleet, repo, archive)}
         expected |= {"packed": _add_packed_work(fleet, repo, "packed")} | _fill(fleet, repo)
         files = sorted(path for path in archive.rglob("*") if path.is_file())
         objects = {str(path.relative_to(archive)): base64.b64encode(path.read_bytes()).decode() for path in files}

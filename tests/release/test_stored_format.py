@@ -97,12 +97,14 @@ def test_released_packed_values_archives_and_priorities_go_on(fleet, version, tm
     assert all(shapes.values()), shapes
 
     add = call("write_file", path="more.txt", content="more\n")
-    fleet.model.script = lambda request: add if request.last == "More" else "Resumed."
+    fleet.model.script = lambda request: add if (request.task, request.step) == ("chained", 4) else "Resumed."
+    (midway,) = opened(fleet.squad(conversation="midway"), expected["midway"])
     fleet.worker(1, "ranked")
     assert len(list(fleet.squad(conversation="ranked").steers(timeout=30))) == 3
     assert [request.task for request in fleet.model.requests] == ["high", "normal", "low"]
 
-    fleet.worker()
+    fleet.worker(SQUAD_ARCHIVE_URL=archive.as_uri())
+    assert midway.wait(30).patch.count("+line 199: é") == 2
     for conversation in ("packed", "archived"):
         squad = fleet.squad(conversation=conversation)
         lead, child = opened(squad, expected[conversation])
