@@ -54,6 +54,9 @@ services:
       SQUAD_CONCURRENCY:
       SQUAD_RATE_LIMITS:
       SQUAD_MODEL_FACTS:
+      SQUAD_ARCHIVE_URL:
+      SQUAD_ARCHIVE_OPTIONS:
+      SQUAD_ARCHIVE_AFTER_SECONDS:
       # The sandbox here is Landlock, as Docker does not let bubblewrap run. It needs Linux 6.12 on the host.
       # `squad doctor` says whether it is in force, and docs/landlock.md what to set if it refuses a command.
       SQUAD_SANDBOX:
@@ -112,6 +115,8 @@ services:
       SQUAD_API_READ_TOKEN:
       SQUAD_API_HOSTS: ${SQUAD_API_HOSTS:-serve}
       SQUAD_MODEL:
+      SQUAD_ARCHIVE_URL:
+      SQUAD_ARCHIVE_OPTIONS:
     stop_grace_period: 20s
     ports: ["127.0.0.1:${SERVE_HOST_PORT:-8765}:8765"]
     volumes: *workspace
