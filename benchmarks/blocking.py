@@ -186,9 +186,10 @@ async def _trees(stage):
     with stage.timing("cancel that tree, whose last words are 64 kB each"):
         await store.sessions.cancel(root["session"])
         require((await store.sessions.wait(root["session"], 10)).status == "cancelled", "it was not cancelled.")
-    with stage.timing("start, claim and cancel 20 attempts at a 1 MiB task"):
+    with stage.timing("20 attempts at a 1 MiB task: start, claim, message and cancel"):
         id = await stage.start(stage.text(limits.TEXT_BYTES), attempts=["model"] * limits.ATTEMPTS, files=_FILES)
         leases = [await stage.claim(id) for _ in range(limits.ATTEMPTS)]
+        await store.sessions.message(id, stage.text(limits.TEXT_BYTES))
         await store.sessions.cancel(id)
         for lease in leases:
             await store.turns.release(lease)

@@ -155,7 +155,7 @@ class Archive:
 
         return await asyncio.get_running_loop().run_in_executor(self._threads, guarded)
 
-    def _cause(self, error: Exception) -> str:
+    def _cause(self, error: BaseException) -> str:
         """A server's refusal may quote the login."""
         text, _, details = str(error).partition("\n\nDebug source")
         for sign, meaning in _NETWORK_FAULTS.items():

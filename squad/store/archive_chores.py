@@ -164,7 +164,8 @@ class Chores:
 
     async def _parts(self, chore: Chore) -> AsyncIterator[bytes]:
         pieces: list[Piece] = []
-        at, size = {"session": 1, "key": 1}, 0
+        at: dict[str, Any] | None = {"session": 1, "key": 1}
+        size = 0
         while at:
             result, values = await self._step("archive_read", chore, at=at)
             labels, at, size = list(result["labels"]), result.get("at"), size + sum(map(len, values))

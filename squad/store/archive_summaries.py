@@ -24,7 +24,7 @@ def summary(report: Fields) -> Fields:
 
 def _summary(report: Fields, width: int) -> Fields:
     task = json.loads(report["first_message"])["content"]
-    kept = {name: _cut(report[name], width) for name in ("text", "error") if name in report}
+    kept: Fields = {name: _cut(report[name], width) for name in ("text", "error") if name in report}
     if "output" in report and len(encode(report["output"])) <= width:
         kept["output"] = report["output"]
     if "metadata" in report:

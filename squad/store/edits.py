@@ -10,6 +10,8 @@ from squad.store.connection import Connection
 from squad.store.turns import Lease
 from squad.store.values import commit
 
+_FORGET_AT_ONCE = 1000
+
 
 class StoredEdits(NamedTuple):
     """Of a session and its descendants."""
@@ -62,4 +64,6 @@ class Edits:
         return stored
 
     async def forget(self, edits: Sequence[Edit]) -> None:
-        await self._run("forget_edits", edits=[[edit.session, edit.id] for edit in edits])
+        for first in range(0, len(edits), _FORGET_AT_ONCE):
+            some = edits[first : first + _FORGET_AT_ONCE]
+            await self._run("forget_edits", edits=[[edit.session, edit.id] for edit in some])

@@ -68,7 +68,8 @@ def test_a_bucket_that_refuses_or_hangs(fleet, archived, monkeypatch, hangs, cau
             return " ".join(shown.stderr.split())
 
         def over_http():
-            assert refusal(reply := api.get(f"/sessions/{lead.id}/transcript")) == (503, "archive")
+            reply = api.get(f"/sessions/{lead.id}/transcript")
+            assert refusal(reply) == (503, "archive")
             return reply.json()["detail"]
 
         async def over_mcp():

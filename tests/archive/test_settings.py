@@ -81,7 +81,9 @@ def test_an_option_that_obstore_rejects_or_panics_at_is_a_plain_error(option, ca
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         endpoint = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        archive = open_archive("s3://b", {"endpoint": endpoint, "access_key_id": KEY, "secret_access_key": SECRET} | option)
+        archive = open_archive(
+            "s3://b", {"endpoint": endpoint, "access_key_id": KEY, "secret_access_key": SECRET} | option
+        )
 
         with pytest.raises(StoreError, match=f"{cause}.*SQUAD_ARCHIVE_OPTIONS") as raised:
             asyncio.run(archive.get("a"))

@@ -13,7 +13,7 @@ from redis.asyncio import Redis
 from tests.chaos.waiting import PATIENCE_SECONDS
 
 _FLEETS_OWN = re.compile(
-    r"squad:(format|counters|days|ledger:.*|archive|workers|alive|served)|squad:celery:_kombu\.binding.*"
+    r"squad:(format|counters|days|ledger:.*|archive|workers|alive|served|suspects)|squad:celery:_kombu\.binding.*"
 )
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 

@@ -13,8 +13,8 @@ class Overtaken(Mailboxes):
     def __init__(self, mailboxes, meanwhile):
         self._connection, self._meanwhile = mailboxes._connection, meanwhile
 
-    async def peek(self, mailbox, count):
-        answer = await super().peek(mailbox, count)
+    async def peek(self, mailbox, count, **options):
+        answer = await super().peek(mailbox, count, **options)
         await self._meanwhile()
         return answer
 

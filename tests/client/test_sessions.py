@@ -293,4 +293,4 @@ def test_large_sessions_are_listed_in_several_pages(fleet):
     fleet.redis.client.config_resetstat()
 
     assert [report.id for report in squad.subagents()] == ids
-    assert fleet.redis.client.info("commandstats")["cmdstat_evalsha"]["calls"] == 3
+    assert fleet.redis.client.info("commandstats")["cmdstat_evalsha"]["calls"] == len(ids)

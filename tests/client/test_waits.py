@@ -134,11 +134,11 @@ class Stalling:
         self._mailboxes, self._reads, self._stalled_read = mailboxes, itertools.count(1), stalled_read
         self.acknowledge, self.watch, self.stalled = mailboxes.acknowledge, mailboxes.watch, asyncio.Event()
 
-    async def peek(self, mailbox, count):
+    async def peek(self, mailbox, count, **options):
         if next(self._reads) == self._stalled_read:
             self.stalled.set()
             await asyncio.Future()
-        return await self._mailboxes.peek(mailbox, count)
+        return await self._mailboxes.peek(mailbox, count, **options)
 
 
 @pytest.mark.parametrize("stalled_read", [1, 2])

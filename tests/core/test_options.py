@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal
 
@@ -97,7 +96,7 @@ def test_each_kind_of_option_gets_its_flag(tmp_path):
         "tries": 0,
         "asks": True,
         "approve": ("a", "b"),
-        "files": (Path("x.png"),),
+        "files": ("x.png",),
         "tidy": False,
         "budget": {"usd": 2},
         "timeout": 1.5,

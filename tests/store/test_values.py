@@ -312,14 +312,37 @@ def test_long_tasks_and_answers_come_whole_a_page_at_a_time(play, wire):
     assert wire.largest() < 450_000
 
 
-def test_attempts_at_a_very_long_task_begin_a_few_at_a_time_and_all_run_at_once(play):
+def test_attempts_at_a_very_long_task_begin_a_few_at_a_time_and_all_run_at_once(play, wire):
     start(play, "a", task := "x" * limits.TEXT_BYTES, attempts=["model"] * 10, at_once=9, files=FILES)
-    assert len(play.run(play.store.sessions.get("a")).attempts) == 4
+    assert wire.count("stop_more") >= 4
 
     assert [bool(claim(play, "a")) for _ in range(10)] == [True] * 9 + [False]
     attempts = play.run(play.store.sessions.get("a")).attempts
     assert [attempt.status for attempt in attempts] == ["running"] * 9
     assert play.run(play.store.sessions.transcript(attempts[-1].id)) == [{"role": "user", "content": task}]
+
+    wire.scripts.clear()
+    play.run(play.store.sessions.message("a", task))
+    assert wire.count("stop_more") >= 4
+    assert [play.client.llen(f"squad:unread:{attempt.id}") for attempt in attempts] == [1] * 9
+
+
+def test_a_backlog_of_long_messages_is_read_a_few_at_a_time_and_a_cancel_keeps_the_rest_in_order(play, wire):
+    start(play, "a")
+    texts = [str(number) * limits.TEXT_BYTES for number in range(9)]
+    for text in texts:
+        play.run(play.store.sessions.message("a", text))
+
+    lease = claim(play, "a")
+    assert play.client.llen("squad:unread:a") == 7
+    say(play, lease, "Done", answered=True)
+    assert play.client.llen("squad:unread:a") == 5
+    play.run(play.store.sessions.cancel("a"))
+    play.run(play.store.turns.release(lease))
+
+    assert (play.run(play.store.sessions.get("a")).status, wire.count("stop_more") >= 2) == ("cancelled", True)
+    said = [message["content"] for message in play.run(play.store.sessions.transcript("a"))]
+    assert said == ["Go", *texts[:2], "Done", *texts[2:]]
 
 
 @pytest.mark.parametrize("character", ["a", "é", "🙂"])

@@ -1,4 +1,4 @@
--- Go on with the sessions that `stop` had no time for.
+-- Go on with the sessions that an earlier script had no time to settle, or whose attempts it had yet to tell.
 even_when_full()
 stop_more()
 return reply()

@@ -1,14 +1,12 @@
 -- Lend a worker the ended turns whose spans it should export. Those that it does not confirm are lent again.
--- Open spans are looked at as often, since an older release may have ended their turns or deleted their sessions.
 local BATCH = 100
 local taken, looked_at = {}, 0
 even_when_full()
 for _, queue in ipairs(args.queues) do
   for _, name in ipairs(due(key.spans(queue), now, BATCH - looked_at)) do
     local s = session(string.match(name, '^%S+'))
-    if s then close_span(s) end
     taken[name] = s and ended_spans(s)[name] or nil
-    if taken[name] or (s and s.span and span_name(s.id, span_of(s)) == name) then
+    if taken[name] then
       call('ZADD', key.spans(queue), now + args.loan_ms, name)
     else
       call('ZREM', key.spans(queue), name)

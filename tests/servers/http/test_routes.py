@@ -207,7 +207,7 @@ def test_a_transcript_and_a_search_that_take_several_scripts(api, hub):
         2001,
         [(1999, 1000), (2000, 1000)],
     )
-    assert 500 < len(start["entries"]) < 1000
+    assert 300 < len(start["entries"]) < 1000
 
 
 def test_changes_are_shown_applied_and_undone(api, model, repo):

@@ -186,7 +186,7 @@ def configure(compose, folder, variables):
 
 
 def test_compose_reads_the_file_as_these_tests_do(compose, tmp_path):
-    variables = REQUIRED | {"ANTHROPIC_API_KEY": "a-key"}
+    variables = REQUIRED | {"ANTHROPIC_API_KEY": "a-key", "SQUAD_API_TOKEN": TOKEN}
 
     result = configure(compose, tmp_path, variables)
 

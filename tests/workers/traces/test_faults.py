@@ -1,17 +1,12 @@
-"""Traces when workers die, the receiver does, or the last release shares the Redis."""
+"""Traces when workers die, or the receiver does."""
 
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from squad.testing import Hang, call
 from tests.harness.scripts import by_task, fail_then
 from tests.harness.waiting import until
-
-RELEASE_WITHOUT_TRACES = "5584b0a"
 
 pytestmark = pytest.mark.slow
 
@@ -58,34 +53,3 @@ def test_a_receiver_that_hangs_holds_up_neither_work_nor_a_stop_and_gets_the_tur
     receiver.is_up.set()
     fleet.worker(**receiver.environment)
     assert [receiver.wait_for(agent.id)[0].error for agent in (first, second)] == [None, None]
-
-
-def test_turns_that_the_last_release_ends_get_their_spans_and_what_it_deletes_leaves_none(fleet, receiver, tmp_path):
-    archive = ["git", "archive", RELEASE_WITHOUT_TRACES, "squad", "workers", "presets", "skills"]
-    archived = subprocess.run(archive, cwd=Path(__file__).parent.parents[2], capture_output=True)
-    if archived.returncode:
-        pytest.skip("This copy does not have the release in its history.")
-    subprocess.run(["tar", "-x", "-C", tmp_path], input=archived.stdout, check=True)
-    for name in ("presets", "skills"):
-        (tmp_path / name).rename(tmp_path / "squad" / name)
-    older = {"env": fleet.environment | {"PYTHONPATH": f"{tmp_path}:{tmp_path}/workers"}, "cwd": fleet.workspace}
-
-    newer, squad, deleted = fleet.worker(**receiver.environment), fleet.squad(), fleet.squad(conversation="deleted")
-    fleet.model.script = [call("ask_user", question="Well?"), "Done."]
-    agent, gone = squad.start("Go", asks=True), deleted.start("Go", asks=True)
-    (ask,), (other,), (chat,) = until(squad.asks), until(deleted.asks), receiver.wait_for(agent.id, "chat")
-    newer.kill()
-    with subprocess.Popen([sys.executable, "-m", "squad_workers"], **older) as worker:
-        try:
-            ask.answer("Yes"), other.answer("Yes")
-            assert agent.wait(90).text == gone.wait(30).text == "Done."
-            program = "import squad; squad.Squad(conversation='deleted').delete()"
-            subprocess.run([sys.executable, "-c", program], check=True, **older)
-            fleet.worker(**receiver.environment)
-
-            (turn,) = receiver.wait_for(agent.id)
-            assert (turn.id, turn.attributes["squad.finish_reason"]) == (chat.parent, "completed")
-            until(lambda: not fleet.redis.client.exists("squad:spans:default"))
-            assert [key for key in fleet.redis.all_keys() if gone.id in key] == []
-        finally:
-            worker.kill()

@@ -19,7 +19,7 @@ def test_without_the_variables_neither_a_client_nor_a_worker_imports_the_sdk(hub
 import sys, squad_workers.celery, squad
 from squad_workers.runtime.runtime import Runtime
 from squad_workers.runtime.redis_address import store_address
-Runtime(store_address(), "unused", lambda: ("unused",), 1)
+Runtime(store_address(), "unused", lambda: ("unused",), 1, None)
 print(squad.Squad(model=sys.argv[1]).start("Go").wait(30).status)
 print([name for name in sys.modules if name.startswith(("opentelemetry.sdk", "google.protobuf"))])
 import opentelemetry.sdk.metrics

@@ -77,7 +77,7 @@ class AgentSpans:
             span.add_event(event.name, event.attributes, event.at * _NANOSECONDS)
         if turn.finish_reason == "completed":
             span.set_status(trace.StatusCode.OK)
-        elif turn.finish_reason not in ("cancelled", "unknown"):
+        elif turn.finish_reason != "cancelled":
             span.set_attribute("error.type", turn.finish_reason)
             span.set_status(trace.StatusCode.ERROR, (self._with_content and turn.error) or turn.finish_reason)
         # The store rounds times down, and a span should not end before its children.

@@ -12,12 +12,15 @@ local function news_for(s, attempt)
   return latest_news.messages
 end
 
--- Pass on what the attempt has not heard yet. That begins a turn if it is settled.
-local function tell_attempt(s, attempt, is_new)
+-- Pass on what the attempt has not heard yet, and count it against `room`. That begins a turn if it is settled.
+local function tell_attempt(s, attempt, room, is_new)
   local news = news_for(s, attempt)
   if #news == 0 then return end
   local list = not attempt.turn and key.transcript or attempt.stop and key.later or key.unread
-  for _, message in ipairs(news) do call('RPUSH', list(attempt.id), message) end
+  for _, message in ipairs(news) do
+    call('RPUSH', list(attempt.id), message)
+    room.bytes = room.bytes - #message
+  end
   set(attempt, {
     heard = number(attempt.heard) + #news, max_steps = s.max_steps, watched = s.watched == 'tree' and 'tree' or nil,
   })
@@ -44,15 +47,13 @@ local function new_attempt(s, ordinal, model)
   return attempt
 end
 
--- Each gets a copy of the task. If that is very long, a script begins only a few, and their claims begin the rest.
-local function try_more(s)
-  local models, begun, room = cjson.decode(s.attempt_models), children(s), 16 * PAGE_BYTES
-  while number(s.live) < number(s.at_once) and number(s.tried) < #models and room > 0 do
+local function try_more(s, room)
+  local models, begun = cjson.decode(s.attempt_models), children(s)
+  while number(s.live) < number(s.at_once) and number(s.tried) < #models and room.bytes > 0 do
     local ordinal = number(s.tried) + 1
     set(s, {tried = ordinal})
     local attempt = begun[ordinal] and session(begun[ordinal]) or new_attempt(s, ordinal, models[ordinal])
-    for _, message in ipairs(news_for(s, attempt)) do room = room - #message end
-    tell_attempt(s, attempt, not s.parent and not s.started)
+    tell_attempt(s, attempt, room, not s.parent and not s.started)
   end
 end
 
@@ -89,12 +90,14 @@ end
 
 -- Hand out its messages and start the attempts that are due. If nothing is left to wait for, say how it ends.
 function attempts.advance(s)
-  local winner = s.winner and session(s.winner)
+  local winner, room = s.winner and session(s.winner), {bytes = MESSAGE_BYTES}
   if read_unread(s) > 0 and winner then set(s, {time_left = s.time_left or s.timeout}) end
   for _, id in ipairs(winner and {winner.id} or children(s)) do
-    if winner or not is_settled(glance(id, 'finish_reason')) then tell_attempt(s, session(id)) end
+    local listens = winner or not is_settled(glance(id, 'finish_reason'))
+    if listens and room.bytes > 0 then tell_attempt(s, session(id), room) end
   end
-  if not winner then try_more(s) end
+  if not winner then try_more(s, room) end
+  if room.bytes <= 0 then rest_later(s.id) end
   if number(s.live) > 0 then return end
   if not winner then return give_up(s) end
   if winner.status ~= 'completed' then set(s, {stop = winner.finish_reason, stop_error = winner.error}) end
@@ -131,7 +134,6 @@ end
 
 -- Its timeout runs from the first claim of an attempt, so that a backlog does not use it up.
 function attempts.claimed(s)
-  if not (is_settled(s) or s.stop or s.winner) then try_more(s) end
   if is_settled(s) or s.started then return end
   set(s, {started = now})
   set_waiting_clock(s)

@@ -23,7 +23,7 @@ local key = {
   pauses = 'squad:pauses',              -- zset: model -> until when a 429 holds back all calls to it
   pace = 'squad:pace',                  -- hash: rate limit -> when it admits the next call
   counters = 'squad:counters',          -- hash: the fleet's running totals, for metrics
-  stopping = 'squad:stopping',          -- list: stopped sessions that no worker holds and that have yet to be settled
+  stopping = 'squad:stopping',          -- list: sessions that no worker holds, and that a script had no time to move on
   uploads = 'squad:uploads',            -- zset: upload that no script has kept yet -> when it counts as abandoned
   days = 'squad:days',                  -- zset: day that has a ledger -> that day, counted from 1970 in UTC
   archive = 'squad:archive',            -- hash: which archive this store has, and how that is doing
@@ -70,7 +70,7 @@ local key = {
   calling = under('calling'),           -- set, for a rate limit: sessions whose call is under way
   line = under('line'),                 -- zset, for a limit or budget: waiting session -> when it came, by priority
 
-  spans = under('spans'),               -- zset, for a queue: a span's name -> when to look at it, or 0 if just ended
+  spans = under('spans'),               -- zset, for a queue: a span's name -> when its loan ends, or 0 if it has had none
 
   queued = under('queued'),             -- zset, for a lane: session -> when it was queued
   backlog = under('backlog'),           -- zset, for a queue, priority and conversation: its sessions (see shares.lua)

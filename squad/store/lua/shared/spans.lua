@@ -34,33 +34,29 @@ local function turn_input(s, span)
   end
 end
 
--- Leaves the span for a worker to export, if its turn is over. An older release ends turns and knows no spans, so
--- this may come late, even when the next turn has begun and the ending is no longer known.
+-- Leaves the span for a worker to export.
 local function close_span(s)
   local MOST_WAITING = 32
   local span = span_of(s)
-  local is_latest = span and span.turn == number(s.turn)
-  if not span or (is_latest and not is_settled(s)) then return end
+  if not span then return end
   local name, waiting, kept = span_name(s.id, span), ended_spans(s), 0
-  local ending = is_latest and s or {finished = s.started or now, finish_reason = 'unknown'}
   local turn = {
     span = span, session = s.id, conversation = s.conversation, label = s.label, preset = s.preset, model = s.model,
-    finished = ending.finished, finish_reason = ending.finish_reason, forked_from = s.forked_from,
+    finished = s.finished, finish_reason = s.finish_reason, forked_from = s.forked_from,
   }
   if span.content then
     turn.input = span_text(turn_input(s, span))
-    turn.output, turn.error = span_text(ending.text), span_text(ending.error)
+    turn.output, turn.error = span_text(s.text), span_text(s.error)
   end
   for _ in pairs(waiting) do kept = kept + 1 end
   if kept < MOST_WAITING then waiting[name] = turn end
-  set(s, {span = false, began = false, ended_spans = cjson.encode(waiting)})
-  if waiting[name] then call('ZADD', key.spans(span.queue), 0, name) else call('ZREM', key.spans(span.queue), name) end
+  set(s, {span = false, ended_spans = cjson.encode(waiting)})
+  if waiting[name] then call('ZADD', key.spans(span.queue), 0, name) end
 end
 
 -- For a turn that is about to begin. A first turn's beginning is its session's.
 local function note_beginning(s)
   if not s.last_span then return end
-  close_span(s)
   local began = {at = now, position = transcript_length(s), link = args.traceparent}
   set(s, {began = cjson.encode(began)})
 end
@@ -75,7 +71,6 @@ end
 -- Also opens those above it, so that every span's parent is one that will be closed.
 -- `tracer` has the queue whose workers will export it, and whether they want content.
 local function open_span(s, tracer)
-  close_span(s)
   if s.span then return span_of(s) end
   local root, parent, began = session(s.root), s.parent and session(s.parent), beginning(s)
   local span = {
@@ -94,7 +89,6 @@ local function open_span(s, tracer)
     set(root, {first_span = root.first_span or span.id})
   end
   set(s, {span = cjson.encode(span), last_span = '00-' .. span.trace .. '-' .. span.id .. '-01'})
-  call('ZADD', key.spans(span.queue), now, span_name(s.id, span))
   return span
 end
 
@@ -119,12 +113,11 @@ end
 -- spans: a program that deletes as soon as it has its answer would otherwise leave a trace without a top.
 local function drop_spans(s)
   local PATIENCE = 2000
-  local span, waiting = span_of(s), ended_spans(s)
+  local waiting = ended_spans(s)
   for name, turn in pairs(waiting) do
     local is_fresh = now - turn.finished < PATIENCE
     if is_fresh and tonumber(call('ZSCORE', key.spans(turn.span.queue), name)) == 0 then return false end
   end
   for name, turn in pairs(waiting) do call('ZREM', key.spans(turn.span.queue), name) end
-  if span then call('ZREM', key.spans(span.queue), span_name(s.id, span)) end
   return true
 end

@@ -4,18 +4,33 @@ local rest
 -- Filled in by attempts.lua, which builds on this file.
 local attempts = {}
 
-local function move_all(source, destination)
+-- Settling and copying messages take long, so a script does only so much and leaves the rest to stop_more.lua.
+local MESSAGE_BYTES = 8 * PAGE_BYTES
+local settlements_left, unread_room = 5, {bytes = MESSAGE_BYTES}
+
+local function rest_later(id)
+  call('LPUSH', key.stopping, id)
+  settlements_left, has_more_to_stop = 0, true
+end
+
+-- With a `room`, it stops once that is used up.
+local function move_all(source, destination, room)
   local moved = 0
-  while call('LMOVE', source, destination, 'LEFT', 'RIGHT') do moved = moved + 1 end
+  while not room or room.bytes > 0 do
+    local message = call('LMOVE', source, destination, 'LEFT', 'RIGHT')
+    if not message then break end
+    moved = moved + 1
+    if room then room.bytes = room.bytes - #message end
+  end
   return moved
 end
 
-local function read_unread(s)
+local function read_unread(s, room)
   if s.fork_note and call('EXISTS', key.unread(s.id)) == 1 then
     call('LPUSH', key.unread(s.id), s.fork_note)
     set(s, {fork_note = false})
   end
-  return move_all(key.unread(s.id), key.transcript(s.id))
+  return move_all(key.unread(s.id), key.transcript(s.id), room)
 end
 
 -- An attempt sends none, since its parent would pass it on to the others as a message.
@@ -100,7 +115,8 @@ local function settle(s)
   local reason, next_turn = s.stop or 'completed', s.next_turn
   local status = (reason == 'completed' or reason == 'cancelled') and reason or 'failed'
   close_open_calls(s)
-  read_unread(s)
+  read_unread(s, unread_room)
+  if call('EXISTS', key.unread(s.id)) == 1 then return rest_later(s.id) end
   pause_timeout(s)
   leave_line(s)
   count('turns ' .. reason, 1)
@@ -185,19 +201,15 @@ local function mark(s, reason, error, marked)
   return marked
 end
 
--- Settling takes long, so a script does only a few and leaves the rest to its caller, or else to the sweeper.
-local settlements_left = 5
-
 local function let_stop(id)
-  local s = glance(id, 'stop', 'owner', 'worker')
-  if not (s and s.stop) then return end
+  local s = glance(id, 'stop', 'owner', 'worker', 'attempt_models', 'finish_reason')
+  if not (s and (s.stop or (s.attempt_models and not is_settled(s)))) then return end
   if s.owner then return call('PUBLISH', channel.stop(s.worker), '') end
   if settlements_left > 0 then
     settlements_left = settlements_left - 1
     return rest(session(id))
   end
-  call('LPUSH', key.stopping, id)
-  has_more_to_stop = true
+  rest_later(id)
 end
 
 local function stop_more()
