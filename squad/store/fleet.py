@@ -152,7 +152,7 @@ class Fleet:
         return turns
 
     async def _find(self, sessions: Sequence[str]) -> dict[str, Whereabouts | None]:
-        found = {}
+        found: dict[str, Whereabouts | None] = {}
         for first in range(0, len(sessions), _WHEREABOUTS_IN_A_SCRIPT):
             result, _ = await self._run("whereabouts", sessions=sessions[first : first + _WHEREABOUTS_IN_A_SCRIPT])
             found |= {id: _to_whereabouts(each) if each else None for id, each in result["sessions"].items()}
