@@ -70,7 +70,7 @@ local key = {
   calling = under('calling'),           -- set, for a rate limit: sessions whose call is under way
   line = under('line'),                 -- zset, for a limit or budget: waiting session -> when it came, by priority
 
-  spans = under('spans'),               -- zset, for a queue: a span's name -> when its loan ends, or 0 if it has had none
+  spans = under('spans'),               -- zset, for a queue: a span's name -> when its loan ends, or 0 before any
 
   queued = under('queued'),             -- zset, for a lane: session -> when it was queued
   backlog = under('backlog'),           -- zset, for a queue, priority and conversation: its sessions (see shares.lua)

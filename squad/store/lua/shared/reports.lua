@@ -141,7 +141,7 @@ local function steer_text(s)
 end
 
 -- A stored steer is JSON. After that come the name and the value of each long field of its report, with the byte 255,
--- which no text holds, before each. A task that is long, or a fork's, is not copied: its value is added when it is read.
+-- which no text holds, before each. A task that is long, or a fork's, is not copied, but added when it is read.
 local TASK_FOLLOWS = '\255first_message\255'
 
 local function stored_steer(s, id, text)
