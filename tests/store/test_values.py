@@ -345,6 +345,47 @@ def test_a_backlog_of_long_messages_is_read_a_few_at_a_time_and_a_cancel_keeps_t
     assert said == ["Go", *texts[:2], "Done", *texts[2:]]
 
 
+def test_an_attempt_that_wins_before_it_hears_a_message_goes_on_under_the_timeout(play, wire):
+    async def die():
+        raise StoreError("The sender died.")
+
+    start(play, "a", attempts=["model"] * 3, at_once=3, files=FILES, timeout=600)
+    leases = {lease["session"]: lease for lease in [claim(play, "a") for _ in range(3)]}
+    last = play.run(play.store.sessions.get("a")).attempts[-1].id
+    wire.before["stop_more"] = die
+    with pytest.raises(StoreError, match="sender died"):
+        play.run(play.store.sessions.message("a", "x" * limits.TEXT_BYTES))
+    assert play.client.llen(f"squad:unread:{last}") == 0
+
+    say(play, leases[last], "Done", answered=True)
+
+    assert play.client.hget("squad:session:a", "winner") and play.client.llen(f"squad:unread:{last}") == 1
+    assert play.client.zscore("squad:deadlines", "a")
+
+
+def test_an_attempt_that_begins_late_hears_a_backlog_a_few_at_a_time_and_in_order(play, wire):
+    start(play, "a", attempts=["model"] * 2, at_once=1, files=FILES)
+    texts = [str(number) * limits.TEXT_BYTES for number in range(7)]
+    for text in texts:
+        play.run(play.store.sessions.message("a", text))
+
+    play.run(play.store.sessions.cancel(play.run(play.store.sessions.get("a")).attempts[0].id))
+
+    late = play.run(play.store.sessions.get("a")).attempts[1].id
+    assert play.client.llen(f"squad:unread:{late}") == 5
+    play.run(play.store.sessions.cancel("a"))
+    assert [message["content"] for message in play.run(play.store.sessions.transcript(late))] == ["Go", *texts]
+
+
+def test_a_backlog_of_short_messages_is_read_some_at_a_time(play):
+    start(play, "a")
+    play.client.rpush("squad:unread:a", *[json.dumps({"role": "user", "content": "Hi"})] * 3000)
+
+    claim(play, "a")
+
+    assert play.client.llen("squad:unread:a") == 3000 - 2048
+
+
 @pytest.mark.parametrize("character", ["a", "é", "🙂"])
 def test_a_steer_is_cut_after_exactly_its_limit(play, character):
     whole = character * limits.STEER_CHARACTERS

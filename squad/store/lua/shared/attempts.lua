@@ -4,10 +4,17 @@
 -- Most attempts have heard the same, so a long message is read once for all of them.
 local latest_news = {}
 
+-- Of a backlog it gives the beginning, which uses up a script's room, so that the rest follows.
 local function news_for(s, attempt)
   local range = s.id .. ' ' .. number(attempt.heard) .. ' ' .. call('LLEN', key.transcript(s.id))
   if latest_news.range ~= range then
-    latest_news = {range = range, messages = call('LRANGE', key.transcript(s.id), number(attempt.heard), -1)}
+    local messages, bytes = {}, 0
+    while bytes < MESSAGE_BYTES do
+      local message = call('LINDEX', key.transcript(s.id), number(attempt.heard) + #messages)
+      if not message then break end
+      messages[#messages + 1], bytes = message, bytes + weight(message)
+    end
+    latest_news = {range = range, messages = messages}
   end
   return latest_news.messages
 end
@@ -19,7 +26,7 @@ local function tell_attempt(s, attempt, room, is_new)
   local list = not attempt.turn and key.transcript or attempt.stop and key.later or key.unread
   for _, message in ipairs(news) do
     call('RPUSH', list(attempt.id), message)
-    room.bytes = room.bytes - #message
+    room.bytes = room.bytes - weight(message)
   end
   set(attempt, {
     heard = number(attempt.heard) + #news, max_steps = s.max_steps, watched = s.watched == 'tree' and 'tree' or nil,
@@ -91,7 +98,9 @@ end
 -- Hand out its messages and start the attempts that are due. If nothing is left to wait for, say how it ends.
 function attempts.advance(s)
   local winner, room = s.winner and session(s.winner), {bytes = MESSAGE_BYTES}
-  if read_unread(s) > 0 and winner then set(s, {time_left = s.time_left or s.timeout}) end
+  read_unread(s)
+  -- It may have won before its turn came to be told, so what counts is what it has not heard.
+  if winner and #news_for(s, winner) > 0 then set(s, {time_left = s.time_left or s.timeout}) end
   for _, id in ipairs(winner and {winner.id} or children(s)) do
     local listens = winner or not is_settled(glance(id, 'finish_reason'))
     if listens and room.bytes > 0 then tell_attempt(s, session(id), room) end

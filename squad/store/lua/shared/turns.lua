@@ -8,6 +8,11 @@ local attempts = {}
 local MESSAGE_BYTES = 8 * PAGE_BYTES
 local settlements_left, unread_room = 5, {bytes = MESSAGE_BYTES}
 
+-- A short message costs a command all the same.
+local function weight(message)
+  return math.max(#message, 1024)
+end
+
 local function rest_later(id)
   call('LPUSH', key.stopping, id)
   settlements_left, has_more_to_stop = 0, true
@@ -20,7 +25,7 @@ local function move_all(source, destination, room)
     local message = call('LMOVE', source, destination, 'LEFT', 'RIGHT')
     if not message then break end
     moved = moved + 1
-    if room then room.bytes = room.bytes - #message end
+    if room then room.bytes = room.bytes - weight(message) end
   end
   return moved
 end
