@@ -19,7 +19,7 @@ from tests.chaos.forks import audit_pairs, plan_pairs, play_pair
 from tests.chaos.races import audit_races, plan_races, play
 from tests.chaos.serving import HttpSquad
 from tests.chaos.shares import first_wait
-from tests.chaos.waiting import PATIENCE_SECONDS, soon, through_outages
+from tests.chaos.waiting import soon, through_outages
 from tests.chaos.workload import answer_asks, produce, read_session, read_steers
 from tests.chaos.writers import audit_writers, inspect_writer, plan_writers, play_writer
 from tests.harness.repos import make_repo
@@ -107,7 +107,7 @@ class Wave:
         async with self._clients:
             await asyncio.wait(self._producers)
             self._settled.set()
-            await self._noting_errors("the steers' readers", asyncio.gather(*self._listeners), PATIENCE_SECONDS)
+            await self._noting_errors("the steers' readers", asyncio.gather(*self._listeners), _JOB_SECONDS)
             await self._noting_errors("reading back", self._read_back(), None)
             found = {name: lines for name, lines in (await asyncio.to_thread(self.audit)).items() if lines}
             for name, lines in found.items():

@@ -56,7 +56,8 @@ async def read_steers(squad, seed, finished, evidence):
         try:
             is_drained = await through_outages(drain)
         except TimeoutError:
-            is_drained = True
+            # A steer may be on its way from the archive, so only the loop's own end shows that none is left.
+            is_drained = not is_last_look
         if is_drained and is_last_look:
             return
         await asyncio.sleep(0.1 if is_drained else 0)
