@@ -15,6 +15,15 @@ from tests.chaos.waiting import PATIENCE_SECONDS
 _FLEETS_OWN = re.compile(
     r"squad:(format|counters|days|ledger:.*|archive|workers|alive|served|suspects)|squad:celery:_kombu\.binding.*"
 )
+_WHERE_TREES_ARE = """#!lua flags=no-writes
+local trees = {}
+for i, root in ipairs(ARGV) do
+  local archived, conversation = unpack(redis.call('HMGET', 'squad:session:' .. root, 'archived', 'conversation'))
+  local folder = redis.call('HGET', 'squad:conversation:' .. conversation, 'folder')
+  trees[i] = {root, archived, folder, redis.call('HGET', 'squad:copy:' .. root, 'name')}
+end
+return trees
+"""
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -65,10 +74,8 @@ class Archive:
         waiting = dict.fromkeys(roots)
 
         async def look():
-            for root in list(waiting):
-                is_archived, conversation = await self._redis.hmget(f"squad:session:{root}", "archived", "conversation")
-                folder = await self._redis.hget(f"squad:conversation:{conversation}", "folder")
-                copy = await self._redis.hget(f"squad:copy:{root}", "name")
+            # In one command: beside a run's producers, one for each tree would take minutes.
+            for root, is_archived, folder, copy in await self._redis.eval(_WHERE_TREES_ARE, 0, *waiting):
                 names = os.listdir(self._path / folder / root) if is_archived else ()
                 waiting[root] = wrong_with_tree(root, is_archived and copy, names)
                 if not waiting[root]:
@@ -118,13 +125,14 @@ def left_behind(keys, names):
 
 
 async def _until_none(look):
-    """What `look` still finds when the time is up."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    """What `look` still finds once the time is up. A fault may spoil that look, so it is tried for as long again."""
+    began = time.monotonic()
     while True:
+        waited = time.monotonic() - began
         try:
-            found = await look()
+            if not (found := await look()) or waited > PATIENCE_SECONDS:
+                return found
         except (RedisError, OSError) as error:
-            found = [f"cannot look: {error}"]
-        if not found or time.monotonic() > deadline:
-            return found
+            if waited > 2 * PATIENCE_SECONDS:
+                return [f"cannot look: {error}"]
         await asyncio.sleep(0.3)
