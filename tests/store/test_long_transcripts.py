@@ -126,10 +126,12 @@ def test_a_long_transcript_comes_whole_and_in_pages_to_every_reader(play, replie
     for text in texts:
         play.run(play.store.sessions.message("s", text))
     news = play.run(play.store.turns.record(lease, 1, steps)).news
+    rest = play.run(play.store.turns.record(lease, 1 + len(steps) + len(news), steps[:1])).news
     play.run(play.store.turns.release(lease))
 
-    assert news == [{"role": "user", "content": text} for text in texts]
-    whole = [{"role": "user", "content": "task s"}, *steps, *news]
+    sent = [{"role": "user", "content": text} for text in texts]
+    assert (news, rest) == (sent[:3], sent[3:]), "a step takes in about 2 MiB of unread messages"
+    whole = [{"role": "user", "content": "task s"}, *steps, *news, steps[0], *rest]
     assert claim(play, "s")[1].messages == whole
     assert play.run(play.store.sessions.transcript("s")) == whole
     assert play.run(play.store.forks.original("s")).messages == whole
