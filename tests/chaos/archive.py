@@ -12,6 +12,8 @@ from redis.asyncio import Redis
 
 from tests.chaos.waiting import PATIENCE_SECONDS
 
+# As long as the doctor allows. A long run's chores queue for over a minute, and one that is cut short goes to the back.
+BACKLOG_SECONDS = 600
 _FLEETS_OWN = re.compile(
     r"squad:(format|counters|days|ledger:.*|archive|workers|alive|served|suspects)|squad:celery:_kombu\.binding.*"
 )
@@ -125,14 +127,14 @@ def left_behind(keys, names):
 
 
 async def _until_none(look):
-    """What `look` still finds once the time is up. A fault may spoil that look, so it is tried for as long again."""
+    """What `look` still finds once the time is up. A fault may spoil that look, so it is tried for a while more."""
     began = time.monotonic()
     while True:
         waited = time.monotonic() - began
         try:
-            if not (found := await look()) or waited > PATIENCE_SECONDS:
+            if not (found := await look()) or waited > BACKLOG_SECONDS:
                 return found
         except (RedisError, OSError) as error:
-            if waited > 2 * PATIENCE_SECONDS:
+            if waited > BACKLOG_SECONDS + PATIENCE_SECONDS:
                 return [f"cannot look: {error}"]
         await asyncio.sleep(0.3)

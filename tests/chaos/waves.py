@@ -13,6 +13,7 @@ from functools import partial
 
 from squad.client.async_client import AsyncSquad
 from tests.chaos import claude, effects, readers
+from tests.chaos.archive import BACKLOG_SECONDS
 from tests.chaos.audit import audit, wrong_spans
 from tests.chaos.evidence import Evidence
 from tests.chaos.forks import audit_pairs, plan_pairs, play_pair
@@ -29,7 +30,7 @@ _CONVERSATIONS_ON_A_WIRE = 2
 _READ_AT_ONCE = 8
 _SPAN_SECONDS = 40
 # A tree of low priority may wait long for each of its turns.
-_JOB_SECONDS = 600
+_JOB_SECONDS = 600 + BACKLOG_SECONDS
 # For each of these, so many sessions that run commands.
 _RACE, _FORK, _READER, _WRITER = 12, 20, 40, 100
 
