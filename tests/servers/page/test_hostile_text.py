@@ -118,4 +118,5 @@ def test_any_markdown_is_drawn_and_a_huge_text_a_piece_at_a_time(page, squad):
     expect(task).not_to_contain_text("The end")
     task.get_by_role("button", name="Show more").click()
     expect(task).to_contain_text("The end")
+    expect(task).to_have_css("font-variant-ligatures", "none")
     assert all(drawn["height"] for drawn in page.evaluate(DRAW, bad_markdown(10_000)))
