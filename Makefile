@@ -31,7 +31,7 @@ help:
 	@echo 'make test [JOBS=3]                    Run the tests'
 	@echo 'make quick                            Run the tests that need no worker'
 	@echo 'make chaos                            Run 1,000 sessions under kills, freezes and restarts'
-	@echo 'make bench [ONLY="steps latency"]     Run the benchmarks, which take about 40 minutes'
+	@echo 'make bench [ONLY="steps latency"]     Run the benchmarks, which take about an hour'
 	@echo 'make lint                             Check style, types, imports and the Lua'
 	@echo 'make constraints                      Pin the versions that .venv has now'
 
