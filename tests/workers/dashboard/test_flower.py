@@ -191,6 +191,7 @@ def test_a_turn_whose_end_the_heartbeat_learns_first_shows_how_it_ended(fleet, f
 
     squad.start("next", queue="raced").wait(30)
     assert [(task["state"], task["result"]) for task in tasks_of(flower, raced)] == [("FAILURE", "error")]
+    assert re.search(rf"Turn left .* session={raced.id} status=failed", worker.log.read_text())
     worker.signal(signal.SIGTERM)
     worker.wait()
 

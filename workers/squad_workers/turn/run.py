@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import structlog
 
@@ -51,12 +51,21 @@ async def run_stretch(
             on_claim(claim)
             work = asyncio.create_task(_work(services, holding, claim))
             holding.attach(work)
-            report = await _see_out(services, holding, work)
-            if report.settled:
-                services.checkouts.expire(session)
-            log.info("Turn left", extra={"status": report.status, "finish_reason": report.finish_reason})
+            try:
+                report = await _see_out(services, holding, work)
+            except LeaseLostError:
+                with suppress(SquadError):
+                    _leave(services, await services.store.sessions.get(session))
+                raise
+            _leave(services, report)
             return report
     return None
+
+
+def _leave(services: Services, report: Report) -> None:
+    if report.settled:
+        services.checkouts.expire(report.id)
+    log.info("Turn left", extra={"status": report.status, "finish_reason": report.finish_reason})
 
 
 async def _work(services: Services, holding: Holding, claim: Claim) -> Report:
