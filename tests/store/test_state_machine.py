@@ -469,7 +469,7 @@ class Machine(RuleBasedStateMachine):
 @pytest.mark.slow
 def test_any_order_of_operations_keeps_the_guarantees(play):
     quick = settings(
-        max_examples=25,
+        max_examples=40,
         stateful_step_count=40,
         derandomize=True,
         deadline=None,
