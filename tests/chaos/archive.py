@@ -17,7 +17,7 @@ BACKLOG_SECONDS = 600
 _FLEETS_OWN = re.compile(
     r"squad:(format|counters|days|ledger:.*|archive|workers|alive|served|suspects)|squad:celery:_kombu\.binding.*"
 )
-_WHERE_TREES_ARE = """#!lua flags=no-writes
+_WHERE_TREES_ARE = """
 local trees = {}
 for i, root in ipairs(ARGV) do
   local archived, conversation = unpack(redis.call('HMGET', 'squad:session:' .. root, 'archived', 'conversation'))
@@ -76,7 +76,7 @@ class Archive:
         waiting = dict.fromkeys(roots)
 
         async def look():
-            # In one command: beside a run's producers, one for each tree would take minutes.
+            # One command, since a wave has hundreds of trees and a fault may cut a longer look short.
             for root, is_archived, folder, copy in await self._redis.eval(_WHERE_TREES_ARE, 0, *waiting):
                 names = os.listdir(self._path / folder / root) if is_archived else ()
                 waiting[root] = wrong_with_tree(root, is_archived and copy, names)
