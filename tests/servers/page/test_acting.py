@@ -68,18 +68,19 @@ def test_the_form_has_every_option_and_starts_after_a_refusal(page, squad, model
 
 
 def test_what_is_typed_during_a_send_is_kept_and_a_removed_file_is_not_sent(page, squad, model):
-    def type_on(route):
-        page.keyboard.type("Next")
-        route.continue_()
-
+    held = []
     agent = squad.start("Go")
     agent.wait(30)
     page.goto(f"/sessions/{agent.id}")
-    page.route("**/messages", type_on, times=1)
+    page.route("**/messages", lambda route: held.append(route))
     page.locator("[type=file]").set_input_files(IMAGE)
     press(page, "Remove files")
     page.get_by_label("Message").fill("First")
     page.keyboard.press("Control+Enter")
+    # Not in the route's handler, which can run while Control is still down.
+    until(lambda: page.title() and held)
+    page.keyboard.type("Next")
+    held[0].continue_()
     expect(page.locator(".told:not(.unread) .markdown")).to_have_text(["Go", "First"])
     expect(page.get_by_label("Message")).to_have_value("Next")
     expect(page.get_by_alt_text("shot.png")).to_have_count(0)
