@@ -10,6 +10,9 @@ from benchmarks.results import require, show
 from benchmarks.scale import read_costs
 from benchmarks.stack import Stack
 from squad.core.queries import SessionQuery
+from squad.store.address import Address
+from squad.store.listing import fingerprint
+from squad.store.store import Store
 
 _PAGE = 20
 _RARE = {"label": "rare", "metadata": '{"ticket": 7}', "status": "failed", "finish_reason": "error"}
@@ -21,10 +24,12 @@ def run(quick):
         _fill(small, model, sizes[0])
         _fill(large, model, sizes[1])
         before, after = asyncio.run(read_costs([small, large], _pages, 10 if quick else 300))
+        scan = asyncio.run(_scan_fingerprints(large))
     print(f"  {sizes[1]:,} sessions against {sizes[0]:,}")
     for cost in before:
         detail = f"({after[cost]:,.0f} against {before[cost]:,.0f})"
         show(f"  {cost}", after[cost] / before[cost], "x", at_most=1.2, detail=detail)
+    show(f"a filter that matches none of {sizes[1]:,} fingerprints of ten keys", scan, "s")
 
 
 def _fill(stack, model, size):
@@ -55,3 +60,18 @@ async def _pages(stack, store):
     for name, page in pages.items():
         require(len((await page()).reports) == _PAGE, f"{name} is not a full page.")
     return pages
+
+
+async def _scan_fingerprints(stack):
+    """As if every session had been archived."""
+    client = stack.redis.client
+    places = [place.decode() for place in client.zrange("squad:index:roots", 0, -1)]
+    members = [place + fingerprint({f"column {n}": place for n in range(10)}) for place in places]
+    client.zadd("squad:fingerprints", dict.fromkeys(members, 0))
+    store = Store(Address.parse(stack.redis.url), patience=30)
+    try:
+        began = time.monotonic()
+        require(not (await store.sessions.find(SessionQuery(metadata={"column 0": "none"}))).reports, "one matched.")
+        return time.monotonic() - began
+    finally:
+        await store.close()

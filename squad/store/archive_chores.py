@@ -143,6 +143,17 @@ class Chores:
             present, same = set(await self._archive.names(copy.tree_folder)), copy._replace(name=earlier["name"])
             if present >= set(map(same.part, range(earlier["parts"]))):
                 copy = same
+        for session in chore["sessions"]:
+            report = (await self._run("get", session=session)).result["report"]
+            await add_patches(self._connection, [report])
+            kept, fingerprint = await asyncio.to_thread(summary, report)
+            summaries.append(kept)
+            if fingerprint:  # Before the parts are read, since it changes the session.
+                await self._step("archive_unindex", chore, session=session, fingerprint=fingerprint)
+            if "shortened" in kept and copy.report(session) not in present:
+                whole = encode({name: report[name] for name in LONG_FIELDS if name in report})
+                await self._archive.put(copy.report(session), frame := await off_the_loop(len(whole), compress, whole))
+                size += len(frame)
         if earlier and copy.name == earlier["name"]:
             parts = earlier["parts"]
         else:
@@ -150,14 +161,6 @@ class Chores:
             async for part in self._parts(chore):
                 await self._archive.put(copy.part(parts), part)
                 parts, size = parts + 1, size + len(part)
-        for session in chore["sessions"]:
-            report = (await self._run("get", session=session)).result["report"]
-            await add_patches(self._connection, [report])
-            summaries.append(kept := await asyncio.to_thread(summary, report))
-            if "shortened" in kept and copy.report(session) not in present:
-                whole = encode({name: report[name] for name in LONG_FIELDS if name in report})
-                await self._archive.put(copy.report(session), frame := await off_the_loop(len(whole), compress, whole))
-                size += len(frame)
         made = {"name": copy.name, "parts": parts, "version": chore["version"]}
         await self._confirm()
         await self._step("archive_drop", chore, *map(encode, summaries), copy=made, bytes=size)

@@ -1,5 +1,6 @@
 """Finds sessions through the indexes that lua/shared/indexes.lua keeps."""
 
+import base64
 import hashlib
 import json
 import re
@@ -26,6 +27,16 @@ def indexed_metadata(stored: str | None) -> str:
     return " ".join(digests) if len(digests) <= INDEXED_ENTRIES else _MANY_ENTRIES
 
 
+def fingerprint(metadata: Mapping[str, Any]) -> str:
+    """What filters know archived metadata by, if indexes would take too much room: a mark for each entry."""
+    return "".join(map(_mark, entry_digests(metadata)))
+
+
+def _mark(digest: str) -> str:
+    """48 bits. Among ten million entries, one search in 28 million finds one that it should not."""
+    return " " + base64.b64encode(bytes.fromhex(digest[:12])).decode()
+
+
 async def find(connection: Connection, query: SessionQuery) -> SessionPage:
     reports: list[Report] = []
     cursor, entries = query.cursor, entry_digests(query.metadata or {})
@@ -34,6 +45,7 @@ async def find(connection: Connection, query: SessionQuery) -> SessionPage:
         result, _ = await connection.run(
             "find",
             groups=_index_groups(query, entries),
+            marks=list(map(_mark, entries)),
             tree=query.tree,
             # Lua knows the case of ASCII only, and sees a task as JSON.
             pieces=re.findall(r"[!#-.0-\[\]-~]+", query.search.lower()) if query.search else None,
@@ -43,8 +55,9 @@ async def find(connection: Connection, query: SessionQuery) -> SessionPage:
             patches=query.patches,
         )
         page = await load_reports(connection, result["reports"])
-        cut = {fields["id"]: fields.get("cut_entries", "").split() for fields in result["reports"]}
-        reports += [report for report in page if _passes(report, query, set(entries).difference(cut[report.id]))]
+        # The script alone judges metadata that the archive has cut short, and is exact about it.
+        cut = {fields["id"] for fields in result["reports"] if "cut_metadata" in fields}
+        reports += [report for report in page if _passes(report, query, set(() if report.id in cut else entries))]
         if (cursor := result.get("cursor")) is None:
             break
     return SessionPage(reports=reports, next_cursor=cursor)
@@ -54,7 +67,7 @@ def _index_groups(query: SessionQuery, entries: list[str]) -> list[list[str]]:
     """A match is in at least one index of every group."""
     names = {"conversation": query.conversation, "label": query.label, "preset": query.preset}
     groups = [
-        *([f"metadata:{digest}", f"metadata:{_MANY_ENTRIES}"] for digest in entries[:INDEXED_ENTRIES]),
+        *([f"metadata:{digest}", f"metadata:{_MANY_ENTRIES}", "fingerprints"] for digest in entries[:INDEXED_ENTRIES]),
         *([f"{field}:{name}"] for field, name in names.items() if name is not None),
         *([["roots"]] if query.roots else []),
     ]

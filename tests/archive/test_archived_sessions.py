@@ -3,6 +3,7 @@
 import asyncio
 import random
 import shutil
+from itertools import pairwise
 
 import pytest
 
@@ -17,7 +18,7 @@ from tests.release.store_dump import DIRECTORY, FIXTURES, restore
 # A new kind of key belongs here, or else in ARCHIVED_KEYS.
 KINDS_THAT_STAY = {
     *("format", "workers", "alive", "served", "counters", "ledger", "days", "celery", "archive", "lanes", "shares"),
-    *("recent", "index", "expiry", "retries", "conversation", "members", "retry-keys", "steers"),
+    *("recent", "index", "fingerprints", "expiry", "retries", "conversation", "members", "retry-keys", "steers"),
     *("session", "summary", "copy", "children", "outbox"),
 }
 
@@ -136,21 +137,36 @@ def test_every_call_works_as_before_and_deleting_leaves_nothing(fleet, any_archi
         assert SECRET not in str(refused.value)
 
 
-def test_the_largest_stub_alone_in_its_conversation_is_under_4_kb(fleet, archivist):
+def test_the_largest_stubs_alone_in_their_conversations_are_under_4_kb(fleet, archivist):
+    def archive_one(label, keys, key_bytes, value_bytes):
+        seed, squad = f"{label} {keys}", fleet.squad()
+        metadata = {noise(key_bytes, f"{seed} {n}"): noise(value_bytes, n) for n in range(keys)}
+        own = {"label": noise(label, seed), "metadata": metadata, "key": seed}
+        report = squad.start("edit " + "\x01🙂" * 9000, **own, **options).wait(60)
+        assert report.finish_reason == "check"
+        archivist.archive_all()
+        listed = squad.sessions(label=report.label, search=report.label[-9:], metadata=metadata).reports
+        assert ([found.id for found in listed], squad.subagents()) == ([report.id], [report])
+        return stored_bytes(fleet.redis.client)
+
     make_repo(fleet.workspace, {"a.txt": "a\n"})
     fleet.model.script = script
     fleet.worker()
     check = f"python3 -c 'print(\"é\" * 50000); exit(1)' # {noise(2000)}"
-    options = {"preset": "anvil", "isolation": "worktree", "check": check, "check_tries": 1, "key": "k"}
-    squad = fleet.squad()
-    report = squad.start("edit " + "\x01🙂" * 9000, label=noise(200), **options).wait(60)
-    assert report.finish_reason == "check"
+    options = {"preset": "anvil", "isolation": "worktree", "check": check, "check_tries": 1}
+    # The first pays for the keys that all sessions share.
+    shapes = [
+        (8, 20, 8, 16),
+        (200, 0, 0, 0),
+        (200, 3, 20_000, 10),
+        (8, 3, 10, 300),
+        (8, 32, 10, 90),
+        (200, 50, 300, 300),
+    ]
 
-    archivist.archive_all()
+    totals = [archive_one(*shape) for shape in shapes]
 
-    assert stored_bytes(fleet.redis.client) < 4000
-    assert [found.id for found in squad.sessions(label=report.label, search=report.label[-9:]).reports] == [report.id]
-    assert squad.subagents() == [report]
+    assert max(after - before for before, after in pairwise(totals)) < 4000
 
 
 def test_long_metadata_leaves_too_and_filters_still_know_it(fleet, archivist):
@@ -169,7 +185,41 @@ def test_long_metadata_leaves_too_and_filters_still_know_it(fleet, archivist):
     assert squad.subagents() == reports
     assert squad.subagent(listed.id).transcript() and squad.sessions(metadata=given[2]).reports == [reports[2]]
     squad.delete()
-    assert not fleet.redis.client.keys("squad:index:*") + fleet.redis.client.keys("squad:steers:*")
+    assert not {key.split(":")[1] for key in fleet.redis.all_keys()} & {"index", "fingerprints", "steers"}
+
+
+def test_filters_on_many_entries_find_the_same_sessions_without_the_archive(fleet, archivist, folder):
+    def metadata(n):
+        return {"row": n, "third": n % 3, "all": True} | {f"column {c}": n % 5 for c in range((0, 7, 7, 60)[n % 4])}
+
+    def found(**filters):
+        pages = [squad.sessions(limit=7, **filters)]
+        while pages[-1].next_cursor:
+            pages.append(squad.sessions(limit=7, cursor=pages[-1].next_cursor, **filters))
+        return [report.id for page in pages for report in page.reports]
+
+    squad = fleet.squad()
+    agents = [squad.start("Go", metadata=metadata(n), label=f"half {n % 2}") for n in range(140)]
+    squad.cancel()
+    wanted = [*map(metadata, (0, 1, 3, 139)), *({"row": n} for n in range(140)), {"all": True}, {"all": 1}]
+    wanted += [{"third": 1, "column 6": 2}, {"column 59": 3.0}, {"…": "…"}, metadata(3) | {"column 59": 0}]
+    queries = [{"metadata": each} for each in wanted] + [{"metadata": {"column 0": 4}, "label": "half 1"}]
+    before = [found(**query) for query in queries]
+    assert list(map(len, before[-8:])) == [1, 140, 0, 7, 7, 0, 0, 14]
+
+    archivist.archive_all()
+    assert agents[1].transcript() and agents[3].transcript()
+    shutil.move(folder, away := folder.with_name("away"))
+
+    assert [found(**query) for query in queries] == before
+    (narrow,), (wide,) = (squad.sessions(metadata={"row": n}).reports for n in (5, 7))
+    assert narrow.metadata == metadata(5)
+    assert {"row": 7, "…": "…"}.items() <= wide.metadata.items() <= (metadata(7) | {"…": "…"}).items()
+    shutil.move(away, folder)
+    assert agents[7].get().metadata == metadata(7)
+    archivist.archive_all()
+    squad.delete()
+    assert not {key.split(":")[1] for key in fleet.redis.all_keys()} & {"index", "fingerprints"}
 
 
 def test_without_the_archive_work_and_listings_go_on_and_reading_says_why(fleet, archivist, folder):

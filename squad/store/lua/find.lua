@@ -25,9 +25,37 @@ local function highest(places, below)
   return best
 end
 
-local function any_of(names)
+-- Fingerprints have no index, so it reads them in turn. Where it pauses, it gives a place that is `ruled_out`.
+local ruled_out = {}
+local function fingerprinted(marks)
+  local AT_ONCE = 32
+  local head
+  local function has_marks(member)
+    for _, mark in ipairs(marks) do
+      if not string.find(member, mark, 1, true) then return false end
+    end
+    return true
+  end
+  return function(below)
+    if head == false or head and head < below then return head end
+    head = false
+    local page = call('ZRANGE', key.fingerprints, '(' .. below, '-', 'BYLEX', 'REV', 'LIMIT', 0, AT_ONCE)
+    for i, member in ipairs(page) do
+      seeks = seeks + 0.25 + #member / 1000
+      local is_match = has_marks(member)
+      if is_match or i == AT_ONCE then
+        head = string.match(member, '^%S+')
+        ruled_out[head] = not is_match
+        break
+      end
+    end
+    return head
+  end
+end
+
+local function any_of(names, fingerprints)
   local sources = {}
-  for i, name in ipairs(names) do sources[i] = index(name) end
+  for i, name in ipairs(names) do sources[i] = name == 'fingerprints' and fingerprints or index(name) end
   return function(below, candidate)
     local heads = {}
     for _, source in ipairs(sources) do heads[#heads + 1] = source(below, candidate) or nil end
@@ -77,7 +105,8 @@ if args.tree then
   sources[1] = tree(session(args.tree))
 end
 if is_migrated() then
-  for _, names in ipairs(args.groups) do sources[#sources + 1] = any_of(names) end
+  local fingerprints = fingerprinted(args.marks)
+  for _, names in ipairs(args.groups) do sources[#sources + 1] = any_of(names, fingerprints) end
 else
   sources[#sources + 1] = every_session
 end
@@ -95,7 +124,7 @@ while below and #found <= args.count and seeks < MOST_SEEKS do
   end
   if below and first == last then
     below = last
-    if not args.pieces or has_pieces(last) then found[#found + 1] = last end
+    if not ruled_out[last] and (not args.pieces or has_pieces(last)) then found[#found + 1] = last end
   end
 end
 

@@ -11,7 +11,8 @@
 --   preset
 --   spec           JSON: a SessionSpec
 --   metadata       JSON: the caller's own values
---   indexed        the names of its metadata's indexes, with spaces between. Absent until format 1's are migrated
+--   indexed        the names of its metadata's indexes, with spaces between. Absent until format 1's are migrated.
+--                  It is 'fingerprint' once the archive has replaced them with one
 --   created
 --   timeout        how long each turn may take
 --   priority       'low' or 'high'. Absent for normal

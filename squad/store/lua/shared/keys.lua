@@ -7,6 +7,7 @@ end
 local key = {
   format = 'squad:format',              -- string: the stored format's version
   recent = 'squad:recent',              -- zset: session -> when it was created
+  fingerprints = 'squad:fingerprints',  -- zset: a session's place and then its metadata's fingerprint (see listing.py)
   retries = 'squad:retries',            -- hash: an idempotency key -> its first call, or a batch's conversation
   expiry = 'squad:expiry',              -- zset: settled conversation -> when it goes
   leases = 'squad:leases',              -- zset: running session -> when its lease runs out

@@ -3,7 +3,7 @@
 local REPORTED = {
   'id', 'label', 'preset', 'model', 'parent', 'root', 'conversation', 'queue', 'status', 'finish_reason', 'text',
   'error', 'note', 'created', 'started', 'finished', 'requests', 'input_tokens', 'output_tokens', 'cached_tokens',
-  'nanodollars', 'unpriced', 'metadata', 'cut_entries', 'check',
+  'nanodollars', 'unpriced', 'metadata', 'cut_metadata', 'check',
 }
 
 -- Adds the sessions of the subtree that have an open ask to `found`, each as a glance.
