@@ -75,7 +75,12 @@ class Conversations:
                 broken = packed
 
     async def handoffs(self, conversation: str) -> list[str]:
-        _, paths = await self._run("list_handoffs", conversation=conversation)
+        paths: list[bytes] = []
+        after: str | None = ""
+        while after is not None:
+            result, page = await self._run("list_handoffs", conversation=conversation, after=after)
+            paths += page
+            after = result.get("after")
         return sorted(path.decode() for path in paths)
 
     async def blob(self, conversation: str, digest: str) -> bytes:

@@ -12,68 +12,16 @@ from squad.core import limits
 from squad.core.blobs import Blob
 from squad.core.reports import Budget, Usage
 from squad.store.connection import Connection
-from squad.store.conversations import Terms
 from squad.store.patches import MOST_LINKS
 from squad.store.refusals import LeaseLostError
-from squad.store.sessions import NewSession
-from squad.store.turns import Checkpoint, new_lease
+from squad.store.turns import Checkpoint
 from squad.store.values import PIECE_BYTES
 from tests.harness.media import noise
-from tests.store.players import SPEC
-
-TERMS = Terms("talk")
-FILES = json.dumps({"tree": "0" * 40})
-
-
-class Wire:
-    """Notes each script's name and size, and runs `before[name]` once ahead of that script."""
-
-    def __init__(self):
-        self.scripts, self.before = [], {}
-
-    def count(self, name):
-        return sum(each == name for each, _, _ in self.scripts)
-
-    def sent(self):
-        return sum(sent for _, sent, _ in self.scripts)
-
-    def largest(self):
-        return max(max(sent, received) for _, sent, received in self.scripts)
-
-
-@pytest.fixture
-def wire(monkeypatch):
-    wire, evaluate = Wire(), Connection._evaluate
-
-    async def noting(self, name, *values, **options):
-        if name in wire.before:
-            await wire.before.pop(name)()
-        result, raw = await evaluate(self, name, *values, **options)
-        wire.scripts.append((name, sum(map(len, values)), len(result) + sum(map(len, raw))))
-        return result, raw
-
-    monkeypatch.setattr(Connection, "_evaluate", noting)
-    return wire
+from tests.store.moves import FILES, TERMS, claim, crash, say, start, sweep
 
 
 def uploads(play):
     return len(play.client.keys("squad:pieces:*")), play.client.zcard("squad:uploads")
-
-
-def start(play, id, task="Go", actor=None, **fields):
-    new = NewSession(id, task, id, "preset", "model", SPEC, [], queue=id)
-    return play.run(play.store.sessions.start(replace(new, **fields), TERMS, actor=actor))
-
-
-def claim(play, id):
-    lease = new_lease(id, "task")
-    return play.run(play.store.turns.claim(lease, worker="worker", lease_seconds=600, lane=id, sent=0)) and lease
-
-
-def say(play, lease, text, **how):
-    position = play.client.llen(f"squad:transcript:{lease['session']}")
-    message = {"role": "assistant", "content": text}
-    return play.run(play.store.turns.record(lease, position, [message], text=text, **how))
 
 
 def save(play, lease, writer, patch, **how):
@@ -81,14 +29,6 @@ def save(play, lease, writer, patch, **how):
     say(play, lease, "Done", files=Checkpoint("1" * 40, Blob(b"layer"), revision, ""), **how)
     writer.saved(revision)
     return revision
-
-
-def sweep(play):
-    play.run(play.store.fleet.sweep(600, recover=False))
-
-
-async def crash():
-    raise asyncio.CancelledError
 
 
 def test_the_largest_handoff_travels_in_pieces_and_goes_when_it_is_replaced_or_deleted(play, wire):
@@ -312,80 +252,6 @@ def test_long_tasks_and_answers_come_whole_a_page_at_a_time(play, wire):
     assert wire.largest() < 450_000
 
 
-def test_attempts_at_a_very_long_task_begin_a_few_at_a_time_and_all_run_at_once(play, wire):
-    start(play, "a", task := "x" * limits.TEXT_BYTES, attempts=["model"] * 10, at_once=9, files=FILES)
-    assert wire.count("stop_more") >= 4
-
-    assert [bool(claim(play, "a")) for _ in range(10)] == [True] * 9 + [False]
-    attempts = play.run(play.store.sessions.get("a")).attempts
-    assert [attempt.status for attempt in attempts] == ["running"] * 9
-    assert play.run(play.store.sessions.transcript(attempts[-1].id)) == [{"role": "user", "content": task}]
-
-    wire.scripts.clear()
-    play.run(play.store.sessions.message("a", task))
-    assert wire.count("stop_more") >= 4
-    assert [play.client.llen(f"squad:unread:{attempt.id}") for attempt in attempts] == [1] * 9
-
-
-def test_a_backlog_of_long_messages_is_read_a_few_at_a_time_and_a_cancel_keeps_the_rest_in_order(play, wire):
-    start(play, "a")
-    texts = [str(number) * limits.TEXT_BYTES for number in range(9)]
-    for text in texts:
-        play.run(play.store.sessions.message("a", text))
-
-    lease = claim(play, "a")
-    assert play.client.llen("squad:unread:a") == 7
-    say(play, lease, "Done", answered=True)
-    assert play.client.llen("squad:unread:a") == 5
-    play.run(play.store.sessions.cancel("a"))
-    play.run(play.store.turns.release(lease))
-
-    assert (play.run(play.store.sessions.get("a")).status, wire.count("stop_more") >= 2) == ("cancelled", True)
-    said = [message["content"] for message in play.run(play.store.sessions.transcript("a"))]
-    assert said == ["Go", *texts[:2], "Done", *texts[2:]]
-
-
-def test_an_attempt_that_wins_before_it_hears_a_message_goes_on_under_the_timeout(play, wire):
-    async def die():
-        raise StoreError("The sender died.")
-
-    start(play, "a", attempts=["model"] * 3, at_once=3, files=FILES, timeout=600)
-    leases = {lease["session"]: lease for lease in [claim(play, "a") for _ in range(3)]}
-    last = play.run(play.store.sessions.get("a")).attempts[-1].id
-    wire.before["stop_more"] = die
-    with pytest.raises(StoreError, match="sender died"):
-        play.run(play.store.sessions.message("a", "x" * limits.TEXT_BYTES))
-    assert play.client.llen(f"squad:unread:{last}") == 0
-
-    say(play, leases[last], "Done", answered=True)
-
-    assert play.client.hget("squad:session:a", "winner") and play.client.llen(f"squad:unread:{last}") == 1
-    assert play.client.zscore("squad:deadlines", "a")
-
-
-def test_an_attempt_that_begins_late_hears_a_backlog_a_few_at_a_time_and_in_order(play, wire):
-    start(play, "a", attempts=["model"] * 2, at_once=1, files=FILES)
-    texts = [str(number) * limits.TEXT_BYTES for number in range(7)]
-    for text in texts:
-        play.run(play.store.sessions.message("a", text))
-
-    play.run(play.store.sessions.cancel(play.run(play.store.sessions.get("a")).attempts[0].id))
-
-    late = play.run(play.store.sessions.get("a")).attempts[1].id
-    assert play.client.llen(f"squad:unread:{late}") == 5
-    play.run(play.store.sessions.cancel("a"))
-    assert [message["content"] for message in play.run(play.store.sessions.transcript(late))] == ["Go", *texts]
-
-
-def test_a_backlog_of_short_messages_is_read_some_at_a_time(play):
-    start(play, "a")
-    play.client.rpush("squad:unread:a", *[json.dumps({"role": "user", "content": "Hi"})] * 3000)
-
-    claim(play, "a")
-
-    assert play.client.llen("squad:unread:a") == 3000 - 2048
-
-
 @pytest.mark.parametrize("character", ["a", "é", "🙂"])
 def test_a_steer_is_cut_after_exactly_its_limit(play, character):
     whole = character * limits.STEER_CHARACTERS
@@ -396,32 +262,6 @@ def test_a_steer_is_cut_after_exactly_its_limit(play, character):
     (fits, over), _ = play.run(play.store.mailboxes.peek(TERMS.mailbox, 2))
     assert f"\n\n{whole}\n\nSession ID" in fits.text
     assert f"\n\n{whole}\n[Cut at" in over.text
-
-
-@pytest.mark.parametrize("finisher", ["caller", "sweeper", "claims"])
-def test_a_wide_tree_is_cancelled_a_few_sessions_at_a_time(play, wire, finisher):
-    start(play, "root")
-    lease, children = claim(play, "root"), [f"child{number}" for number in range(30)]
-    for id in children:
-        start(play, id, actor=lease | {"position": 1})
-    say(play, lease, "Waiting", answered=True)
-
-    if finisher == "caller":
-        assert play.run(play.store.sessions.cancel("root")).status == "cancelled"
-    else:
-        wire.before["stop_more"] = crash
-        with pytest.raises(asyncio.CancelledError):
-            play.run(play.store.sessions.cancel("root"))
-        assert play.client.zcard("squad:index:status:cancelled") == 5
-    if finisher == "claims":
-        assert not any(claim(play, id) for id in children)
-        assert play.client.zcard("squad:index:status:cancelled") == 31
-    if finisher != "caller":
-        sweep(play)
-
-    assert {report.status for report in play.run(play.store.sessions.of_conversation(TERMS.id))} == {"cancelled"}
-    assert play.client.llen("squad:transcript:root") == 2 + len(children)
-    assert not play.client.exists("squad:stopping")
 
 
 @pytest.mark.parametrize("keeps_sums", [True, False])

@@ -5,7 +5,7 @@ local result = args.result
 
 local function fail_turn()
   -- Messages that came while it ran are not what failed, so they get a turn of their own.
-  if move_all(key.unread(s.id), key.later(s.id)) > 0 and s.notify then set(s, {next_turn = 'notify'}) end
+  if move_all(key.unread(s.id), key.later(s.id)) and s.notify then set(s, {next_turn = 'notify'}) end
   fail(s, 'check', args.error)
 end
 

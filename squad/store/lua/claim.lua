@@ -39,7 +39,7 @@ local function take(s)
   set_status(s, 'running')
   call('ZADD', key.leases, now + args.lease_ms, s.id)
   if s.time_left then call('ZADD', key.deadlines, now + s.time_left, s.id) end
-  if not s.open then read_unread(s, unread_room) end
+  if not s.open then read_unread(s) end
 end
 
 local id = claimed_with(args.lease)

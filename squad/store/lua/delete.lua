@@ -57,7 +57,7 @@ if folder then
   call('ZREM', key.chores, 'blobs ' .. id)
   call('ZADD', key.chores, now, string.format('purge %s %.0f', folder, number(copying_until)))
 end
-call('UNLINK', name, key.handoffs(id), key.blobs(id), key.budgets(id), key.waits('conversation:' .. id))
+call('UNLINK', name, key.handoffs(id), key.paths(id), key.blobs(id), key.budgets(id), key.waits('conversation:' .. id))
 call('ZREM', key.expiry, id)
 -- Wake-ups carry labels. In a queue with no queued session they are all stale, and no worker may ever take them.
 for _, lane in ipairs(call('SMEMBERS', key.lanes)) do

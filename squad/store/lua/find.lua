@@ -31,8 +31,8 @@ local function fingerprinted(marks)
   local AT_ONCE = 32
   local head
   local function has_marks(member)
-    for _, mark in ipairs(marks) do
-      if not string.find(member, mark, 1, true) then return false end
+    for _, wanted in ipairs(marks) do
+      if not string.find(member, wanted, 1, true) then return false end
     end
     return true
   end

@@ -39,7 +39,7 @@ local function append()
 
   if args.failure and count_of_messages > 0 then note_moment(s, {cut_short = true}) end
   if args.failure then return fail(s, args.failure.reason, args.failure.error) end
-  local has_news = not s.open and not s.stop and read_unread(s, unread_room) > 0
+  local has_news = not s.open and not s.stop and read_unread(s) > 0
   if args.answered and not has_news then
     -- Going back to waiting is not an iteration, or a parent's limit would cap how many children it can hear.
     set(s, {steps = math.max(number(s.steps) - 1, 0)})

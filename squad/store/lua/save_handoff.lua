@@ -6,6 +6,9 @@ if args.actor then
   if is_replay(agent, args.actor) then return reply() end
 end
 local replaced = call('HGET', key.handoffs(conversation), args.path)
+if call('EXISTS', key.paths(conversation)) == call('EXISTS', key.handoffs(conversation)) then
+  call('ZADD', key.paths(conversation), 0, args.path)
+end
 call('HSET', key.handoffs(conversation), args.path, ARGV[2])
 keep_value(conversation, ARGV[2])
 if replaced and replaced ~= ARGV[2] then drop_value(conversation, replaced) end

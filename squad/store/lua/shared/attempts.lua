@@ -98,7 +98,6 @@ end
 -- Hand out its messages and start the attempts that are due. If nothing is left to wait for, say how it ends.
 function attempts.advance(s)
   local winner, room = s.winner and session(s.winner), {bytes = MESSAGE_BYTES}
-  read_unread(s)
   -- It may have won before its turn came to be told, so what counts is what it has not heard.
   if winner and #news_for(s, winner) > 0 then set(s, {time_left = s.time_left or s.timeout}) end
   for _, id in ipairs(winner and {winner.id} or children(s)) do
@@ -112,8 +111,14 @@ function attempts.advance(s)
   if winner.status ~= 'completed' then set(s, {stop = winner.finish_reason, stop_error = winner.error}) end
 end
 
-local function check_could_not_start(attempt)
-  return attempt.finish_reason == 'check' and not cjson.decode(attempt.check).could_start
+local function is_open(s)
+  return not is_settled(s) and not s.winner and not s.stop
+end
+
+-- Whether the attempt's end ends them all, because its check could not start.
+function attempts.is_hopeless(s, attempt)
+  local reason = attempt.finish_reason or attempt.stop
+  return is_open(s) and reason == 'check' and not cjson.decode(attempt.check).could_start
 end
 
 -- The others have the same check, so paying for them would be in vain.
@@ -121,16 +126,13 @@ local function abandon(s, attempt)
   set(s, {check = attempt.check})
   local headline = 'The attempts were stopped, because their check cannot start.\n'
   stop(s, 'check', headline .. named(attempt) .. ': ' .. attempt.error)
-  -- Stopping has denied a turn to the messages that came during its check.
-  read_unread(attempt)
 end
 
 -- The first attempt to complete wins, in the script that settles it, so there is never a second.
 function attempts.ended(s, attempt)
   if is_settled(s) then return end
-  local is_open = not s.winner and not s.stop
-  if is_open and check_could_not_start(attempt) then return abandon(s, attempt) end
-  local wins = is_open and attempt.status == 'completed'
+  if attempts.is_hopeless(s, attempt) then return abandon(s, attempt) end
+  local wins = is_open(s) and attempt.status == 'completed'
   if wins or s.winner == attempt.id then adopt(s, attempt) end
   if not wins then return end
   -- The time that the others take to stop cannot undo the win.

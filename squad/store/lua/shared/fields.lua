@@ -102,6 +102,7 @@
 --   stop           the finish reason to come, while it waits for its worker and children to stop
 --   stop_error     the error to come
 --   next_turn      'notify': a message that came meanwhile asked for a steer
+--   denied         how many of the messages still in `later` get no turn, because a cancel came after them
 --   finish_reason  present exactly when it is settled
 --   finished
 --   error

@@ -54,6 +54,7 @@ local key = {
   conversation = under('conversation'), -- hash: state
   members = under('members'),           -- list: its sessions
   handoffs = under('handoffs'),         -- hash: path -> packed value (see values.lua)
+  paths = under('paths'),               -- zset: its handoffs' paths. Absent if formats 1 or 2 saved any of them
   blobs = under('blobs'),               -- hash: digest -> packed value
   pieced = under('pieced'),             -- set: the uploads that hold its large values
   budgets = under('budgets'),           -- hash: scope -> its limits, and what is spent and held

@@ -18,24 +18,29 @@ local function rest_later(id)
   settlements_left, has_more_to_stop = 0, true
 end
 
--- With a `room`, it stops once that is used up.
-local function move_all(source, destination, room)
+local function move_some(source, destination, room, most)
   local moved = 0
-  while not room or room.bytes > 0 do
+  while room.bytes > 0 and moved ~= most do
     local message = call('LMOVE', source, destination, 'LEFT', 'RIGHT')
     if not message then break end
-    moved = moved + 1
-    if room then room.bytes = room.bytes - weight(message) end
+    moved, room.bytes = moved + 1, room.bytes - weight(message)
   end
   return moved
 end
 
-local function read_unread(s, room)
+-- Returns whether there were any. Renaming takes no time, but a Redis user with narrow rules may lack that right.
+local function move_all(source, destination)
+  if call('EXISTS', source) == 0 then return false end
+  if redis.pcall('RENAMENX', source, destination) ~= 1 then move_some(source, destination, {bytes = math.huge}) end
+  return true
+end
+
+local function read_unread(s)
   if s.fork_note and call('EXISTS', key.unread(s.id)) == 1 then
     call('LPUSH', key.unread(s.id), s.fork_note)
     set(s, {fork_note = false})
   end
-  return move_all(key.unread(s.id), key.transcript(s.id), room)
+  return move_some(key.unread(s.id), key.transcript(s.id), unread_room)
 end
 
 -- An attempt sends none, since its parent would pass it on to the others as a message.
@@ -43,6 +48,24 @@ local function want_steer(s, wanted)
   if not wanted or s.heard then return end
   set(s, {notify = 1})
   if s.mailbox then call('SADD', key.coming(s.mailbox), s.id) end
+end
+
+-- Messages that waited for the next turn end with this one, so it owes the steer that they asked for.
+local function deny_next_turn(s)
+  move_some(key.later(s.id), key.unread(s.id), unread_room)
+  local left = call('LLEN', key.later(s.id))
+  want_steer(s, s.next_turn == 'notify')
+  set(s, {next_turn = false, denied = left > 0 and left})
+end
+
+-- Puts the messages that end with this turn in its transcript. Returns whether there was room for all.
+local function read_last_messages(s)
+  if s.denied then
+    local left = s.denied - move_some(key.later(s.id), key.unread(s.id), unread_room, tonumber(s.denied))
+    set(s, {denied = left > 0 and left})
+  end
+  read_unread(s)
+  return not s.denied and call('EXISTS', key.unread(s.id)) == 0
 end
 
 local function count_live(s, change)
@@ -117,11 +140,12 @@ local function close_open_calls(s)
 end
 
 local function settle(s)
+  local parent = s.parent and session(s.parent)
+  if parent and parent.attempt_models and attempts.is_hopeless(parent, s) then deny_next_turn(s) end
   local reason, next_turn = s.stop or 'completed', s.next_turn
   local status = (reason == 'completed' or reason == 'cancelled') and reason or 'failed'
   close_open_calls(s)
-  read_unread(s, unread_room)
-  if call('EXISTS', key.unread(s.id)) == 1 then return rest_later(s.id) end
+  if not read_last_messages(s) then return rest_later(s.id) end
   pause_timeout(s)
   leave_line(s)
   count('turns ' .. reason, 1)
@@ -137,9 +161,8 @@ local function settle(s)
   count_live(s, -1)
   call('PUBLISH', channel.settled(s.id), '')
   call('PUBLISH', channel.endings(s.conversation), s.id)
-  local parent = s.parent and session(s.parent)
   if parent and parent.attempt_models then attempts.ended(parent, s) end
-  if move_all(key.later(s.id), key.unread(s.id)) > 0 then begin_turn(s, next_turn == 'notify') end
+  if move_all(key.later(s.id), key.unread(s.id)) then begin_turn(s, next_turn == 'notify') end
   if parent and parent.status == 'waiting' then rest(parent) end
 end
 
@@ -173,7 +196,14 @@ function rest(s)
   if s.ask and not s.stop then return end
   if s.ask then close_ask(s, 'cancelled') end
   detach(s)
-  if s.attempt_models and not s.stop then attempts.advance(s) end
+  if s.attempt_models and not s.stop then
+    read_unread(s)
+    if call('EXISTS', key.unread(s.id)) == 1 then
+      set_status(s, 'waiting')
+      return rest_later(s.id)
+    end
+    attempts.advance(s)
+  end
   if not s.stop and call('EXISTS', key.unread(s.id)) == 1 then
     enqueue(s)
   elseif has_children_to_wait_for(s) then
@@ -193,10 +223,7 @@ local function mark(s, reason, error, marked)
   if not is_settled(s) and not s.stop then
     set(s, {stop = reason, stop_error = error})
   elseif reason == 'cancelled' then
-    -- Messages that waited for the next turn end with this one, so it owes the steer that they asked for.
-    move_all(key.later(s.id), key.unread(s.id))
-    want_steer(s, s.next_turn == 'notify')
-    set(s, {next_turn = false})
+    deny_next_turn(s)
   end
   for _, child in ipairs(children(s)) do
     local below = glance(child, 'finish_reason', 'stop', 'next_turn', 'heard', 'mailbox')
