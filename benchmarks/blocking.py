@@ -13,15 +13,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.results import require, show
+from squad.archive import open_archive
 from squad.core import limits
 from squad.core.attachments import Attached
 from squad.core.blobs import Blob
 from squad.core.queries import SessionQuery
 from squad.core.reports import Budget, Usage
 from squad.store.address import Address
+from squad.store.archive_chores import Chores
 from squad.store.asks import NewAsk
 from squad.store.conversations import Terms
 from squad.store.fleet import WorkerInfo
+from squad.store.listing import fingerprint
 from squad.store.scripts import script
 from squad.store.sessions import NewSession
 from squad.store.store import Store
@@ -39,23 +42,26 @@ def run(quick):
     with tempfile.TemporaryDirectory() as folder:
         redis = RedisServer(Path(folder), "--slowlog-log-slower-than", "100", "--slowlog-max-len", "100000")
         try:
-            asyncio.run(_measure(redis, 100 if quick else 1))
+            asyncio.run(_measure(redis, open_archive(Path(folder, "archive").as_uri(), {}), 100 if quick else 1))
         finally:
             redis.kill()
 
 
-async def _measure(redis, divisor):
-    store = Store(Address.parse(redis.url), patience=30)
+async def _measure(redis, archive, divisor):
+    store = Store(Address.parse(redis.url), patience=30, archive=archive)
+    chores = Chores(store.connection, archive, after_seconds=0.001, claim_seconds=600)
     try:
-        for operations in (_handoffs, _files, _patches, _texts, _trees, _long_answers, _edits, _many_sessions, _fleet):
-            await operations(_Stage(store, redis.client, divisor, Terms(operations.__name__.strip("_"))))
+        await chores.check()
+        sizes = (_handoffs, _files, _patches, _texts, _backlogs, _trees, _long_answers)
+        for operations in (*sizes, _edits, _many_sessions, _fleet):
+            await operations(_Stage(store, chores, redis.client, divisor, Terms(operations.__name__.strip("_"))))
     finally:
         await store.close()
 
 
 class _Stage:
-    def __init__(self, store, client, divisor, terms):
-        self.store, self.client, self.divisor, self.terms = store, client, divisor, terms
+    def __init__(self, store, chores, client, divisor, terms):
+        self.store, self.chores, self.client, self.divisor, self.terms = store, chores, client, divisor, terms
 
     @contextmanager
     def timing(self, what):
@@ -90,6 +96,16 @@ class _Stage:
         message = {"role": "assistant", "content": text}
         await self.store.turns.record(lease, position, [message], text=text, usage=Usage(requests=1), **how)
 
+    async def archive(self, what):
+        """Its sessions must have settled."""
+        ids = [id.decode() for id in self.client.lrange(f"squad:members:{self.terms.id}", 0, -1)]
+        with self.timing(f"archive {what}, and bring it all back"):
+            while not all(self.client.hexists(f"squad:session:{id}", "archived") for id in ids):
+                for chore in (await self.chores.take(10))[0]:
+                    await self.chores.do(chore)
+            for id in ids:
+                await self.store.sessions.transcript(id)
+
     async def delete(self, what):
         with self.timing(f"delete {what}"):
             await self.store.conversations.delete(self.terms.id)
@@ -109,7 +125,14 @@ async def _handoffs(stage):
         for path in "aabcdefgh":
             await conversations.save_handoff(stage.terms, path, content)
         require(await conversations.read_handoff(stage.terms.id, "a") == content, "the handoff changed.")
-    await stage.delete("eight of them")
+    paths = [f"{number:0{limits.HANDOFF_PATH_CHARACTERS}}" for number in range(100_000 // stage.divisor)]
+    for first in range(0, len(paths), 100):
+        await asyncio.gather(
+            *(conversations.save_handoff(stage.terms, path, "A") for path in paths[first : first + 100])
+        )
+    with stage.timing(f"list {len(paths):,} more"):
+        require(await conversations.handoffs(stage.terms.id) == [*paths, *"abcdefgh"], "handoffs are missing.")
+    await stage.delete("them")
 
 
 async def _files(stage):
@@ -144,6 +167,7 @@ async def _patches(stage):
         (listed,) = await store.sessions.of_conversation(stage.terms.id, patches=True)
         report = await store.sessions.get(lease["session"])
         require(report.patch == steer.report.patch == listed.patch == patch, "the patch changed.")
+    await stage.archive("it")
     await stage.delete("it")
 
 
@@ -168,6 +192,38 @@ async def _texts(stage):
         for _ in range(20):
             await store.sessions.message(ids[0], task)
         await store.sessions.cancel(ids[0])
+    await stage.archive("them")
+    await stage.delete("them")
+
+
+async def _backlogs(stage):
+    store, text = stage.store, stage.text(limits.TEXT_BYTES)
+    failure = {"command": "test", "passed": False, "exit_status": 127, "output": "", "could_start": False}
+
+    async def pile_up(id):
+        for _ in range(50):
+            await store.sessions.message(id, text)
+
+    for kind, fields in {
+        "a session": {},
+        "attempts": {"attempts": ["model"] * 2, "at_once": 1, "files": _FILES},
+    }.items():
+        with stage.timing(f"50 messages of 1 MiB to {kind} during a check or a stop"):
+            await stage.say(
+                lease := await stage.claim(id := await stage.start(**fields)), "Done", answered=True, has_check=True
+            )
+            await pile_up(id)
+            await store.turns.checked(lease, failure, most_failures=1, preview="", feedback="", error="It failed.")
+            await store.sessions.cancel(id)
+            for is_cancelled_again in (False, True):
+                lease = await stage.claim(id := await stage.start(**fields))
+                await store.sessions.cancel(id)
+                await pile_up(id)
+                if is_cancelled_again:
+                    await store.sessions.cancel(id)
+                await store.turns.release(lease)
+                await store.sessions.cancel(id)
+    await stage.archive("them")
     await stage.delete("them")
 
 
@@ -193,15 +249,16 @@ async def _trees(stage):
         await store.sessions.cancel(id)
         for lease in leases:
             await store.turns.release(lease)
+    await stage.archive("them")
     await stage.delete("them")
 
 
 async def _long_answers(stage):
-    store, answer = stage.store, stage.text(_ANSWER_BYTES)
+    store, task, answer = stage.store, stage.text(limits.TEXT_BYTES), stage.text(_ANSWER_BYTES)
     root = await stage.claim(id := await stage.start())
-    with stage.timing("100 subagents answer with 512 KiB each"):
+    with stage.timing("100 subagents answer tasks of 1 MiB with 512 KiB each"):
         for _ in range(limits.DELEGATED_SESSIONS):
-            await stage.say(await stage.claim(await stage.start(parent=root)), answer, answered=True)
+            await stage.say(await stage.claim(await stage.start(task, parent=root)), answer, answered=True)
     with stage.timing("list that tree, follow it, and move it to another queue"):
         await store.sessions.find(SessionQuery(tree=id))
         await store.connection.run("want_text", session=id, descendants=True)
@@ -215,6 +272,7 @@ async def _long_answers(stage):
     with stage.timing("20 attempts fail with 512 KiB of last words each"):
         for _ in range(limits.ATTEMPTS):
             await stage.say(await stage.claim(id), answer, failure={"reason": "error", "error": "No."})
+    await stage.archive("them")
     await stage.delete("them")
 
 
@@ -251,6 +309,10 @@ async def _many_sessions(stage):
             ids += await asyncio.gather(*(stage.start(queue="batch", metadata=metadata) for _ in range(50)))
     with stage.timing("list them"):
         require(len(await store.sessions.of_conversation(stage.terms.id)) == count, "sessions are missing.")
+    widest = fingerprint({str(number): 0 for number in range(limits.METADATA_BYTES // 9)})
+    stage.client.zadd("squad:fingerprints", {f"{number:029}{widest}": 0 for number in range(count // 10)})
+    with stage.timing(f"filter {count // 10} archived ones with the most entries of metadata"):
+        await store.sessions.find(SessionQuery(metadata={"absent": 1}))
     for first in range(0, count, 50):
         await asyncio.gather(*map(store.sessions.cancel, ids[first : first + 50]))
     with stage.timing("give their conversation a budget"):

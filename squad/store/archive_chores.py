@@ -130,7 +130,7 @@ class Chores:
         if "version" in chore:
             await self._copy_and_drop(chore, copy)
         else:
-            await self._step("archive_drop", chore)
+            await self._drop(chore)
         # Listed first: while the claim still holds, nothing else that was there can become the tree's copy.
         names = await self._archive.names(copy.tree_folder)
         current = copy._replace(name=(await self._step("archive_hold", chore)).result.get("copy", ""))
@@ -163,7 +163,12 @@ class Chores:
                 parts, size = parts + 1, size + len(part)
         made = {"name": copy.name, "parts": parts, "version": chore["version"]}
         await self._confirm()
-        await self._step("archive_drop", chore, *map(encode, summaries), copy=made, bytes=size)
+        await self._drop(chore, *map(encode, summaries), copy=made, bytes=size)
+
+    async def _drop(self, chore: Chore, *summaries: bytes, **arguments: Any) -> None:
+        outcome = await self._step("archive_drop", chore, *summaries, **arguments)
+        while "more" in outcome.result:
+            outcome = await self._step("archive_drop", chore)
 
     async def _parts(self, chore: Chore) -> AsyncIterator[bytes]:
         pieces: list[Piece] = []

@@ -9,7 +9,7 @@ from squad.store.connection import Connection
 from squad.store.turns import Lease, task_of
 
 _CORRECTIONS = 1000
-_WHEREABOUTS_IN_A_SCRIPT = 250
+_WHEREABOUTS_IN_A_SCRIPT = 100
 
 
 class Supervision(Record):

@@ -50,10 +50,10 @@ def _read(name: str) -> str:
 @cache
 def script(name: str) -> Script:
     constants = [f"local {constant} = {value}" for constant, value in _CONSTANTS.items()]
-    shared = (*_SHARED, "archive") if name.startswith("archive_") else _SHARED
+    archive = _read("shared/archive") if name.startswith("archive_") else ""
     # Lua allows a function 200 local names, and the shared files use most of those.
-    own = f"return (function()\n{_read(name)}end)()"
-    source = "\n".join([*constants, *(_read(f"shared/{each}") for each in shared), own])
+    own = f"return (function()\n{archive}{_read(name)}end)()"
+    source = "\n".join([*constants, *(_read(f"shared/{each}") for each in _SHARED), own])
     return Script(source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest())
 
 

@@ -2,14 +2,20 @@
 
 import asyncio
 import json
+from contextlib import suppress
 
 import pytest
 
 from squad import StoreError
+from squad.archive import open_archive
 from squad.core import limits
+from squad.store.archive_chores import Chores
+from squad.store.archive_reader import ArchiveReader
+from tests.harness import until
 from tests.store.moves import FILES, TERMS, claim, crash, say, start, sweep
 
 TEXTS = [str(number) * limits.TEXT_BYTES for number in range(7)]
+BULK = [json.dumps({"role": "user", "content": "x" * limits.TEXT_BYTES})] * 33
 
 
 def test_attempts_at_a_very_long_task_begin_a_few_at_a_time_and_all_run_at_once(play, wire):
@@ -222,3 +228,50 @@ def test_many_handoffs_are_listed_a_page_at_a_time_unless_an_earlier_format_save
     assert wire.count("list_handoffs") == (1 if older else 2)
     play.run(play.store.conversations.delete(TERMS.id))
     assert play.client.keys("*talk*") == []
+
+
+@pytest.mark.parametrize("then", ["the next worker", "a reader"])
+def test_a_worker_may_die_before_it_has_freed_all_of_a_large_archived_tree(play, wire, tmp_path, then):
+    async def do_chores():
+        for chore in (await chores.take(10))[0]:
+            await chores.do(chore)
+
+    async def die_at_the_next():
+        wire.before["archive_drop"] = crash
+
+    def is_archived():
+        play.client.zadd("squad:chores", {"tree root": 0})
+        with suppress(asyncio.CancelledError):
+            play.run(do_chores())
+        return play.client.hexists("squad:session:root", "archived")
+
+    connection, archive = play.store.connection, open_archive((tmp_path / "archive").as_uri(), {})
+    connection.archive = ArchiveReader(connection, archive)
+    chores = Chores(connection, archive, after_seconds=0.001, claim_seconds=600)
+    play.run(chores.check())
+    start(play, "root")
+    start(play, "child", actor=(lease := claim(play, "root")) | {"position": 1})
+    play.run(play.store.sessions.cancel("root"))
+    play.run(play.store.turns.release(lease))
+    play.client.rpush("squad:transcript:root", *BULK)
+    before = [play.run(play.store.sessions.transcript(id)) for id in ("root", "child")]
+    wire.before["archive_drop"] = die_at_the_next
+
+    until(is_archived)
+
+    assert play.client.keys("squad:transcript:*") == [b"squad:transcript:child"]
+    if then == "the next worker":
+        assert is_archived() and not play.client.keys("squad:transcript:*")
+    assert [play.run(play.store.sessions.transcript(id)) for id in ("root", "child")] == before
+
+
+def test_large_transcripts_are_deleted_a_few_at_a_time(play, wire):
+    for id in "abc":
+        start(play, id)
+        play.run(play.store.sessions.cancel(id))
+    play.client.rpush("squad:transcript:b", *BULK)
+
+    assert play.run(play.store.conversations.delete_batch(TERMS.id))
+    assert play.client.keys("squad:transcript:*") == [b"squad:transcript:a"]
+    assert not play.run(play.store.conversations.delete_batch(TERMS.id))
+    assert not play.client.keys("squad:transcript:*")

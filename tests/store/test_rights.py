@@ -83,7 +83,9 @@ def test_every_command_of_every_script_is_checked():
     folder = files("squad.store") / "lua"
     called = {file.stem: set(re.findall(r"call[(,] ?'([A-Z]+)'", file.read_text())) for file in folder.rglob("*.lua")}
     called["archive_blobs"].remove("HRANDFIELD")  # Only an archive needs it, and it comes before any change.
-    called["turns"].remove("RENAMENX")  # The script does without it.
+    # The scripts do without these.
+    called["turns"].remove("RENAMENX")
+    called["past"].remove("MEMORY")
     assert set().union(*called.values()) <= {command[0] for command in EVERYONES}
     writes = re.compile("SET|ADD|REM$|DEL|PUSH|POP|INCR|MOVE|PUBLISH")
     assert [name for name in READING_SCRIPTS if any(map(writes.search, called[name]))] == []

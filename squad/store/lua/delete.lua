@@ -30,7 +30,9 @@ end
 local is_early
 for _, member in ipairs(call('RPOP', key.members(id), BATCH) or {}) do
   local s = glance(member, 'mailbox', 'span', 'ended_spans') or {id = member}
-  if drop_spans(s) then
+  if not may_free_transcript(member) then
+    call('RPUSH', key.members(id), member)
+  elseif drop_spans(s) then
     remove(member, s.mailbox)
   else
     call('LPUSH', key.members(id), member)

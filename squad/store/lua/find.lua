@@ -41,7 +41,7 @@ local function fingerprinted(marks)
     head = false
     local page = call('ZRANGE', key.fingerprints, '(' .. below, '-', 'BYLEX', 'REV', 'LIMIT', 0, AT_ONCE)
     for i, member in ipairs(page) do
-      seeks = seeks + 0.25 + #member / 1000
+      seeks = seeks + 0.25 + #member / 500
       local is_match = has_marks(member)
       if is_match or i == AT_ONCE then
         head = string.match(member, '^%S+')

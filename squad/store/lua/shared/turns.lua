@@ -198,7 +198,7 @@ function rest(s)
   detach(s)
   if s.attempt_models and not s.stop then
     read_unread(s)
-    if call('EXISTS', key.unread(s.id)) == 1 then
+    if unread_room.bytes <= 0 then
       set_status(s, 'waiting')
       return rest_later(s.id)
     end
