@@ -77,7 +77,8 @@ def _add_packed_work(fleet, repo, conversation):
     # A reader does not know how large a piece is, so small ones can stand for them.
     with patch.multiple("squad.store.values", PIECE_BYTES=1024, _INLINE_BYTES=1024):
         squad.save_handoff("noise.txt", NOISE)
-    squad.start("lead", preset="lead", isolation="worktree").wait(30)
+    metadata = {"conversation": conversation, "row": 1, "notes": LINES, "tags": ["é"]}
+    squad.start("lead", preset="lead", isolation="worktree", metadata=metadata).wait(30)
     return _describe(squad)
 
 

@@ -93,6 +93,7 @@ def test_released_packed_values_archives_and_priorities_go_on(fleet, version, tm
         "in pieces": max(map(client.hlen, client.keys("squad:pieces:*"))) > 1,
         "chained": b" " in client.hget(f"squad:session:{child}", "patch_chain"),
         "archived": not client.exists("squad:blobs:archived"),
+        "fingerprinted": client.zcard("squad:fingerprints") == 1,
     }
     assert all(shapes.values()), shapes
 
@@ -107,7 +108,9 @@ def test_released_packed_values_archives_and_priorities_go_on(fleet, version, tm
     assert midway.wait(30).patch.count("+line 199: é") == 2
     for conversation in ("packed", "archived"):
         squad = fleet.squad(conversation=conversation)
+        (found,) = squad.sessions(metadata={"conversation": conversation, "notes": LINES}).reports
         lead, child = opened(squad, expected[conversation])
+        assert (found.id, squad.handoffs()) == (lead.id, ["noise.txt"])
         assert [steer.report.text for steer in squad.steers()] == [lead.get().text] == [LINES]
         assert squad.read_handoff("noise.txt") == NOISE
         child.message("More")
