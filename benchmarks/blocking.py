@@ -310,9 +310,11 @@ async def _many_sessions(stage):
     with stage.timing("list them"):
         require(len(await store.sessions.of_conversation(stage.terms.id)) == count, "sessions are missing.")
     widest = fingerprint({str(number): 0 for number in range(limits.METADATA_BYTES // 9)})
-    stage.client.zadd("squad:fingerprints", {f"{number:029}{widest}": 0 for number in range(count // 10)})
+    stage.client.zadd("squad:fingerprints", {f"{number:028}0{widest}": 0 for number in range(count // 10)})
+    stage.client.zadd("squad:index:label:other", {f"{number:028}1": 0 for number in range(count // 10)})
     with stage.timing(f"filter {count // 10} archived ones with the most entries of metadata"):
         await store.sessions.find(SessionQuery(metadata={"absent": 1}))
+        await store.sessions.find(SessionQuery(metadata={"0": 0}, label="other"))
     for first in range(0, count, 50):
         await asyncio.gather(*map(store.sessions.cancel, ids[first : first + 50]))
     with stage.timing("give their conversation a budget"):

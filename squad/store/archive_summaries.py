@@ -14,7 +14,8 @@ _ROOM_BYTES = 1150
 _INDEXED_ENTRIES = 3
 _INDEX_BYTES = 160
 _WIDTHS = (400, 200, 100, 50, 25)
-_SHORT_VALUE = 100
+_SHORT_BYTES = 100
+"""So much of a task, which is searched, or of a metadata value is never cut."""
 _MORE = {"…": "…"}
 
 
@@ -33,7 +34,7 @@ def summary(report: Fields) -> Summary:
     # The label stays whole, and names an index too.
     room -= 2 * len(report["label"].encode())
     for width in _WIDTHS:
-        shown = {name: value if _size(value) <= max(width, _SHORT_VALUE) else "…" for name, value in entries.items()}
+        shown = {name: value if _size(value) <= max(width, _SHORT_BYTES) else "…" for name, value in entries.items()}
         if _size(kept := _summary(report, width, entries, shown)) <= room:
             return Summary(kept, marks)
     room -= _size(_summary(report, width, entries, _MORE))
@@ -61,7 +62,7 @@ def _summary(report: Fields, width: int, entries: Fields, shown_entries: Fields)
     elif "metadata" in report:
         kept["metadata"] = report["metadata"]
     is_whole = all(kept.get(name) == report.get(name) for name in ("text", "error", "output", "metadata"))
-    kept["first_message"] = encode({"content": (shown := _cut(task, width))}).decode()
+    kept["first_message"] = encode({"content": (shown := _cut(task, max(width, _SHORT_BYTES)))}).decode()
     if "check" in report:
         check = json.loads(report["check"])
         cut = {name: _cut(check[name], width // 4) for name in ("command", "output") if name in check}

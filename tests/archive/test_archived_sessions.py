@@ -199,11 +199,16 @@ def test_filters_on_many_entries_find_the_same_sessions_without_the_archive(flee
         return [report.id for page in pages for report in page.reports]
 
     squad = fleet.squad()
-    agents = [squad.start("Go", metadata=metadata(n), label=f"half {n % 2}") for n in range(140)]
+    agents = [
+        squad.start("Review the billing module, and look for races", metadata=metadata(n), label=f"half {n % 2}")
+        for n in range(140)
+    ]
     squad.cancel()
     wanted = [*map(metadata, (0, 1, 3, 139)), *({"row": n} for n in range(140)), {"all": True}, {"all": 1}]
     wanted += [{"third": 1, "column 6": 2}, {"column 59": 3.0}, {"…": "…"}, metadata(3) | {"column 59": 0}]
-    queries = [{"metadata": each} for each in wanted] + [{"metadata": {"column 0": 4}, "label": "half 1"}]
+    queries = [{"metadata": each} for each in wanted] + [
+        {"metadata": {"column 0": 4}, "label": "half 1", "search": "races"}
+    ]
     before = [found(**query) for query in queries]
     assert list(map(len, before[-8:])) == [1, 140, 0, 7, 7, 0, 0, 14]
 

@@ -13,6 +13,7 @@ from squad.store.archive_chores import Chores
 from squad.store.archive_reader import ArchiveReader
 from tests.harness import until
 from tests.store.moves import FILES, TERMS, claim, crash, say, start, sweep
+from tests.store.players import FAILURE
 
 TEXTS = [str(number) * limits.TEXT_BYTES for number in range(7)]
 BULK = [json.dumps({"role": "user", "content": "x" * limits.TEXT_BYTES})] * 33
@@ -167,6 +168,38 @@ def test_a_second_cancel_ends_the_backlog_before_it_and_not_a_message_after_it(p
 
     assert told(play, "a") == ["Go", "Before", *TEXTS]
     assert claim(play, "a") and told(play, "a")[-1] == "After"
+
+
+@pytest.mark.parametrize("after", [[], ["After"]])
+def test_a_parents_cancel_ends_the_rest_of_a_childs_backlog(play, after):
+    start(play, "root")
+    start(play, "child", actor=claim(play, "root") | {"position": 1})
+    lease = claim(play, "child")
+    play.run(play.store.sessions.cancel("child"))
+    send(play, "child", TEXTS[:3])
+    for id in ("child", "root"):
+        play.run(play.store.sessions.cancel(id))
+    send(play, "child", after)
+
+    play.run(play.store.turns.release(lease))
+
+    assert play.run(play.store.sessions.get("child")).status == ("queued" if after else "cancelled")
+    assert told(play, "child") == ["Go", *TEXTS[:3]]
+
+
+def test_attempts_end_with_the_last_of_them_even_if_that_had_a_backlog(play, wire):
+    start(play, "a", attempts=["model"] * 2, at_once=2, files=FILES)
+    first, last = claim(play, "a"), claim(play, "a")
+    play.run(play.store.turns.release(first, FAILURE))
+    send(play, "a", TEXTS[:2])
+    wire.before["stop_more"] = crash
+    with suppress(asyncio.CancelledError):
+        play.run(play.store.turns.release(last, FAILURE))
+    wire.before.clear()
+
+    send(play, "a", ["Try again"])
+
+    assert [attempt.status for attempt in play.run(play.store.sessions.get("a")).attempts] == ["queued"] * 2
 
 
 def test_a_backlog_that_came_during_a_failed_check_gets_the_next_turn(play):

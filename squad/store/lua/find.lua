@@ -29,27 +29,29 @@ end
 local ruled_out = {}
 local function fingerprinted(marks)
   local AT_ONCE = 32
-  local head
+  local stops, at
   local function has_marks(member)
     for _, wanted in ipairs(marks) do
       if not string.find(member, wanted, 1, true) then return false end
     end
     return true
   end
-  return function(below)
-    if head == false or head and head < below then return head end
-    head = false
+  local function read(below)
     local page = call('ZRANGE', key.fingerprints, '(' .. below, '-', 'BYLEX', 'REV', 'LIMIT', 0, AT_ONCE)
+    stops, at = {is_last = #page < AT_ONCE}, 1
     for i, member in ipairs(page) do
       seeks = seeks + 0.25 + #member / 500
       local is_match = has_marks(member)
       if is_match or i == AT_ONCE then
-        head = string.match(member, '^%S+')
-        ruled_out[head] = not is_match
-        break
+        stops[#stops + 1] = string.match(member, '^%S+')
+        ruled_out[stops[#stops]] = not is_match
       end
     end
-    return head
+  end
+  return function(below)
+    if not stops or not (stops.is_last or stops[#stops] < below) then read(below) end
+    while stops[at] and stops[at] >= below do at = at + 1 end
+    return stops[at]
   end
 end
 

@@ -62,7 +62,7 @@ end
 local function read_last_messages(s)
   if s.denied then
     local left = s.denied - move_some(key.later(s.id), key.unread(s.id), unread_room, tonumber(s.denied))
-    set(s, {denied = left > 0 and left})
+    set(s, {denied = left > 0 and call('EXISTS', key.later(s.id)) == 1 and left})
   end
   read_unread(s)
   return not s.denied and call('EXISTS', key.unread(s.id)) == 0
@@ -197,8 +197,8 @@ function rest(s)
   if s.ask then close_ask(s, 'cancelled') end
   detach(s)
   if s.attempt_models and not s.stop then
-    read_unread(s)
-    if unread_room.bytes <= 0 then
+    local has_read_much = read_unread(s) > 0 and unread_room.bytes <= 0
+    if has_read_much or call('EXISTS', key.unread(s.id)) == 1 then
       set_status(s, 'waiting')
       return rest_later(s.id)
     end
@@ -226,7 +226,7 @@ local function mark(s, reason, error, marked)
     deny_next_turn(s)
   end
   for _, child in ipairs(children(s)) do
-    local below = glance(child, 'finish_reason', 'stop', 'next_turn', 'heard', 'mailbox')
+    local below = glance(child, 'finish_reason', 'stop', 'next_turn', 'denied', 'heard', 'mailbox')
     mark(below, 'cancelled', 'Cancelled, because its parent\'s turn ended.', marked)
   end
   marked[#marked + 1] = s.id
