@@ -15,7 +15,8 @@ _SETTLED = ("completed", "failed", "cancelled")
 async def produce(squad, archive, job, evidence):
     name = job.root.name
     options = {"preset": job.root.preset, "label": name, "key": name, "stream": int(name) % 2 == 0}
-    options |= {"priority": job.priority}
+    # From four keys on, the archive replaces their indexes.
+    options |= {"priority": job.priority, "metadata": {f"key {number}": name for number in range(int(name) % 7)}}
     options |= {"asks": True, "approve": effects.TOOLS} if job.asks else {}
     options |= {"check": job.check} if job.check else {}
     subagent = await through_outages(squad.start, name, **options)
