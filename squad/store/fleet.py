@@ -10,6 +10,7 @@ from squad.store.turns import Lease, task_of
 
 _CORRECTIONS = 1000
 _WHEREABOUTS_IN_A_SCRIPT = 100
+_LEASES_IN_A_SCRIPT = 400
 
 
 class Supervision(Record):
@@ -97,15 +98,15 @@ class Fleet:
         self._run = connection.run
 
     async def heartbeat(self, worker: WorkerInfo, leases: Sequence[Lease], lease_seconds: float) -> Renewal:
-        result, _ = await self._run(
-            "heartbeat",
-            worker.model_dump_json().encode(),
-            worker=worker.id,
-            queues=worker.queues,
-            leases=leases,
-            lease_ms=round(lease_seconds * 1000),
-        )
-        return Renewal(list(result["lost"]), list(result["stopped"]))
+        info = worker.model_dump_json().encode()
+        same = {"worker": worker.id, "queues": worker.queues, "lease_ms": round(lease_seconds * 1000)}
+        lost: list[str] = []
+        stopped: list[str] = []
+        for first in range(0, len(leases) or 1, _LEASES_IN_A_SCRIPT):
+            result, _ = await self._run("heartbeat", info, leases=leases[first : first + _LEASES_IN_A_SCRIPT], **same)
+            lost += result["lost"]
+            stopped += result["stopped"]
+        return Renewal(lost, stopped)
 
     async def leave(self, worker: str) -> None:
         await self._run("leave", worker=worker)

@@ -11,6 +11,8 @@ from squad.archive import open_archive
 from squad.core import limits
 from squad.store.archive_chores import Chores
 from squad.store.archive_reader import ArchiveReader
+from squad.store.fleet import WorkerInfo
+from squad.store.turns import new_lease
 from tests.harness import until
 from tests.store.moves import FILES, TERMS, claim, crash, say, start, sweep
 from tests.store.players import FAILURE
@@ -308,3 +310,15 @@ def test_large_transcripts_are_deleted_a_few_at_a_time(play, wire):
     assert play.client.keys("squad:transcript:*") == [b"squad:transcript:a"]
     assert not play.run(play.store.conversations.delete_batch(TERMS.id))
     assert not play.client.keys("squad:transcript:*")
+
+
+def test_a_heartbeat_judges_every_one_of_many_leases(play, wire):
+    start(play, "a")
+    held, gone = claim(play, "a"), [new_lease(f"gone{number}", "task") for number in range(800)]
+    play.run(play.store.sessions.cancel("a"))
+    worker = WorkerInfo(id="worker", version="0", queues=("a",), routes=())
+
+    renewal = play.run(play.store.fleet.heartbeat(worker, [*gone, held], 600))
+
+    assert (renewal.lost, renewal.stopped) == ([lease["token"] for lease in gone], [held["token"]])
+    assert wire.count("heartbeat") == 3

@@ -1,4 +1,4 @@
--- Advertise a worker and renew all its leases. Returns the tokens that it lost, and those that must stop.
+-- Advertise a worker and renew its leases. Returns the tokens that it lost, and those that must stop.
 even_when_full()
 local until_ms = now + args.lease_ms
 call('HSET', key.workers, args.worker, ARGV[2])

@@ -1,5 +1,5 @@
 -- A page of the sessions that have `status`, from the place `after` on, each with the number of its turn.
-local PAGE = 1000
+local PAGE = 400
 local places = call('ZRANGE', key.index('status:' .. args.status), '(' .. args.after, '+', 'BYLEX', 'LIMIT', 0, PAGE)
 local turns = {}
 for _, at in ipairs(places) do
