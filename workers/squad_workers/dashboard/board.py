@@ -50,6 +50,8 @@ class Board:
         """By a task's id, the row of the turn that it runs, whichever its own events name."""
         self._overtaken = WeakValueDictionary[str, Row]()
         """By a task's id, the row in which another task runs the turn that it was sent for."""
+        self._early = WeakValueDictionary[str, Row]()
+        """By a turn's stand-in id, the row in which a task ran it before its own was heard of."""
         state.Task = Row
         for restored in self._rows.values():  # With FLOWER_PERSISTENT.
             restored.__class__ = Row
@@ -85,6 +87,8 @@ class Board:
                 self._forget(stand_in_id(caption))
             if event["type"] == "task-sent" and not diverted:
                 self._sent[stand_in_id(caption)] = row
+                if early := self._early.pop(stand_in_id(caption), None):
+                    self._overtake(caption, early)
             if row.kwargs != caption.kwargs:
                 self._leadless[row.uuid] = row
 
@@ -99,14 +103,22 @@ class Board:
         self._update(row, state=states.STARTED, worker=holder, received=began, started=began, **fields_of(caption))
         self._heard.add(caption.session)
         self._forget(stand_in_id(caption))
-        if unused := self._sent.pop(stand_in_id(caption), None):
-            self._overtaken[unused.uuid] = row
-            if not unused.worker:
-                self._forget(unused.uuid)
+        self._overtake(caption, row)
         if own and own.caption and self._sent.get(stand_in_id(own.caption)) is not own:
             self._forget(task)  # Its turn has another row, or gets a stand-in.
-        elif own and own.is_open:
-            self._update(own, state=states.PENDING, worker=None, received=None, started=None)
+        elif own:
+            self._update(
+                own, state=states.PENDING if own.is_open else own.state, worker=None, received=None, started=None
+            )
+
+    def _overtake(self, caption: Caption, row: Row) -> None:
+        """`row` takes the place of the task that was sent for `caption`'s turn."""
+        if not (unused := self._sent.pop(stand_in_id(caption), None)):
+            self._early[stand_in_id(caption)] = row
+            return
+        self._overtaken[unused.uuid] = row
+        if not unused.worker:
+            self._forget(unused.uuid)
 
     def find(self, task_id: str) -> Row | None:
         """An id goes on naming its turn after another row has taken its place."""
