@@ -9,7 +9,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.harness.forks import Fork, squad_command
-from tests.harness.waiting import free_port, until
+from tests.harness.ports import free_port
+from tests.harness.waiting import until
 
 PATIENCE_MS = 30_000
 PHONE = {"viewport": {"width": 375, "height": 700}, "is_mobile": True, "has_touch": True}

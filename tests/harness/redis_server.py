@@ -6,7 +6,8 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from squad.local.redis_server import find_program
-from tests.harness.waiting import free_port, until
+from tests.harness.ports import free_port
+from tests.harness.waiting import until
 
 
 class RedisServer:

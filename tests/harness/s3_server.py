@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from squad.archive import ArchiveError, open_archive
-from tests.harness.waiting import free_port, until
+from tests.harness.ports import free_port
+from tests.harness.waiting import until
 
 KEY, SECRET = "test-key-id", "test-secret-0123456789"
 

@@ -1,6 +1,5 @@
 import os
 import re
-import socket
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -38,9 +37,3 @@ def is_alive(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
