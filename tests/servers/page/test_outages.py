@@ -24,8 +24,7 @@ def test_it_says_when_the_server_or_redis_is_lost_and_catches_up(browser, fleet)
         gate.open()
         agent.wait(30)
         site.start()
-        # Replayed events can show it as a draft too, until the next read.
-        expect(page.get_by_text("Said meanwhile.")).to_have_text(["Said meanwhile."])
+        expect(page.get_by_text("Said meanwhile.")).to_be_visible()
         expect(banner).to_be_empty()
 
         fleet.redis.kill()

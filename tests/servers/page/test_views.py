@@ -126,6 +126,22 @@ def test_a_reply_shows_as_it_streams_also_after_a_reload_and_then_once(page, squ
     expect(page.locator(".step .markdown")).to_have_text([re.compile(r"^The 🙂 first \.+SECOND half$")])
 
 
+@pytest.mark.parametrize(
+    ("late", "shown"), [("Stored and", ""), ("Stored and read.\n", ""), ("Stored too", "Stored too")]
+)
+def test_events_that_come_after_their_reply_was_read_do_not_show_it_again(page, late, shown):
+    page.goto("/")
+    draft = """async (text) => {
+        const draft = new (await import("/static/parts/draft.js")).Draft();
+        draft.noteRead([{ message: { role: "assistant", content: "Stored and read." } }]);
+        draft.receive({ type: "text", offset: 0, text });
+        draft.draw({ status: "running", asks: [] });
+        return draft.element.querySelector(".draft").textContent;
+    }"""
+
+    assert page.evaluate(draft, late) == shown
+
+
 MARKDOWN = """# Title
 
 Some *light*, **heavy** and `co*de*`, with snake_case_names and [a link](https://example.com/a_(b)).

@@ -11,6 +11,7 @@ export class Draft {
   isWritten = false;
   latestEvent;
   #sent = [];
+  #storedReplies = new Set();
   #reply = h("article.step.draft");
   #doing = h("p.doing-now");
   #unread = h("");
@@ -40,18 +41,28 @@ export class Draft {
     message.isAccepted = true;
   }
 
-  /** Forgets the messages that are among these entries of the transcript. */
+  /** What is among these entries of the transcript is no longer shown here. */
   noteRead(entries) {
-    const heard = entries.filter(({ message }) => message.role === "user").map(({ message }) => textOf(message));
+    const messages = entries.map(({ message }) => message);
+    const saidBy = (role) => messages.filter((message) => message.role === role).map(textOf);
+    const heard = saidBy("user");
     this.#sent = this.#sent.filter(({ words }) => !heard.some((text) => text.includes(words.trim())));
+    for (const reply of saidBy("assistant")) this.#storedReplies.add(reply.trim());
+  }
+
+  /** A reply's events can come after it was read from the transcript, as they do after a lost connection. */
+  #unstoredText() {
+    const start = this.text.trim();
+    return [...this.#storedReplies].some((reply) => reply.startsWith(start)) ? "" : this.text;
   }
 
   draw(report) {
     const accepted = this.#sent.filter((message) => message.isAccepted);
     drawList(this.#unread, accepted, unreadMessage);
-    draw(this.#reply, this.text, (text) => text !== "" && markdown(text));
+    const writing = this.#unstoredText();
+    draw(this.#reply, writing, (text) => text !== "" && markdown(text));
     const isAtWork = !isSettled(report) && !isAsking(report);
-    const words = this.text ? "Writing…" : activity(report, this.latestEvent);
+    const words = writing ? "Writing…" : activity(report, this.latestEvent);
     draw(this.#doing, [isAtWork, words, report.status], () => isAtWork && [mark(report.status), h("span.clip", words)]);
   }
 }
