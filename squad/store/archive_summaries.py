@@ -1,6 +1,7 @@
 """What stays in Redis of an archived report's long fields, for listings to show."""
 
 import json
+from operator import itemgetter
 from typing import NamedTuple
 
 from squad.core.json_bytes import encode
@@ -42,12 +43,10 @@ def summary(report: Fields) -> Summary:
 
 
 def _shortest(entries: Fields, room: int) -> Fields:
-    def size(name: str) -> int:
-        return _size(_as_json({name: entries[name]})[1:]) - 2
-
+    sizes = {name: _size(_as_json({name: value})[1:]) - 2 for name, value in entries.items()}
     kept = dict(entries)
-    for name in sorted(entries, key=size):
-        if (room := room - size(name)) < 0:
+    for name, size in sorted(sizes.items(), key=itemgetter(1)):
+        if (room := room - size) < 0:
             del kept[name]
     return kept if len(kept) == len(entries) else kept | _MORE
 

@@ -37,7 +37,7 @@ class Answer(NamedTuple):
 
 class Asks:
     def __init__(self, connection: Connection) -> None:
-        self._run = connection.run
+        self._run, self._pages = connection.run, connection.pages
 
     async def park(self, actor: Actor, new: NewAsk, expiry_seconds: float) -> Report:
         """Open the ask and give up the lease."""
@@ -60,12 +60,8 @@ class Asks:
         return Answer(answer["outcome"], answer.get("text", "")) if answer else None
 
     async def open(self, conversation: str | None) -> list[Ask]:
-        asks: dict[str, Ask] = {}
-        offset: int | None = 0
-        while offset is not None:
-            result, page = await self._run("list_asks", conversation=conversation, offset=offset)
-            asks |= {ask.id: ask for ask in map(to_ask, page)}
-            offset = result.get("next")
+        pages = self._pages("list_asks", conversation=conversation, offset=0)
+        asks = {ask.id: ask async for _, page in pages for ask in map(to_ask, page)}
         return list(asks.values())
 
     async def approve(self, id: str, *, always: bool = False) -> None:

@@ -97,6 +97,14 @@ class Connection:
                 continue
             await self.archive.bring_back(root)
 
+    async def pages(self, name: str, /, **arguments: Any) -> AsyncIterator[Outcome]:
+        """Runs a script for as long as its result has `next`, the arguments that differ for the next page."""
+        while True:
+            yield (page := await self.run(name, **arguments))
+            if "next" not in page.result:
+                return
+            arguments |= page.result["next"]
+
     async def _run_once(self, name: str, raw: Sequence[bytes], arguments: dict[str, Any]) -> Outcome:
         given = encode({argument: value for argument, value in arguments.items() if value is not None})
         lease = arguments.get("lease") or arguments.get("actor")

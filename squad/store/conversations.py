@@ -75,13 +75,8 @@ class Conversations:
                 broken = packed
 
     async def handoffs(self, conversation: str) -> list[str]:
-        paths: list[bytes] = []
-        after: str | None = ""
-        while after is not None:
-            result, page = await self._run("list_handoffs", conversation=conversation, after=after)
-            paths += page
-            after = result.get("after")
-        return sorted(path.decode() for path in paths)
+        pages = self._connection.pages("list_handoffs", conversation=conversation, after="")
+        return sorted([path.decode() async for _, paths in pages for path in paths])
 
     async def blob(self, conversation: str, digest: str) -> bytes:
         (content,) = await read_blobs(self._connection, conversation, [digest])

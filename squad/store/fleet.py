@@ -95,7 +95,7 @@ class Sweep(NamedTuple):
 
 class Fleet:
     def __init__(self, connection: Connection) -> None:
-        self._run = connection.run
+        self._run, self._pages = connection.run, connection.pages
 
     async def heartbeat(self, worker: WorkerInfo, leases: Sequence[Lease], lease_seconds: float) -> Renewal:
         info = worker.model_dump_json().encode()
@@ -144,13 +144,8 @@ class Fleet:
         return FleetState(live, queued, unsettled, running, delayed, counters, result.get("format"))
 
     async def _turns_with(self, status: str) -> dict[str, str]:
-        turns: dict[str, str] = {}
-        after: str | None = ""
-        while after is not None:
-            result, _ = await self._run("list_turns", status=status, after=after)
-            turns |= result["turns"]
-            after = result.get("after")
-        return turns
+        pages = self._pages("list_turns", status=status, after="")
+        return {session: turn async for result, _ in pages for session, turn in result["turns"].items()}
 
     async def _find(self, sessions: Sequence[str]) -> dict[str, Whereabouts | None]:
         found: dict[str, Whereabouts | None] = {}

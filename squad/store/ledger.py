@@ -16,21 +16,19 @@ log = logging.getLogger(__name__)
 
 class Ledger:
     def __init__(self, connection: Connection) -> None:
-        self._run = connection.run
+        self._pages = connection.pages
 
     async def totals(self, query: SpendingQuery) -> list[Spending]:
         """Days in order; models and presets by their known cost, the highest first."""
         sums: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        since: int | None = ((query.since or date.min) - _DAY_ZERO).days
+        since = ((query.since or date.min) - _DAY_ZERO).days
         until = ((query.until or date.max) - _DAY_ZERO).days
-        while since is not None:
-            result, _ = await self._run("spending", since=since, before=until)
+        async for result, _ in self._pages("spending", since=since, before=until):
             for day, rows in result["days"].items():
                 for row, amounts in rows.items():
                     model, preset = json.loads(row)
                     groups = {"day": str(_DAY_ZERO + timedelta(int(day))), "model": model, "preset": preset}
                     sums[groups[query.by]].update({name: int(amount) for name, amount in json.loads(amounts).items()})
-            since = result.get("next_day")
         if not result["is_whole"]:
             log.warning("What an earlier release spent is left out until a worker of this release has run.")
         totals = [_to_spending(group, sums[group]) for group in sorted(sums)]

@@ -12,12 +12,9 @@ async def migrate(connection: Connection) -> None:
 
 
 async def _one_pass(connection: Connection) -> bool:
-    offset: int | None = 0
     has_found_any = False
-    while offset is not None:
-        result, _ = await connection.run("unindexed", offset=offset)
+    async for result, _ in connection.pages("unindexed", offset=0):
         if found := {id: indexed_metadata(metadata) for id, metadata in result["metadata"].items()}:
             await connection.run("migrate", indexed=found)
             has_found_any = True
-        offset = result.get("next_offset")
     return has_found_any

@@ -312,6 +312,15 @@ def test_large_transcripts_are_deleted_a_few_at_a_time(play, wire):
     assert not play.client.keys("squad:transcript:*")
 
 
+def test_a_user_who_may_not_ask_for_sizes_can_still_delete(play):
+    start(play, "a")
+    play.run(play.store.sessions.cancel("a"))
+    play.client.execute_command("ACL", "SETUSER", "default", "-memory")
+
+    assert not play.run(play.store.conversations.delete_batch(TERMS.id))
+    assert not play.client.keys("squad:transcript:*")
+
+
 def test_a_heartbeat_judges_every_one_of_many_leases(play, wire):
     start(play, "a")
     held, gone = claim(play, "a"), [new_lease(f"gone{number}", "task") for number in range(800)]

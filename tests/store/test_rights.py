@@ -85,7 +85,7 @@ def test_every_command_of_every_script_is_checked():
     called["archive_blobs"].remove("HRANDFIELD")  # Only an archive needs it, and it comes before any change.
     # The scripts do without these.
     called["turns"].remove("RENAMENX")
-    called["past"].remove("MEMORY")
+    called["values"].remove("MEMORY")
     assert set().union(*called.values()) <= {command[0] for command in EVERYONES}
     writes = re.compile("SET|ADD|REM$|DEL|PUSH|POP|INCR|MOVE|PUBLISH")
     assert [name for name in READING_SCRIPTS if any(map(writes.search, called[name]))] == []

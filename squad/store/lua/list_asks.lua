@@ -9,4 +9,4 @@ for _, id in ipairs(call('ZRANGE', key.asks, offset, offset + MOST_SESSIONS - 1)
   end
   if bytes > MOST_BYTES then break end
 end
-return reply({next = offset < call('ZCARD', key.asks) and offset or nil}, asks)
+return reply({next = offset < call('ZCARD', key.asks) and {offset = offset} or nil}, asks)

@@ -3,4 +3,4 @@ local PAGE = 2000
 local paths = key.paths(args.conversation)
 if call('EXISTS', paths) == 0 then return reply({}, call('HKEYS', key.handoffs(args.conversation))) end
 local page = call('ZRANGE', paths, '(' .. args.after, '+', 'BYLEX', 'LIMIT', 0, PAGE)
-return reply({after = page[PAGE]}, page)
+return reply({next = page[PAGE] and {after = page[PAGE]}}, page)

@@ -6,4 +6,4 @@ for _, at in ipairs(places) do
   local id = string.sub(at, TIME_DIGITS + 1)
   turns[id] = call('HGET', key.session(id), 'turn')
 end
-return reply({turns = turns, after = places[PAGE]})
+return reply({turns = turns, next = places[PAGE] and {after = places[PAGE]}})

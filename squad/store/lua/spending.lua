@@ -3,7 +3,7 @@ local MOST_DAYS, MOST_ROWS = 200, 2000
 local result, rows = {days = {}, is_whole = is_migrated()}, 0
 for i, day in ipairs(call('ZRANGEBYSCORE', key.days, args.since, '(' .. args.before, 'LIMIT', 0, MOST_DAYS + 1)) do
   if i > MOST_DAYS or rows > MOST_ROWS then
-    result.next_day = tonumber(day)
+    result.next = {since = tonumber(day)}
     break
   end
   result.days[day] = read_hash(key.ledger(day))

@@ -8,7 +8,7 @@ for i, id in ipairs(call('ZREVRANGE', key.recent, args.offset, args.offset + BAT
     result.metadata[id] = metadata or ''
     bytes = bytes + #result.metadata[id]
   end
-  result.next_offset = args.offset + i
+  result.next = {offset = args.offset + i}
   if bytes > MOST_BYTES then break end
 end
 return reply(result)

@@ -48,15 +48,6 @@ local function message_at(s, position)
   end
 end
 
--- Redis frees a list of few, long messages at once, and not in the background. So a script removes only so many bytes.
--- A Redis user with narrow rules may not be allowed to ask.
-local bytes_to_free = 32 * 1024 * 1024
-local function may_free_transcript(id)
-  if bytes_to_free <= 0 then return false end
-  bytes_to_free = bytes_to_free - number(redis.pcall('MEMORY', 'USAGE', key.transcript(id), 'SAMPLES', 64))
-  return true
-end
-
 local function is_plain(message)
   return string.sub(message, 1, 1) == '{'
 end

@@ -1,4 +1,4 @@
--- Values that can be large: blobs and handoffs. squad/store/values.py says how they are packed and cut into pieces.
+-- Keeping and freeing what can be large. squad/store/values.py says how a value is packed and cut into pieces.
 
 -- The upload that holds a packed value, and how many pieces that has. Nothing for a value that holds its own content.
 local function pieces_of(packed)
@@ -27,6 +27,15 @@ end
 -- Those whose writer died before it committed to them.
 local function discard_abandoned_uploads()
   for _, upload in ipairs(due(key.uploads, now, 4)) do discard_upload(upload) end
+end
+
+-- Redis frees a list of few, long messages at once, and not in the background. So a script removes only so many bytes.
+-- A Redis user with narrow rules may not be allowed to ask.
+local bytes_to_free = 32 * 1024 * 1024
+local function may_free_transcript(id)
+  if bytes_to_free <= 0 then return false end
+  bytes_to_free = bytes_to_free - number(redis.pcall('MEMORY', 'USAGE', key.transcript(id), 'SAMPLES', 64))
+  return true
 end
 
 -- No script commits to an upload that was discarded, in whole or in part, while its writer was held up.
