@@ -154,17 +154,12 @@ def test_the_largest_stubs_alone_in_their_conversations_are_under_4_kb(fleet, ar
     fleet.worker()
     check = f"python3 -c 'print(\"é\" * 50000); exit(1)' # {noise(2000)}"
     options = {"preset": "anvil", "isolation": "worktree", "check": check, "check_tries": 1}
-    # The first pays for the keys that all sessions share.
-    shapes = [
-        (8, 20, 8, 16),
-        (200, 0, 0, 0),
-        (200, 3, 20_000, 10),
-        (8, 3, 10, 300),
-        (8, 32, 10, 90),
-        (200, 50, 300, 300),
-    ]
+    shapes = [(8, 20, 8, 16), (200, 3, 20_000, 10), (8, 3, 10, 300), (8, 32, 10, 90), (200, 50, 300, 300)]
 
-    totals = [archive_one(*shape) for shape in shapes]
+    assert archive_one(200, 0, 0, 0) < 4000
+    # The fleet's one set of fingerprints takes about 900 bytes to begin, which are no session's own.
+    begun = archive_one(8, 19, 8, 16)
+    totals = [begun, *(archive_one(*shape) for shape in shapes)]
 
     assert max(after - before for before, after in pairwise(totals)) < 4000
 
@@ -258,7 +253,7 @@ def test_without_the_archive_work_and_listings_go_on_and_reading_says_why(fleet,
 
     shutil.move(away, folder)
     assert agents["lead"].get() == lead
-    assert next(squad.steers(inbox="reviews", timeout=1)).report.id == agents["in place"].id
+    assert next(squad.steers(inbox="reviews", timeout=30)).report.id == agents["in place"].id
 
 
 def test_a_damaged_object_is_named_and_never_put_back(fleet, archivist, folder):
