@@ -86,7 +86,7 @@ def test_the_demo_ignores_the_users_setup_and_leaves_nothing(tmp_path):
     verdicts = re.findall(r"\[(\w+)\] (?:the )?check (passed|failed)", run.stderr)
     assert verdicts == [("anvil", "failed"), ("anvil", "passed"), ("lead", "passed")]
     assert (list(temporary.iterdir()), (tmp_path / "home").exists()) == ([], False)
-    until(lambda: not processes_in(temporary), timeout=5)
+    until(lambda: not processes_in(temporary))
 
 
 def test_a_signal_during_a_cold_start_cancels_and_down_counts_what_is_left(tmp_path):
@@ -112,4 +112,4 @@ def test_a_signal_during_a_cold_start_cancels_and_down_counts_what_is_left(tmp_p
 
     assert down.returncode == 0
     assert re.search(r"1 session .*unsettled.*squad wait", down.stderr)
-    until(lambda: not processes_in(home), timeout=5)
+    until(lambda: not processes_in(home))

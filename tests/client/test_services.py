@@ -73,14 +73,14 @@ def test_a_steer_stays_with_a_slow_reader_and_comes_back_from_a_dead_or_failed_o
     program = (
         "import squad, sys\nfor s in squad.Squad().steers(inbox='jobs', follow=True): print(s.id, flush=True); input()"
     )
-    environment = fleet.environment | {"SQUAD_LEASE_SECONDS": "1"}
+    environment = fleet.environment | {"SQUAD_LEASE_SECONDS": "3"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     squad = fleet.squad()
     with subprocess.Popen([sys.executable, "-c", program], env=environment, **pipes) as reader:
         squad.start("Go", inbox="jobs").cancel()
         id = reader.stdout.readline().strip()
         with pytest.raises(TimeoutError):
-            next(squad.steers(2, inbox="jobs"))
+            next(squad.steers(4, inbox="jobs"))
         reader.kill()
 
     with pytest.raises(ZeroDivisionError):

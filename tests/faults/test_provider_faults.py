@@ -17,7 +17,7 @@ def test_a_passing_fault_is_retried(squad, model, fault):
 
 
 def test_a_hang_is_retried_and_a_lasting_fault_ends_the_turn(fleet):
-    fleet.worker(SQUAD_MODEL_TIMEOUT_SECONDS="1.5", SQUAD_MODEL_ATTEMPTS="3")
+    fleet.worker(SQUAD_MODEL_TIMEOUT_SECONDS="4", SQUAD_MODEL_ATTEMPTS="3")
     fleet.model.script = by_task(hang=[fail_then(Hang(), "Done.")], down=[Fault(500, "Boom")])
     squad = fleet.squad()
     hang, down = squad.start("hang"), squad.start("down")

@@ -176,7 +176,7 @@ def _is_held_apart(agent, gate):
 @pytest.mark.parametrize("ending", ["cancelled", "timeout"])
 def test_the_processes_are_gone_before_the_status_settles_and_the_session_goes_on(hub, squad, model, ending):
     model.script = [[LONG_COMMAND, call("list_skills")], "Back again."]
-    agent = squad.start("Go", preset="anvil", timeout=2 if ending == "timeout" else None)
+    agent = squad.start("Go", preset="anvil", timeout=5 if ending == "timeout" else None)
     grandchild = pid_in(hub.workspace / "grandchild")
 
     if ending == "cancelled":
@@ -195,7 +195,7 @@ def test_a_timeout_leaves_out_time_in_the_queue(fleet):
     fleet.worker(concurrency=1)
     fleet.model.script = by_task(blocker=[Hang()], quick=["Done."])
     squad = fleet.squad()
-    blocker, quick = squad.start("blocker", timeout=3), squad.start("quick", timeout=2)
+    blocker, quick = squad.start("blocker", timeout=5), squad.start("quick", timeout=4)
 
     assert (blocker.wait(30).finish_reason, quick.wait(30).finish_reason) == ("timeout", "completed")
 

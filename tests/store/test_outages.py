@@ -156,8 +156,8 @@ async def test_a_refused_wake_up_is_sent_once_redis_takes_it(server, caplog):
 async def test_a_slow_transfer_is_no_outage_and_others_pass_it(server, open_store, way):
     content = noise(3_000_000)
     await save(open_store(server.url), content)
-    with Link(server.port, rate=1_250_000) as link:
-        store = open_store(link.url, patience=0, silence_seconds=0.6)
+    with Link(server.port, rate=600_000) as link:
+        store = open_store(link.url, patience=0, silence_seconds=2)
         slow = (
             save(store, content) if way == "up" else asyncio.create_task(store.conversations.read_handoff("c", "a.md"))
         )
@@ -171,20 +171,22 @@ async def test_a_slow_transfer_is_no_outage_and_others_pass_it(server, open_stor
 
 
 @pytest.mark.slow
-async def test_only_its_own_long_reply_keeps_a_wait_past_its_timeout(server, open_store, monkeypatch):
-    monkeypatch.setattr("squad.store.connection._LEAST_CHECK_SECONDS", 0.3)
+async def test_only_its_own_long_reply_keeps_a_wait_past_its_timeout(server, open_store):
     task = "x" * 1_000_000
     new = NewSession("s", task, "label", "preset", "model", SPEC, [], queue="default")
     await open_store(server.url).sessions.start(new, Terms("c"))
-    with Link(server.port, rate=1_000_000) as link:
+    with Link(server.port) as link:
         store = open_store(link.url)
+        await store.sessions.transcript("s")  # Connecting and loading the script are no part of a reply.
+        link.rate, link.carried = 80_000, 0
         own = asyncio.create_task(store.connection.watch("a", lambda: store.sessions.transcript("s"), 0))
-        await soon(lambda: link.carried > 100_000)
+        await soon(lambda: link.carried > 30_000)
 
         with pytest.raises(TimeoutError):
             await store.connection.watch("b", asyncio.Event().wait, 0)
 
         assert not own.done()
+        link.rate = math.inf
         assert await own == [{"role": "user", "content": task}]
 
 

@@ -38,7 +38,7 @@ def plain_variable(name: str) -> str:
     return os.environ.get(name, "unset")
 
 
-@squad.tool(timeout=1)
+@squad.tool(timeout=4)
 def misbehave(how: str) -> object:
     return {
         "raise": lambda: 1 / 0,

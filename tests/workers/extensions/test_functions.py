@@ -34,7 +34,7 @@ def test_a_misbehaving_call_fails_alone(fleet):
         "exit": "raised SystemExit: 3",
         "vanish": "exited with status 7",
         "segfault": "died of signal 11",
-        "spin": "timed out after 1 s",
+        "spin": "timed out after 4 s",
         "input": "raised EOFError",
         "junk": "its result is not JSON",
         "flood": "[Cut: the output has 20000000 characters.]",

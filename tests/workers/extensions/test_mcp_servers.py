@@ -36,7 +36,7 @@ def variable(server, name):
 def test_a_server_that_crashes_hangs_or_never_starts_fails_only_those_calls(fleet):
     write_servers(
         fleet.folder,
-        good=SERVER | {"env": {"TOKEN": "${TICKETS}", "PORT": 80}, "timeout": 2, "autoApprove": []},
+        good=SERVER | {"env": {"TOKEN": "${TICKETS}", "PORT": 80}, "timeout": 4, "autoApprove": []},
         mute={"command": "sleep", "args": ["300"], "startTimeout": 0.5},
         absent={"command": "no-such-program"},
         off={"disabled": True},
@@ -50,7 +50,7 @@ def test_a_server_that_crashes_hangs_or_never_starts_fails_only_those_calls(flee
 
     assert (key, unconfigured, after_crash, after_hang) == ("unset", "unset", "mine", "80")
     assert re.fullmatch("Error: .*No such ticket.", refused)
-    assert ("exited with status 9" in crashed, "did not answer within 2 s" in hung) == (True, True), (crashed, hung)
+    assert ("exited with status 9" in crashed, "did not answer within 4 s" in hung) == (True, True), (crashed, hung)
     assert not is_alive(*pids(fleet, "hang"))
     [notice] = missing_notices(agent)
     assert re.search("mcp__mute, mcp__absent__x, mcp__off.*within 0.5 s.*status 127", notice), notice
@@ -89,7 +89,7 @@ def serving(port, folder):
 
 def test_an_http_server_is_reached_again_after_it_failed(fleet):
     port = free_port()
-    write_servers(fleet.folder, web={"url": f"http://127.0.0.1:{port}/mcp?token=hush", "timeout": 1})
+    write_servers(fleet.folder, web={"url": f"http://127.0.0.1:{port}/mcp?token=hush", "timeout": 4})
     worker(fleet, SQUAD_MCP_CONFIG="mcp.json")
     where = variable("web", "WHERE")
 

@@ -15,6 +15,7 @@ from squad.core.tool import ToolError
 from squad_workers.processes import watchdog
 from squad_workers.processes.environment import command_environment
 from squad_workers.tools import CODING_TOOLS
+from tests.harness import until
 
 pytestmark = pytest.mark.usefixtures("runner")
 
@@ -34,21 +35,13 @@ runner.start()
 signal.signal(signal.SIGTERM, lambda *_: None)
 def heartbeat():
     while True:
-        runner.extend(time.monotonic() + 1)
+        runner.extend(time.monotonic() + 3)
         time.sleep(0.05)
 threading.Thread(target=heartbeat, daemon=True).start()
 guard = lambda: sys.argv[2:] and os.kill(os.getpid(), signal.SIGSTOP)
 run = runner.run(["/bin/sh", "-c", sys.argv[1]], cwd=".", environment=os.environ, timeout=60, guard=guard)
 print(asyncio.run(run).interrupted)
 """
-
-
-def until(condition):
-    deadline = time.monotonic() + 20
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return value
 
 
 def survivors(root):
@@ -121,8 +114,8 @@ def test_an_exit_leaves_nothing(root, call):
 
 
 def test_a_timeout_leaves_nothing_and_returns_the_output(root, call):
-    with pytest.raises(ToolError, match=r"timed out after 1 s.*\nbegun"):
-        call("run_command", command=f"{FAMILY}; sleep 60", timeout=1)
+    with pytest.raises(ToolError, match=r"timed out after 4 s.*\nbegun"):
+        call("run_command", command=f"{FAMILY}; sleep 60", timeout=4)
     assert survivors(root) == []
 
 

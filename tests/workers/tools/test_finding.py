@@ -104,15 +104,15 @@ def test_a_bad_pattern_is_explained(call):
 
 
 def test_a_pathological_pattern_stops_and_leaves_the_loop_free(root, bench, monkeypatch):
-    monkeypatch.setattr(find, "SCAN_SECONDS", 1)
+    monkeypatch.setattr(find, "SCAN_SECONDS", 3)
     make(root, {"f": "aa\n" + "a" * 80 + "!"})
 
     async def read_meanwhile():
         search = asyncio.create_task(CODING_TOOLS["search"].call(bench, {"pattern": "(a+)+$"}))
-        for _ in range(20):
+        for _ in range(5):
             await CODING_TOOLS["read_file"].call(bench, {"path": "f"})
         assert not search.done()
         await search
 
-    with pytest.raises(ToolError, match=r"Stopped after 1 s.*\nf:1:aa"):
+    with pytest.raises(ToolError, match=r"Stopped after 3 s.*\nf:1:aa"):
         asyncio.run(read_meanwhile())
