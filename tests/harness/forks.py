@@ -58,6 +58,8 @@ def _enter(main, arguments, environment, cwd, streams):
     sys.stdin = sys.__stdin__ = as_text(0, newline="\n")
     sys.stdout = sys.__stdout__ = as_text(1, "w")
     sys.stderr = sys.__stderr__ = as_text(2, "w", buffering=1, errors="backslashreplace")
+    # A shell has what it starts in the background ignore Ctrl-C, and that may be these tests.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environment)
