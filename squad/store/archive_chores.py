@@ -75,7 +75,7 @@ class Chores:
         await check_identity(self._connection, self._archive)
 
     async def note(self, problem: str | None) -> None:
-        await self._run("archive_note", problem=problem, is_well=problem is None)
+        await self._run("archive_note", problem=problem, is_well=problem is None, claim_ms=self._claim_ms)
 
     async def take(self, count: int) -> tuple[list[Chore], bool]:
         """And whether more may be due."""

@@ -4,6 +4,7 @@ import itertools
 import random
 import shutil
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -245,7 +246,7 @@ def test_a_long_history_goes_in_several_parts_even_when_redis_is_full(fleet, rig
 
 def test_workers_archive_fetch_for_other_clients_and_outlast_an_outage(fleet, folder):
     make_repo(fleet.workspace, {"a.txt": "a\n"})
-    settings = {"SQUAD_ARCHIVE_URL": folder.as_uri(), "SQUAD_ARCHIVE_AFTER_SECONDS": "0.1", "SQUAD_LEASE_SECONDS": "1"}
+    settings = {"SQUAD_ARCHIVE_URL": folder.as_uri(), "SQUAD_ARCHIVE_AFTER_SECONDS": "0.1"}
     fleet.model.script = [call("write_file", path="b.txt", content=LONG), LONG]
     worker, client = fleet.worker(**settings), fleet.redis.client
     squad, doomed = fleet.squad(), fleet.squad()
@@ -256,6 +257,12 @@ def test_workers_archive_fetch_for_other_clients_and_outlast_an_outage(fleet, fo
     def all_has_left():
         return not client.keys("squad:blobs:*") and not client.exists("squad:chores")
 
+    def served_until():
+        return int(client.hget("squad:archive", "served_until"))
+
+    def has_passed(moment):
+        return moment < client.time()[0] * 1000
+
     until(all_has_left)
     assert squad.subagents() == [report], "this client has no archive of its own"
     until(all_has_left)
@@ -264,11 +271,16 @@ def test_workers_archive_fetch_for_other_clients_and_outlast_an_outage(fleet, fo
     with pytest.raises(StoreError, match=r"A worker could not bring .* is not this Redis's archive"):
         agent.get()
     doomed.delete()
+    # However long the outage, it is not taken for a lack of workers.
+    until(partial(has_passed, served_until()))
     assert "is not this Redis's archive" in " ".join(fleet.command("doctor").stdout.split())
+    with pytest.raises(StoreError, match="A worker could not bring"):
+        agent.get()
     shutil.move(away, folder)
     until(lambda: len(list(folder.glob("*/blobs"))) == 1)
+    until(all_has_left)
 
     worker.kill()
-    until(lambda: int(client.hget("squad:archive", "served_until")) < client.time()[0] * 1000)
+    until(lambda: has_passed(served_until()))
     with pytest.raises(StoreError, match="Set SQUAD_ARCHIVE_URL here"):
         agent.transcript()
