@@ -2,6 +2,7 @@ import asyncio
 import re
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from urllib.parse import quote
 
@@ -67,6 +68,8 @@ def test_tasks_show_preset_label_session_and_outcome_and_nothing_shows_a_prompt_
     paths = ["/", "/workers?json=1", f"/worker/{worker}", "/tasks", "/broker", "/metrics", "/api/tasks"]
     paths += ["/api/workers", "/api/task/types", "/api/queues/length"]
     paths += [f"{page}/{task['uuid']}" for task in tasks for page in ("/task", "/api/task/info")]
+    # Flower asks the worker anew for each visit, and goes on without an answer that is late.
+    until(lambda: all(part in flower.text(f"/worker/{worker}") for part in ("broker_read_url", slow.id)))
     shown = {path: flower.text(path) for path in paths}
     table = {"draw": 1, "start": 0, "length": 99, "search[value]": "", "order[0][column]": 0, "order[0][dir]": "asc"}
     shown["table"] = flower.text("/tasks/datatable", table | {"columns[0][data]": "name"})
@@ -126,6 +129,19 @@ def test_the_broker_page_counts_both_lanes_and_revoke_cancels_with_no_worker_at_
     assert revoked.get().status == "queued"
     revoke(flower, task)
     assert [subagent.get().status for subagent in (new, revoked, resumed)] == ["queued", "cancelled", "queued"]
+
+
+def test_a_worker_that_is_slow_to_answer_is_not_said_to_have_refused(fleet, flower):
+    worker = fleet.worker(queues="slow")
+    name = until(lambda: [name for name in flower.json("/api/workers?status=1") if f"-{worker.pid}@" in name])[0]
+    with ThreadPoolExecutor() as threads:
+        worker.signal(signal.SIGSTOP)
+        adding = threads.submit(flower.fetch, f"/api/worker/queue/add-consumer/{quote(name)}", {"queue": "added"})
+        wait([adding], timeout=2)  # Celery alone gives up after one second.
+        worker.signal(signal.SIGCONT)
+        assert adding.result()[0] == 200
+    worker.signal(signal.SIGTERM)
+    worker.wait()
 
 
 def test_a_task_that_runs_another_turn_shows_as_that_one_and_each_revoke_hits_its_own(fleet, flower, request):
@@ -233,7 +249,8 @@ def test_revoking_an_earlier_turns_task_leaves_a_later_turn_alone(fleet, flower,
     assert sorted(task["state"] for task in tasks_of(flower, stale)) == ["STARTED", "SUCCESS"]
     later.open()
     assert [subagent.wait(30).status for subagent in (finished, stale)] == ["completed", "completed"]
-    extra.kill()
+    extra.signal(signal.SIGTERM)
+    extra.wait()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Flower's HTTP API, which its buttons call too. Each route works on a squad fleet, or says what to use instead."""
 
+from typing import Any
+
 from flower.api import BaseApiHandler, control, tasks, workers
 from flower.views.monitor import Metrics
 from tornado.web import authenticated, url
@@ -9,6 +11,8 @@ from squad.sessions.plan import check_queue
 from squad.store.captions import Caption
 from squad.store.fleet import Backlog
 from squad_workers.dashboard.fresh import Fresh, refusal
+
+_REPLY_SECONDS = 10
 
 
 class ListTasks(Fresh, tasks.ListTasks):  # type: ignore[misc]
@@ -89,6 +93,11 @@ class _WorkerControl(_Control):
     def is_worker(self, name: str) -> bool:
         """Flower alone knows only those that it has inspected."""
         return name in self.board.workers
+
+    async def run_blocking(self, *arguments: Any, **options: Any) -> Any:
+        """Celery waits one second for a reply, and Flower then says that the worker refused what it goes on to do."""
+        patience = {"timeout": _REPLY_SECONDS} if options.get("reply") else {}
+        return await super().run_blocking(*arguments, **options, **patience)
 
     def queue(self) -> str:
         queue: str = self.get_argument("queue", "", escape=False)
