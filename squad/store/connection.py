@@ -237,6 +237,7 @@ class Connection:
                 outcome = await send()
                 break
             except (redis_errors.RedisError, OSError) as error:
+                is_first_failure = failed_at == math.inf
                 if archived := _ARCHIVED.search(str(error)):
                     raise _InArchiveError(archived[1]) from None
                 if diagnose(error) is RIGHTS:
@@ -250,7 +251,8 @@ class Connection:
                 # Redis may have room for a probe and none for this step, so the turn says so itself.
                 if lease and not is_noted and diagnose(error) is FULL:
                     is_noted = await self._note(lease, describe(self.address, error))
-            self.check_hope()
+            if not is_first_failure:  # That may be only a connection to a Redis that has since been started again.
+                self.check_hope()
             await asyncio.sleep(pause)
             pause = min(pause * 2, 0.5)
         self._reached = True

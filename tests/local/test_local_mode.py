@@ -177,6 +177,20 @@ def test_clines_mode_never_overrides_a_url_and_without_one_means_local(monkeypat
     assert Settings.load().hub_url() == "redis://127.0.0.1:1"
 
 
+def test_a_program_that_was_idle_while_the_stack_was_stopped_carries_on(home, model, monkeypatch):
+    monkeypatch.setenv("SQUAD_DRAIN_SECONDS", "0")
+    model.script = fail_then(Hang(), "Done.")
+    with Squad() as squad:
+        agent = squad.start("Go")
+        model.wait_for(lambda request: True, timeout=60)
+        assert agent.get().status == "running"
+
+        subprocess.run([sys.executable, "-m", "squad", "down"], check=True, capture_output=True)
+
+        assert agent.get().status == "queued"
+        assert agent.wait(60).text == "Done."
+
+
 def test_a_wait_ends_when_the_stack_is_stopped_and_the_next_one_resumes_the_work(home, model, monkeypatch):
     monkeypatch.setenv("SQUAD_DRAIN_SECONDS", "0")
     model.script = fail_then(Hang(), "Done.")
