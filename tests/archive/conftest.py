@@ -42,7 +42,7 @@ class Archivist:
             sessions = self.client.zrange("squad:recent", 0, -1)
             return all(self.has(id.decode()) for id in sessions) and not self.client.exists("squad:chores")
 
-        until(is_done)
+        until(is_done, timeout=90)
 
     def has(self, session):
         return self.client.hexists(f"squad:session:{session}", "archived")

@@ -27,9 +27,10 @@ def test_local_mode_archives_under_its_home_until_the_conversation_expires(home,
         agent.wait(60)
         until(lambda: list(home.glob("archive/*/blobs/*")))
 
+        agent.message("More")
+        assert agent.wait(30).text == "Answer 1."
+
         with Squad(conversation=squad.conversation, retention=1) as brief:
-            brief.subagent(agent.id).message("More")
-            assert agent.wait(30).text == "Answer 1."
             brief.start("Go")
 
         until(lambda: [path.name[:6] for path in (home / "archive").iterdir()] == ["squad-"])

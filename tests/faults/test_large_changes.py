@@ -15,7 +15,8 @@ def test_a_kill_between_pieces_loses_nothing_and_leaves_nothing(fleet):
     squad = fleet.squad()
     original = squad.start("Go", preset="anvil", isolation="worktree")
 
-    fleet.worker(dies_after_a_write="put_piece", SQUAD_LEASE_SECONDS="1").wait()
+    fleet.worker(dies_after_a_write="put_piece", SQUAD_LEASE_SECONDS="600").wait()
+    fleet.end_leases()
     orphans = client.zrange("squad:uploads", 0, -1)
     assert (bool(orphans), original.get().patch) == (True, "")
     fleet.worker(SQUAD_HOME=str(fleet.folder / "elsewhere"))

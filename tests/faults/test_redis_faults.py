@@ -47,7 +47,7 @@ def test_workers_and_waiting_producers_carry_on(fleet, fault):
 
 
 def test_an_outage_longer_than_the_lease_stops_commands_but_costs_no_model_call(fleet):
-    fleet.worker()
+    fleet.worker(SQUAD_LEASE_SECONDS="3")
     gate = Gate()
     command = call("run_command", command="echo $$ > pid; sleep 300")
     fleet.model.script = by_task(command=[command, "Done."], think=[gate.then("Done.")])
@@ -123,7 +123,7 @@ def test_a_message_that_a_backlog_lacks_is_sent_again_but_the_backlog_is_not(fle
     fleet.redis.client.delete(NEW_WORK)
     backlog = [squad.start("Go") for _ in range(20)]
 
-    fleet.worker(concurrency=2, SQUAD_LEASE_SECONDS="0.5")
+    fleet.worker(concurrency=2)
 
     until(lambda: len(fleet.model.requests) == 2 and fleet.redis.client.llen(NEW_WORK) == 19)
     assert lost.get().status == "running"

@@ -60,10 +60,11 @@ def test_a_kill_after_any_write_loses_and_doubles_nothing(fleet):
     parent = squad.start("parent", preset="lead")
 
     for deaths in itertools.count():
-        worker = fleet.worker(1, wait=False, dies_after_a_write=True, SQUAD_LEASE_SECONDS="0.5")
+        worker = fleet.worker(1, wait=False, dies_after_a_write=True)
         until(lambda worker=worker: not worker.is_alive or parent.get().settled)
         if parent.get().settled:
             break
+        fleet.end_leases()
         assert deaths < 30
 
     assert deaths >= 8

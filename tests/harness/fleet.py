@@ -67,6 +67,12 @@ class Fleet:
         worker_id = self.redis.client.hget(f"squad:session:{session_id}", "worker")
         return worker_id and next(w for w in self.workers if f"-{w.pid}-" in worker_id.decode())
 
+    def end_leases(self):
+        """Once every worker is dead, this saves waiting. A very short lease could run out on a live one."""
+        for key in ("squad:leases", "squad:alive"):
+            for member in self.redis.client.zrange(key, 0, -1):
+                self.redis.client.zadd(key, {member: 0}, xx=True)
+
     def advertised(self):
         return [json.loads(info) for info in self.redis.client.hvals("squad:workers")]
 

@@ -23,7 +23,9 @@ class RedisServer:
 
     def start(self):
         where = ["--bind", "127.0.0.1", "--port", str(self.port), "--dir", str(self.folder), "--logfile", "redis.log"]
-        self.process = subprocess.Popen([find_program(), *where, "--appendonly", "yes", "--save", "", *self._options])
+        # With the default of `everysec`, a write may be acknowledged before it is in the file, and a kill loses it.
+        durable = ["--appendonly", "yes", "--appendfsync", "no", "--save", ""]
+        self.process = subprocess.Popen([find_program(), *where, *durable, *self._options])
         until(self._is_ready)
 
     def kill(self):

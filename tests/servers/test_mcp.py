@@ -320,9 +320,10 @@ def test_a_host_that_timed_out_on_a_wait_gets_shorter_ones(hub, squad, model):
         server.call(2, "list_handoffs")
         server.send("notifications/cancelled", {"requestId": 1, "reason": "timed out after 5.0s"})
         server.call(3, "list_handoffs")
-        server.begin_wait(4, _meta={"progressToken": "a longer wait would report progress"})
+        server.begin_wait(4, _meta={"progressToken": "every two seconds"})
 
-        assert json.loads(server.process.stdout.readline())["result"]["structuredContent"]["running"] == 1
+        messages = map(json.loads, itertools.islice(server.process.stdout, 5))
+        assert next(each for each in messages if "result" in each)["result"]["structuredContent"]["running"] == 1
 
 
 def test_cline_gets_every_long_result_once_and_uncut(hub, squad, model):

@@ -19,8 +19,8 @@ def test_a_conversation_expires_whole_but_never_while_it_is_live(fleet):
     gate = Gate()
     fleet.model.script = by_task(parent=[call("start_subagent", task="child"), "Done."], child=[gate.then("Done.")])
     live, witness = fleet.squad(retention=1), fleet.squad(retention=1)
-    live.save_handoff("a.md", "kept")
     parent = live.start("parent", preset="lead", key="k")
+    live.save_handoff("a.md", "kept")
     parent.message("More", key="m")
     witness.save_handoff("a.md", "gone")
 

@@ -127,11 +127,13 @@ def test_message_fork_cancel_and_delete(page, squad, model):
     expect(page.locator(".told .markdown")).to_have_text(["Go", "Another way"])
     forked = model.wait_for(lambda request: "Another way" in request.last)
     assert ("ask_user" in model.requests[0].tools, "ask_user" in forked.tools) == (True, False)
+    expect(page.locator(".badge")).to_have_text("completed")
 
     agent.message("Hang")
     for all_of_it in (False, True):
         page.get_by_label("Message").fill("Hang")
         press(page, "Send")
+        expect(page.locator(".badge")).to_have_text("running")  # Each status has its own buttons.
         press(page, "Cancel")
         page.get_by_label("Stop the rest of its conversation too").set_checked(all_of_it)
         press(page, "Cancel session")
@@ -171,6 +173,7 @@ def test_each_way_to_answer_an_ask(page, squad, model):
         card.get_by_role("textbox").fill(typed)
         press(card, button)
         assert heard in agents[label].wait(30).text
+        expect(card).to_have_count(0)  # The others move up then, and take no click while they do.
     expect(page.get_by_role("heading", name="Waiting for you")).to_be_hidden()
 
 

@@ -22,7 +22,7 @@ SETTINGS = {"FLOWER_BASIC_AUTH": "me:mine", "FLOWER_PORT": "0", "FLOWER_URL_PREF
 
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
-    with Fleet(tmp_path_factory.mktemp("operator"), SQUAD_LEASE_SECONDS="3") as fleet:
+    with Fleet(tmp_path_factory.mktemp("operator"), SQUAD_LEASE_SECONDS="5") as fleet:
         fleet.worker()
         yield fleet
 
@@ -54,6 +54,12 @@ def page(browser):
 
 def row_of(page, subagent):
     return page.locator("#tasks-table tbody tr", has_text=subagent.id)
+
+
+def visit_task(link):
+    """A task's buttons are drawn before the script that makes them work has loaded."""
+    with link.page.expect_event("load"):
+        link.click()
 
 
 def name_of(flower, worker):
@@ -92,7 +98,7 @@ def test_rows_appear_by_themselves_name_their_lead_and_lead_to_terminate_and_rev
     page.get_by_role("button", name="Queued").click()
     expect(page.locator("#tasks-table .badge")).to_have_text(["PENDING"])
     expect(page.locator(".task-state-filter.active")).to_have_text("Queued")
-    row_of(page, queued).get_by_role("link", name="PENDING").click()
+    visit_task(row_of(page, queued).get_by_role("link", name="PENDING"))
     page.get_by_role("button", name="Revoke").click()
     expect(page.locator("#task-page .badge")).to_have_text("REVOKED")
     assert queued.get().status == "cancelled"
@@ -102,7 +108,7 @@ def test_rows_appear_by_themselves_name_their_lead_and_lead_to_terminate_and_rev
     expect(page.locator(".task-state-filter.active")).to_have_text("Queued")
     page.get_by_role("button", name="Started").click()
     expect(page.locator("#tasks-table .badge")).to_have_text(["STARTED"])
-    child.get_by_role("link", name="the child").click()
+    visit_task(child.get_by_role("link", name="the child"))
     expect(page.locator("#task-lead")).to_have_text(LABEL)
     session = page.locator("#task-session").inner_text()
     page.get_by_role("button", name="Terminate").click()
@@ -154,7 +160,7 @@ def test_shut_down_drains_and_the_turn_goes_on_elsewhere(fleet, flower, page):
     until(lambda: fleet.advertised()[0]["queues"] == ["default"])
 
     page.goto(f"{flower.url}/task/{first['uuid']}")
-    page.locator("#task-successor").click()
+    visit_task(page.locator("#task-successor"))
     page.get_by_role("button", name="Terminate").click()
     assert subagent.wait(30).status == "cancelled"
 
@@ -164,7 +170,7 @@ def test_shut_down_drains_and_the_turn_goes_on_elsewhere(fleet, flower, page):
 )
 def test_a_lost_workers_task_is_neither_running_nor_revoked(fleet, flower, how, shown):
     fleet.model.script = [Hang()]
-    worker = fleet.worker(queues=how.name, SQUAD_LEASE_SECONDS="2", SQUAD_DRAIN_SECONDS="0.1")
+    worker = fleet.worker(queues=how.name, SQUAD_DRAIN_SECONDS="0.1")
     subagent, name = fleet.squad().start("Go", queue=how.name), name_of(flower, worker)
     first = task_of(flower, subagent, "STARTED")
     until(lambda: subagent.get().status == "running")
@@ -245,3 +251,4 @@ def test_every_page_says_when_redis_or_flower_is_out_of_reach(fleet, flower, pag
     until(lambda: heartbeats(flower) > before)
     page.context.set_offline(True)
     expect(page.get_by_role("alert")).to_contain_text("Flower does not answer")
+    squad.cancel()

@@ -41,7 +41,7 @@ def test_a_server_that_crashes_hangs_or_never_starts_fails_only_those_calls(flee
         absent={"command": "no-such-program"},
         off={"disabled": True},
     )
-    worker(fleet, SQUAD_MCP_CONFIG="mcp.json", SQUAD_TOOL_ENV="TICKETS", TICKETS="mine")
+    worker(fleet, SQUAD_MCP_CONFIG="mcp.json", SQUAD_TOOL_ENV="TICKETS", TICKETS="mine", SQUAD_LEASE_SECONDS="30")
     calls = [variable("good", "OPENAI_API_KEY"), variable("good", "TICKETS"), call("mcp__good__refuse")]
     calls += [call("mcp__good__crash"), variable("good", "TOKEN"), call("mcp__good__hang"), variable("good", "PORT")]
     agent = start(fleet, "mcp__good, mcp__mute, mcp__absent__x, mcp__off", calls)

@@ -26,6 +26,7 @@ def test_what_an_ended_turn_left_in_a_cycle_is_freed(monkeypatch):
                 await asyncio.sleep(0.01)
         giving.cancel()
 
+    memory._give_back()  # Or the turn may fit in what earlier tests have freed.
     gc.disable()
     try:
         asyncio.run(run())

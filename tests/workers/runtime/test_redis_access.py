@@ -165,12 +165,13 @@ def closed_port(cleanup):
 
 
 def start_sentinel(folder, primary, cleanup, replicas=1):
+    """It takes no pause of the primary for a failure, until a test lowers `down-after-milliseconds`."""
     port, settings = free_port(), folder / "sentinel.conf"
     settings.write_text(
         f"bind 127.0.0.1\nport {port}\ndir {folder}\nlogfile sentinel.log\nrequirepass watchers\n"
         f"sentinel monitor main 127.0.0.1 {primary.port} 1\n"
         f'sentinel auth-pass main "{PASSWORD}"\n'
-        "sentinel down-after-milliseconds main 1100\nsentinel failover-timeout main 3000\n"
+        "sentinel down-after-milliseconds main 60000\nsentinel failover-timeout main 3000\n"
     )
     process = cleanup.enter_context(subprocess.Popen([find_program(), settings, "--sentinel"]))
     cleanup.callback(process.kill)
@@ -210,6 +211,8 @@ def test_a_turn_outlives_a_sentinel_failover(tmp_path):
             written = primary.client.info("replication")["master_repl_offset"]
             until(lambda: replica.client.info("replication")["slave_repl_offset"] >= written)
             primary.kill()
+            with redis.Redis("127.0.0.1", sentinel, password="watchers", protocol=2) as watcher:
+                watcher.sentinel_set("main", "down-after-milliseconds", 1100)
             gate.open()
             assert waiting.result().text == "Done."
 
