@@ -3,9 +3,8 @@
 even_when_full()
 if args.identity then call('HSETNX', key.archive, 'identity', args.identity) end
 if args.problem then
-  call('HSET', key.archive, 'problem', args.problem, 'failed_at', now)
-  -- The worker takes no chores meanwhile, and would otherwise seem to be gone.
-  call('HSET', key.archive, 'served_until', now + args.claim_ms)
+  -- The worker takes no chores meanwhile, and without `served_until` would seem to be gone.
+  call('HSET', key.archive, 'problem', args.problem, 'failed_at', now, 'served_until', now + args.claim_ms)
   count('archive_failures', 1)
 elseif args.is_well then
   call('HDEL', key.archive, 'problem')
