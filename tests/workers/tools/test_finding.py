@@ -109,7 +109,7 @@ def test_a_pathological_pattern_stops_and_leaves_the_loop_free(root, bench, monk
 
     async def read_meanwhile():
         search = asyncio.create_task(CODING_TOOLS["search"].call(bench, {"pattern": "(a+)+$"}))
-        for _ in range(5):
+        for _ in range(20):
             await CODING_TOOLS["read_file"].call(bench, {"path": "f"})
         assert not search.done()
         await search
