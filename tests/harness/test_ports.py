@@ -4,7 +4,7 @@ import sys
 from tests.harness import free_port
 
 
-def test_another_process_never_gets_a_port_that_this_one_has_or_will_have(pytestconfig):
+def test_another_process_never_gets_a_port_that_this_one_has(pytestconfig):
     program = "from tests.harness.ports import free_port; print(*(free_port() for _ in range(150)))"
     mine = [free_port()]
 

@@ -9,6 +9,10 @@ def watching(flower):
     return flower
 
 
+def name_of(flower, worker):
+    return until(lambda: [name for name in flower.json("/api/workers?status=1") if f"-{worker.pid}@" in name])[0]
+
+
 def tasks_of(flower, subagent):
     return [task for task in flower.json("/api/tasks").values() if task["session"] == subagent.id]
 

@@ -19,7 +19,7 @@ from squad.store.broker import celery_app, celery_settings
 from squad.store.store import Store
 from squad.testing import Fault, Gate, Hang, ScriptedModel, call
 from tests.harness import Fleet, RedisServer, by_task, clean_environment, free_port, is_alive, until
-from tests.workers.dashboard.driving import revoke, task_of, tasks_of, watching
+from tests.workers.dashboard.driving import name_of, revoke, task_of, tasks_of, watching
 
 KEY, PASSWORD, PROMPT = "sk-the-providers-key", "the-redis-password", "the-private-prompt"
 
@@ -133,7 +133,7 @@ def test_the_broker_page_counts_both_lanes_and_revoke_cancels_with_no_worker_at_
 
 def test_a_worker_that_is_slow_to_answer_is_not_said_to_have_refused(fleet, flower):
     worker = fleet.worker(queues="slow")
-    name = until(lambda: [name for name in flower.json("/api/workers?status=1") if f"-{worker.pid}@" in name])[0]
+    name = name_of(flower, worker)
     with ThreadPoolExecutor() as threads:
         worker.signal(signal.SIGSTOP)
         adding = threads.submit(flower.fetch, f"/api/worker/queue/add-consumer/{quote(name)}", {"queue": "added"})

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from squad.testing import Gate, Hang, call
 from tests.harness import Fleet, by_task, until
 from tests.harness.browser import chromium
-from tests.workers.dashboard.driving import revoke, task_of, tasks_of, watching
+from tests.workers.dashboard.driving import name_of, revoke, task_of, tasks_of, watching
 
 LABEL = """<img src=x onerror=alert(1)> it's "é" preset=x"""
 PAGE = "https://agents.example/squad"
@@ -60,10 +60,6 @@ def visit_task(link):
     """A task's buttons are drawn before the script that makes them work has loaded."""
     with link.page.expect_event("load"):
         link.click()
-
-
-def name_of(flower, worker):
-    return until(lambda: [name for name in flower.json("/api/workers?status=1") if f"-{worker.pid}@" in name])[0]
 
 
 def listed(flower, name):
