@@ -204,6 +204,8 @@ def test_a_new_flower_shows_and_stops_what_began_before_it(fleet, serve):
 
 
 def test_controls_that_cannot_work_are_gone_from_the_page_and_the_api(fleet, flower, page):
+    fleet.model.script = ["Done."]
+    fleet.squad().start("Go").wait(30)  # The Tasks tab is empty until the worker has had one.
     name = quote(name_of(flower, fleet.workers[0]))
     page.goto(f"{flower.url}/worker/{name}")
     controls = page.locator("main button, main input").evaluate_all("all => all.map(each => each.id)")
